@@ -195,4 +195,5 @@ def _attempt(data: dict[str, Any]) -> Attempt:
     read = data["reading"]
     others = tuple(map(Failure.from_json, read["others"]))
     reading = Reading(Failure.from_json(read["failure"]), others, read["no_tests_ran"])
-    return Attempt(**{**data, "pair": Pair(**data["pair"]), "ending": Ending(**data["ending"]), "reading": reading})
+    nested = {"pair": Pair(**data["pair"]), "ending": Ending(**data["ending"]), "reading": reading}
+    return Attempt(**{**data, **nested, "patches": tuple(data.get("patches", ()))})

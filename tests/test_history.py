@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from bisect_xla.config import End
-from bisect_xla.history import Mirror, staircase
+from bisect_xla.history import Mirror, check_out, staircase
 from bisect_xla.model.errors import UsageError
 from bisect_xla.model.pair import REPOS, Pair
 from bisect_xla.model.progress import Progress
@@ -115,13 +115,13 @@ def test_the_users_clone_is_not_touched_even_from_a_git_hook(world, timeline, mo
 
 def test_a_commit_survives_a_force_push(world, cache, tmp_path):
     lost = world.xla.commit(files={"only-here": "yes"})
-    Mirror("xla", str(world.xla.path), None, cache, Progress()).tip()
+    Mirror("xla", str(world.xla.path), None, cache, Progress()).resolve("HEAD", "bad")
     world.xla.git("reset", "--hard", "HEAD~1")
     mirror = Mirror("xla", str(world.xla.path), None, cache, Progress())
-    assert mirror.tip() == world.xla.first
+    assert mirror.tip == world.xla.first
     subprocess.run(["git", "gc", "--quiet", "--prune=now"], cwd=mirror.path, check=True)
     (tmp_path / "checkout").mkdir()
-    mirror.check_out(lost, tmp_path / "checkout")
+    check_out(mirror, lost, tmp_path / "checkout")
     assert (tmp_path / "checkout/only-here").read_text() == "yes"
 
 
@@ -131,5 +131,5 @@ def test_checkouts_of_shallow_clones_have_their_submodules(world, cache, tmp_pat
     world.xla.git("clone", "--depth=1", world.xla.path.as_uri(), str(tmp_path / "shallow"))
     mirror = Mirror("xla", str(tmp_path / "shallow"), None, cache, Progress())
     (tmp_path / "checkout").mkdir()
-    mirror.check_out(mirror.tip(), tmp_path / "checkout")
+    check_out(mirror, mirror.tip, tmp_path / "checkout")
     assert (tmp_path / "checkout/third_party/framework/__init__.py").exists()

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..config import Config
 from ..config.commands import absolute_scripts
 from ..engines import Bind, Command, Finished
-from ..history import Mirror
+from ..history import Mirror, check_out
 from ..model.build import Build
 from ..model.pair import REPOS, Pair, Repo
 from ..model.text import duration
@@ -76,7 +76,7 @@ class Recipe:
         binds = [Bind(folder, writable=True), Bind(out, writable=True), *map(Bind, self._scripts)]
         for needed in REPOS if against else (self._repo,):
             (folder / needed).mkdir()
-            self._mirrors[needed].check_out(pair.commit(needed), folder / needed)
+            check_out(self._mirrors[needed], pair.commit(needed), folder / needed)
             binds.append(Bind(self._mirrors[needed].path))
         if against:
             env.update(BISECT_PYTORCH=str(against), BISECT_PYTORCH_SRC=str(folder / "pytorch"))

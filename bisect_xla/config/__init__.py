@@ -1,7 +1,7 @@
 """YAML in, validated settings out."""
 
 from .load import load_config
-from .schema import Config, Expect, Mount, Repository, Reproducer, Runtime, Search, Source
+from .schema import Config, Expect, Mount, Patch, Repository, Reproducer, Runtime, Search, Source
 from .values import End
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "End",
     "Expect",
     "Mount",
+    "Patch",
     "Repository",
     "Reproducer",
     "Runtime",

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import signal as signals
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from ..model.ending import signal_name
-from ..model.pair import REPOS, Direction, Repo
+from ..model.pair import REPOS, Depth, Direction, Repo
 from .document import Document
 from .values import (
     AnyCase,
@@ -153,6 +155,27 @@ class Repositories(Section):
     xla: Repository = Repository()
 
 
+class Patch(Section):
+    repo: Annotated[Repo | None, AnyCase] = None
+    file: ExistingPath | None = None
+    commit: str | None = None
+    since: str | None = None
+    until: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, data: Any) -> Any:
+        return {"file": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _complete(self) -> Patch:
+        if (self.file is None) == (self.commit is None) or (self.file and not self.file.is_file()):
+            raise ValueError("write either `file`, a diff, or `commit`, the fix to take from the repository")
+        if self.repo is None and (self.commit or self.since or self.until):
+            raise ValueError("say in which repository these commits are: add `repo: pytorch` or `repo: xla`")
+        return self
+
+
 class Runtime(Section):
     engine: Annotated[Literal["auto", "docker", "local"], AnyCase] = "auto"
     image: str | None = None
@@ -169,7 +192,7 @@ class Runtime(Section):
 
 
 class Search(Section):
-    depth: Annotated[Literal["release", "nightly", "commit"], AnyCase] = "commit"
+    depth: Annotated[Depth, AnyCase] = "commit"
     compile: bool = True
     find: Annotated[Direction | None, AnyCase] = None
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.99
@@ -192,6 +215,7 @@ class Config(Section):
     expect: Expect = Expect()
     patterns: Patterns = Patterns()
     repos: Repositories = Repositories()
+    patches: Annotated[list[Patch], Several] = []
     prebuilt: str | None = None
     runtime: Runtime = Runtime()
     search: Search = Search()
@@ -214,7 +238,14 @@ class Config(Section):
     def _a_word_or_a_place(cls, value: str, info: ValidationInfo) -> str:
         if value.lower() in ("pypi", "none"):
             return value.lower()
-        return value if "://" in value else str(existing_path(value, info))
+        if re.match(r"(https?|gs)://.", value):
+            return value
+        if "://" in value and not value.startswith("file://"):
+            raise ValueError("write pypi, none, a folder, or a URL that starts with https://, http:// or gs://")
+        folder = existing_path(unquote(value.removeprefix("file://")) if "://" in value else value, info)
+        if not folder.is_dir():
+            raise ValueError(f"{folder} is a file. Name the folder that holds the wheels")
+        return str(folder)
 
     @property
     def path(self) -> Path:

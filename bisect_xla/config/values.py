@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shlex
@@ -57,6 +58,19 @@ class End:
 
     def ref(self, repo: Repo) -> str | None:
         return self.word or (self.pytorch if repo == "pytorch" else self.xla)
+
+    @property
+    def moment(self) -> float | None:
+        """For a date, or for `latest`, which is later than any."""
+        return math.inf if (self.word or "").lower() == "latest" else parse_moment(self.word or "")
+
+    @property
+    def is_dated(self) -> bool:
+        return self.moment is not None
+
+    @property
+    def is_version(self) -> bool:
+        return bool(re.fullmatch(r"v?\d+(\.\d+)+", self.word or ""))
 
 
 def _end(value: Any) -> End:

@@ -5,14 +5,23 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from .mirror import Mirror
-from .path_classes import PathClasses, Selection
+from .path_classes import PathClass, PathClasses, Selection
 from .trees import Change, Entry, Trees
 
 _MODULUS = 1 << 256
+
+
+class _Step(NamedTuple):
+    """What a commit changes."""
+
+    parent: str | None
+    difference: int  # to the native digest
+    classes: frozenset[PathClass]
+    inert_paths: Sequence[str]  # kept only if there are no others
 
 
 class Inputs:
@@ -27,7 +36,7 @@ class Inputs:
         self.trees = Trees(mirror)
         self.python_files = functools.lru_cache(maxsize=4)(self._list_python_files)
         self._sums: dict[str, int] = {}
-        self._touched: dict[str, list[str] | None] = {}  # the paths of inert commits, and None for the others
+        self._steps: dict[str, _Step] = {}
 
     def native_digests(self, shas: Iterable[str]) -> dict[str, str]:
         wanted = dict.fromkeys(shas)
@@ -41,15 +50,15 @@ class Inputs:
         """Those that differ from their first parent only in inert paths, none of which is `watched`."""
         if not self.classes.declared:
             return set()
-        if unknown := [sha for sha in shas if sha not in self._touched]:
-            steps = [(parent, sha) for sha, parent in self.trees.first_parents(unknown).items() if parent]
-            found: dict[str, list[str] | None] = dict.fromkeys(unknown)
-            for (_, sha), changes in zip(steps, self.trees.changes(steps), strict=True):
-                if all(map(self._is_inert, changes)):
-                    found[sha] = [change.path for change in changes]
-            self._touched |= found
-        touched = {sha: paths for sha in shas if (paths := self._touched[sha]) is not None}
-        return {sha for sha, paths in touched.items() if not any(path in watched for path in paths)}
+        steps = {sha: step for sha, step in self._read_steps(shas).items() if step.classes <= {"inert"}}
+        return {
+            sha for sha, step in steps.items() if not (watched and any(path in watched for path in step.inert_paths))
+        }
+
+    def touching_python(self, shas: Collection[str]) -> set[str]:
+        """Those that change a file which can be laid over a build."""
+        steps = self._read_steps(shas) if self.classes.declared else {}
+        return {sha for sha, step in steps.items() if "python" in step.classes}
 
     def _list_python_files(self, sha: str) -> Mapping[str, Entry]:
         """By their place in the install."""
@@ -57,22 +66,41 @@ class Inputs:
         listing = self.trees.listing(sha) if classes.declared else {}
         return {classes.installed(at): entry for at, entry in listing.items() if classes.of(at, entry) == "python"}
 
+    def _read_steps(self, shas: Collection[str]) -> dict[str, _Step]:
+        if unknown := [sha for sha in shas if sha not in self._steps]:
+            parents = self.trees.first_parents(unknown)
+            self._steps |= {sha: _Step(None, 0, frozenset({"native"}), ()) for sha in unknown}
+            steps = [(parent, sha) for sha, parent in parents.items() if parent]
+            for (parent, sha), changes in zip(steps, self.trees.changes(steps), strict=True):
+                classes = frozenset(self.classes.of(c.path, entry) for c in changes for entry in c[1:] if entry)
+                paths = [change.path for change in changes] if classes == {"inert"} else ()
+                self._steps[sha] = _Step(
+                    parent, self._difference(changes) if "native" in classes else 0, classes, paths
+                )
+        return {sha: self._steps[sha] for sha in shas}
+
     def _sum_up(self, shas: list[str]) -> None:
-        route = list(self.trees.first_parents(shas))  # in order of time, which keeps the diffs small
-        if self._sums:
-            route.insert(0, next(reversed(self._sums)))
-        else:
-            listing = self.trees.listing(route[0])
-            self._sums[route[0]] = sum(self._hash(path, entry) for path, entry in listing.items()) % _MODULUS
-        steps = list(pairwise(route))
-        for (old, new), changes in zip(steps, self.trees.changes(steps), strict=True):
-            difference = sum(self._hash(path, after) - self._hash(path, before) for path, before, after in changes)
-            self._sums[new] = (self._sums[old] + difference) % _MODULUS
+        """Each from its parent's sum where that is known or wanted too, and otherwise from any other."""
+        steps = self._read_steps(shas)
+        roots = [sha for sha, step in steps.items() if step.parent not in steps and step.parent not in self._sums]
+        if not self._sums:
+            listing = self.trees.listing(roots[-1])
+            self._sums[roots.pop()] = sum(self._hash(path, entry) for path, entry in listing.items()) % _MODULUS
+        known = next(iter(self._sums))
+        for root, changes in zip(roots, self.trees.changes([(known, root) for root in roots]), strict=True):
+            self._sums[root] = (self._sums[known] + self._difference(changes)) % _MODULUS
+        for sha in shas:
+            pending = []
+            while sha not in self._sums:
+                pending.append(sha)
+                sha = str(steps[sha].parent)
+            for child in reversed(pending):
+                self._sums[child] = (self._sums[str(steps[child].parent)] + steps[child].difference) % _MODULUS
+
+    def _difference(self, changes: Iterable[Change]) -> int:
+        return sum(self._hash(path, after) - self._hash(path, before) for path, before, after in changes)
 
     def _hash(self, path: str, entry: Entry | None) -> int:
         if entry is None or self.classes.of(path, entry) != "native":
             return 0
         return int.from_bytes(hashlib.sha256(os.fsencode(f"{entry.mode} {entry.oid} {path}")).digest(), "big")
-
-    def _is_inert(self, change: Change) -> bool:
-        return all(self.classes.of(change.path, entry) == "inert" for entry in (change.old, change.new) if entry)

@@ -48,6 +48,9 @@ class Selection:
         self._literal = {posixpath.normpath(path) for path in paths}
         self._globs = GitIgnoreSpec.from_lines(f"/{path}" for path in self._literal)
 
+    def __bool__(self) -> bool:
+        return bool(self._literal)
+
     def __contains__(self, path: str) -> bool:
         places = (path, *map(str, PurePosixPath(path).parents))
         return any(place in self._literal or self._globs.match_file(place) for place in places)

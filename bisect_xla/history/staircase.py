@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import heapq
 import math
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from ..config import End
-from ..config.values import parse_moment
 from ..model.errors import UsageError
 from ..model.pair import REPOS, Commit, Direction, Pair, Repo, Timeline
+from .anchors import Anchor, Pairing, Place, chain
 from .direction import direction_of
+from .ends import BY_TIME, oldest, resolve_end
 from .mirror import Mirror
-
-FURTHEST_BACK = 10_000  # commits of each repository, when there is no good end
+from .order import steady
 
 
 @dataclass(frozen=True)
@@ -34,60 +34,72 @@ class _Fork:
     bad: list[Commit]
 
 
-def staircase(mirrors: Mapping[Repo, Mirror], good: End | None, bad: End, find: Direction | None) -> Timeline:
+def staircase(
+    mirrors: Mapping[Repo, Mirror],
+    good: End | None,
+    bad: End,
+    find: Direction | None,
+    pairing: Pairing | None = None,
+    not_before: float = -math.inf,
+) -> Timeline:
     """With no `good`, it runs as far from `bad` as it may: back for a regression, forward for a fix."""
-    good_pair, bad_pair = _resolve(mirrors, good, "good") if good else None, _resolve(mirrors, bad, "bad")
-    if good_pair is None:
-        tips = find == "fix" and Pair(*(mirrors[repo].tip() for repo in REPOS))
-        good_pair = tips or _oldest(mirrors, bad_pair)
-        if good_pair == bad_pair:
-            raise UsageError(f"there is no {'newer' if tips else 'older'} pair than {bad_pair.label}.", key="bad")
+    pairing = pairing or Pairing()
+    good_end = resolve_end(mirrors, good, "good", pairing) if good else None
+    bad_end = resolve_end(mirrors, bad, "bad", pairing)
+    if good_end is None:
+        tips = find == "fix" and resolve_end(mirrors, End("latest"), "good", pairing)
+        good_end = tips or Anchor(oldest(mirrors, bad_end.pair, not_before), BY_TIME)
+    good_pair, bad_pair = good_end.pair.from_source, bad_end.pair.from_source
     if good_pair == bad_pair:
+        if good is None:
+            furthest = "newer" if find == "fix" else "older"
+            raise UsageError(f"there is no {furthest} pair than {bad_pair.label}.", key="bad")
         raise UsageError(f"both ends are the same pair, {bad_pair.label}. Move one of them.", key="bad")
     forks = [_fork(mirrors[repo], good_pair.commit(repo), bad_pair.commit(repo)) for repo in REPOS]
     direction = direction_of(_plainly_older(forks), find)
 
     # Always walk from old to new, so that a fix is a commit that was added, like a regression.
     is_fix = direction == "fix"
+    start = bad_pair if is_fix else good_pair
     walks = [_walk(f.bad, f.base, f.good) if is_fix else _walk(f.good, f.base, f.bad) for f in forks]
-    pairs, commits = [bad_pair if is_fix else good_pair], []
-    for move in heapq.merge(*walks, key=lambda move: move.time):  # keeps each walk's order, whatever the clocks said
+    heads = {repo: [start.commit(repo), *(move.head for move in walk)] for repo, walk in zip(REPOS, walks, strict=True)}
+    ranks = pairing.anchors(heads)
+    pairs, commits = [start], []
+    for move in _interleave(walks, _places(heads, ranks)):
         pairs.append(pairs[-1].moved(move.commit.repo, move.head))
         commits.append(move.commit)
     order = -1 if is_fix else 1
-    return Timeline(tuple(pairs[::order]), tuple(commits[::order]), direction, open_ended=good is None)
+    timeline = Timeline(tuple(pairs[::order]), tuple(commits[::order]), direction, open_ended=good is None)
+    return _annotated(timeline, [good_end, bad_end], [anchor for rank in ranks for anchor in rank])
 
 
-def _oldest(mirrors: Mapping[Repo, Mirror], newest: Pair) -> Pair:
-    """The first commits. Where one history is cut short, the other goes back to the same time."""
-    histories = [mirrors[repo].commits(newest.commit(repo), FURTHEST_BACK + 1) for repo in REPOS]
-    cut = max((history[-1].time for history in histories if len(history) > FURTHEST_BACK), default=-math.inf)
-    return Pair(*(next((c for c in history if c.time <= cut), history[-1]).sha for history in histories))
+def _places(heads: Mapping[Repo, Sequence[str]], ranks: Sequence[Sequence[Anchor]]) -> list[Place]:
+    pytorch, xla = ({sha: index for index, sha in enumerate(heads[repo])} for repo in REPOS)
+    pairs = ((anchor.pair for anchor in rank) for rank in ranks)
+    return chain(
+        [[(pytorch[p.pytorch], xla[p.xla]) for p in rank if p.pytorch in pytorch and p.xla in xla] for rank in pairs]
+    )
 
 
-def _resolve(mirrors: Mapping[Repo, Mirror], end: End, key: str) -> Pair:
-    refs = {repo: ref for repo in REPOS if (ref := end.ref(repo))}
-    shas = {repo: _commit(mirrors[repo], ref, key if end.word else f"{key}.{repo}") for repo, ref in refs.items()}
-    for repo, partner in (REPOS, REPOS[::-1]):
-        if repo not in shas:
-            shas[repo] = _last_before(mirrors[repo], mirrors[partner].commits(shas[partner], 1)[0].time, key)
-    return Pair(shas["pytorch"], shas["xla"])
+def _interleave(walks: Sequence[Sequence[_Move]], places: Sequence[Place]) -> list[_Move]:
+    """Through each of the places, and by time from one to the next."""
+    pytorch, xla = walks
+    moves: list[_Move] = []
+    for (p0, x0), (p1, x1) in pairwise([(0, 0), *places, (len(pytorch), len(xla))]):
+        moves += heapq.merge(pytorch[p0:p1], xla[x0:x1], key=lambda move: move.time)  # which keeps each walk's order
+    return moves
 
 
-def _commit(mirror: Mirror, ref: str, key: str) -> str:
-    if ref.lower() == "latest":
-        return mirror.tip()
-    if (moment := parse_moment(ref)) is not None:
-        return _last_before(mirror, moment, key)
-    if re.fullmatch(r"\d+(\.\d+)+", ref) and mirror.has(f"v{ref}"):
-        ref = f"v{ref}"
-    return mirror.resolve(ref, key)
-
-
-def _last_before(mirror: Mirror, moment: float, key: str) -> str:
-    if sha := mirror.last_before(moment):
-        return sha
-    raise UsageError(f"the {mirror.repo} repository has no commit that old. Choose a later end.", key=key)
+def _annotated(timeline: Timeline, ends: Sequence[Anchor], anchors: Sequence[Anchor]) -> Timeline:
+    prebuilt: dict[int, Pair] = {}
+    reasons: dict[int, str] = {}
+    for anchor in [*(end for end in ends if end.pair.wheels), *anchors, *ends]:
+        if (position := timeline.positions.get(anchor.pair.from_source.key)) is not None:
+            if anchor.why != BY_TIME:
+                reasons.setdefault(position, anchor.why)
+            if anchor.pair.wheels:
+                prebuilt.setdefault(position, anchor.pair)
+    return replace(timeline, prebuilt=dict(sorted(prebuilt.items())), reasons=reasons)
 
 
 def _fork(mirror: Mirror, good: str, bad: str) -> _Fork:
@@ -121,4 +133,5 @@ def _walk(leaving: list[Commit], base: str, arriving: list[Commit]) -> list[_Mov
     """Back along the older end's own commits, then up the newer end's."""
     parents = [*(commit.sha for commit in leaving[1:]), base]
     back = [_Move(-c.time, replace(c, removed=True), parent) for c, parent in zip(leaving, parents, strict=False)]
-    return back + [_Move(commit.time, commit, commit.sha) for commit in reversed(arriving)]
+    times = steady([commit.time for commit in reversed(arriving)])
+    return back + [_Move(time, commit, commit.sha) for time, commit in zip(times, reversed(arriving), strict=True)]

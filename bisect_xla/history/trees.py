@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+import git
+
 from ..model.errors import InfrastructureError
-from .git_command import GIT
+from .git_command import complaint, feed_git
 from .mirror import Mirror
 
 _ABSENT = "000000"
@@ -46,18 +48,20 @@ class Trees:
         rows = self._git("rev-list", "--no-walk", "--parents", "--stdin", lines=shas).decode().splitlines()
         return {sha: parents[0] if parents else None for sha, *parents in map(str.split, reversed(rows))}
 
-    def listing(self, sha: str) -> dict[str, Entry]:
+    def listing(self, sha: str, only: Sequence[str] = ()) -> dict[str, Entry]:
         self._require([sha])
         entries = {}
-        for row in os.fsdecode(self._git("ls-tree", "-r", "-z", sha)).split("\0")[:-1]:
+        for row in os.fsdecode(self._git("ls-tree", "-r", "-z", sha, "--", *only)).split("\0")[:-1]:
             mode, _, oid, path = row.replace("\t", " ", 1).split(" ", 3)
             entries[path] = Entry(mode, oid)
         return entries
 
-    def changes(self, steps: Sequence[tuple[str, str]]) -> list[list[Change]]:
+    def changes(self, steps: Sequence[tuple[str, str]], only: Sequence[str] = ()) -> list[list[Change]]:
         """What differs in each step from an old commit to a new one. A rename is a deletion and an addition."""
+        if not steps:
+            return []
         options = ["--stdin", "--always", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"]
-        output = self._git("diff-tree", *options, lines=(f"{new} {old}" for old, new in steps))
+        output = self._git("diff-tree", *options, "--", *only, lines=(f"{new} {old}" for old, new in steps))
         changes: list[list[Change]] = []
         fields = iter(os.fsdecode(output).split("\0")[:-1])
         for field in fields:
@@ -68,7 +72,22 @@ class Trees:
                 changes.append([])
         return changes
 
+    def versions(self, shas: Sequence[str], paths: Sequence[str]) -> list[dict[str, bytes]]:
+        """For each commit, the contents of those of `paths` that it has. Equal neighbours share one dict."""
+        states = [{path: entry.oid for path, entry in self.listing(shas[0], paths).items() if entry.is_file}]
+        for changes in self.changes(list(pairwise(shas)), paths):
+            changed = {path: new.oid if new and new.is_file else "" for path, _, new in changes}
+            states.append({**states[-1], **changed} if changed else states[-1])
+        distinct = {id(state): state for state in states}
+        contents = self.contents({oid for state in distinct.values() for oid in state.values() if oid})
+        read = {name: {path: contents[oid] for path, oid in state.items() if oid} for name, state in distinct.items()}
+        return [read[id(state)] for state in states]
+
     def contents(self, oids: Collection[str]) -> dict[str, bytes]:
+        if not oids:
+            return {}
+        if self._mirror.remote.is_blobless and (missing := self._missing(oids)):
+            self._mirror.fetch_blobs(missing)
         output, contents, start = self._git("cat-file", "--batch=%(objectsize)", lines=oids), {}, 0
         for oid in oids:
             body = output.index(b"\n", start) + 1
@@ -77,9 +96,8 @@ class Trees:
         return contents
 
     def _require(self, shas: Collection[str]) -> None:
-        """A job outlives the cache, and may continue with an empty mirror."""
         while missing := self._missing(shas):
-            self._mirror.resolve(missing[-1], f"repos.{self._mirror.repo}.url")  # which brings its ancestors too
+            self._mirror.require(missing[-1])  # which brings its ancestors too
             shas = missing[:-1]
 
     def _missing(self, shas: Collection[str]) -> list[str]:
@@ -87,12 +105,10 @@ class Trees:
         return [row.split()[0] for row in rows if row.endswith(" missing")]
 
     def _git(self, *arguments: str, lines: Iterable[str] = ()) -> bytes:
-        request = "".join(f"{line}\n" for line in lines).encode()
-        done = subprocess.run([*GIT, *arguments], cwd=self._mirror.path, input=request, capture_output=True)
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip()
-            raise InfrastructureError(f"Git cannot read the mirror {self._mirror.path}: {said}")
-        return done.stdout
+        try:
+            return feed_git(self._mirror.path, *arguments, lines=lines)
+        except git.GitCommandError as error:
+            raise InfrastructureError(f"Git cannot read the mirror {self._mirror.path}: {complaint(error)}") from None
 
 
 def _entry(mode: str, oid: str) -> Entry | None:

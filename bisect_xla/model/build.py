@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 # The cache key of each kind of build or install that a pair needs. Pairs that share a key share that work.
 Needs = Mapping[str, str]
+INSTALLS = ("release", "nightly")  # the kinds that need no compiler. The others are named after the repositories.
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,30 +12,53 @@ Repo = Literal["pytorch", "xla"]
 REPOS: tuple[Repo, Repo] = ("pytorch", "xla")
 
 Direction = Literal["regression", "fix"]
+Depth = Literal["release", "nightly", "commit"]
 
 
 @dataclass(frozen=True)
 class Pair:
-    """What one trial tests. A release's commits are empty until its wheels have been read."""
+    """What one trial tests: two commits, and the way that they are made. With commits alone, that is from source.
+
+    A release's commits are empty until its wheels have been read.
+    """
 
     pytorch: str = ""
     xla: str = ""
     release: str | None = None
     torch_version: str | None = None
+    nightly: str | None = None  # the name of any other wheels that were built at these commits
+    over: str | None = None  # the release or nightly on whose binaries the Python files of these commits run
+
+    @property
+    def wheels(self) -> str | None:
+        """The release or nightly that its binaries come from."""
+        return self.release or self.nightly or self.over
 
     @property
     def key(self) -> str:
-        return f"{self.release}/{self.torch_version}" if self.release else f"{self.pytorch}/{self.xla}"
+        if self.release:
+            return f"{self.release}/{self.torch_version}"
+        return f"{self.pytorch}/{self.xla}@{self.wheels}" if self.wheels else f"{self.pytorch}/{self.xla}"
 
     @classmethod
     def from_key(cls, key: str) -> Pair:
-        """For a pair of commits."""
-        pytorch, _, xla = key.partition("/")
+        """Its commits alone."""
+        pytorch, _, xla = key.partition("@")[0].partition("/")
         return cls(pytorch, xla)
 
     @property
     def label(self) -> str:
-        return self.release or f"{self.pytorch[:8]}+{self.xla[:8]}"
+        commits = f"{self.pytorch[:8]}+{self.xla[:8]}"
+        return self.release or self.nightly or (f"{commits}@{self.over}" if self.over else commits)
+
+    @property
+    def from_source(self) -> Pair:
+        return Pair(self.pytorch, self.xla)
+
+    def laid_over(self, prebuilt: Pair) -> Pair:
+        """These commits on the binaries of a release or nightly."""
+        is_its_own = (self.pytorch, self.xla) == (prebuilt.pytorch, prebuilt.xla)
+        return prebuilt if is_its_own else Pair(self.pytorch, self.xla, over=prebuilt.wheels)
 
     def commit(self, repo: Repo) -> str:
         return self.pytorch if repo == "pytorch" else self.xla
@@ -60,9 +83,15 @@ class Timeline:
     """Pairs from the good end to the bad end, whichever of them is older."""
 
     pairs: tuple[Pair, ...]
-    commits: tuple[Commit, ...]  # commits[i] is all that separates pairs i and i+1; empty for releases
+    commits: tuple[Commit, ...]  # commits[i] is all that separates pairs i and i+1; empty above commit depth
     direction: Direction
     open_ended: bool = False  # nobody said that the first pair passes: it is only as far as the search may go
+    prebuilt: Mapping[int, Pair] = field(default_factory=dict)  # the release or nightly at each position that has one
+    reasons: Mapping[int, str] = field(default_factory=dict)  # why two commits were paired, unless it was by time
+
+    @property
+    def depth(self) -> Depth:
+        return "commit" if self.commits else "release" if self.pairs[0].release else "nightly"
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -89,10 +118,17 @@ class Timeline:
         return replace(self, pairs=tuple(pairs), commits=tuple(commits))
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {
+            **{name: getattr(self, name) for name in ("direction", "open_ended", "reasons")},
+            "pairs": [vars(pair) for pair in self.pairs],
+            "commits": [vars(commit) for commit in self.commits],
+            "prebuilt": {position: vars(pair) for position, pair in self.prebuilt.items()},
+        }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Timeline:
         pairs = tuple(Pair(**pair) for pair in data["pairs"])
         commits = tuple(Commit(**commit) for commit in data["commits"])
-        return cls(**{**data, "pairs": pairs, "commits": commits})
+        prebuilt = {int(position): Pair(**pair) for position, pair in data.get("prebuilt", {}).items()}
+        reasons = {int(position): reason for position, reason in data.get("reasons", {}).items()}
+        return cls(pairs, commits, data["direction"], data["open_ended"], prebuilt, reasons)

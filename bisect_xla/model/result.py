@@ -10,7 +10,16 @@ from .pair import Commit, Direction, Pair, Repo
 from .trial import Marking, Trial
 
 Status = Literal["found", "range", "not_reproduced", "good_end_fails", "infrastructure", "interrupted"]
-ReasonCode = Literal["untestable", "budget", "never_worked", "became_other_failure", "contradictory"]
+ReasonCode = Literal[
+    "untestable",
+    "budget",
+    "never_worked",
+    "became_other_failure",
+    "contradictory",
+    "environment_differs",
+    "unconfirmed_hybrid",
+    "needs_compile",
+]
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,7 @@ class Totals:
     builds: int = 0
     runs: int = 0
     seconds: float = 0.0
+    installs: int = 0
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,8 @@ class Result:
     bad: Side | None = None
     culprits: tuple[Commit, ...] = ()
     suspects: tuple[Suspect, ...] = ()
-    suspect_releases: dict[str, float] = field(default_factory=dict)  # in place of `suspects`, at release depth
+    suspect_releases: dict[str, float] = field(default_factory=dict)  # in place of `suspects`, above commit depth
+    likely: Commit | None = None  # what hybrids point to, within a range
     held: Held | None = None
     confidence: float | None = None
     failure: Failure | None = None

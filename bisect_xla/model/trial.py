@@ -11,7 +11,11 @@ from .pair import Pair
 
 Outcome = Literal["pass", "target", "other", "incompatible", "unbuildable", "skipped", "timeout", "infrastructure"]
 Stage = Literal["build", "warm-up", "setup", "run"]
-Variant = Literal["exact", "overlay"]  # built at these very commits, or Python files laid over the same native code
+Variant = Literal[
+    "exact",  # built at these very commits
+    "overlay",  # their Python files, laid over a build of the same native code
+    "hybrid",  # their Python files, laid over other native code. No such pair ever existed, so it only steers.
+]
 Mark = Literal["good", "bad", "skipped"]  # the user's word on a pair
 
 # What a pair does, for each outcome that is no evidence.
@@ -47,6 +51,8 @@ class Attempt:
     printed_pass: bool = True  # false when `pass_pattern` is set and the log lacks it
     uncaught: bool = False  # some Python process ended with an exception, whatever the command's exit code says
     variant: Variant = "exact"
+    patches: tuple[str, ...] = ()  # those of the config that its builds had
+    on_tpu: bool | None = None  # whether it opened a TPU, where it was meant to
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ..builds import Builds, NotBuilt, Ready, Workshop
 from ..capture import Capture
 from ..config import Config
 from ..engines import Bind, Command, Shell
-from ..history import Mirror
+from ..history import Mirror, check_out
 from ..model.errors import UsageError
 from ..model.pair import REPOS, Pair, Repo
 from ..model.trial import Attempt, Stage, Variant
@@ -157,7 +157,7 @@ class Bench:
             if not pair.release:
                 # The pair's own: what a reproducer compiles in a shared one would leak into the next pair.
                 checkout = self._scratch.folder(repo)
-                self._mirrors[repo].check_out(pair.commit(repo), checkout)
+                check_out(self._mirrors[repo], pair.commit(repo), checkout)
                 stand.variables[f"BISECT_{repo.upper()}_SRC"] = str(checkout)
                 stand.binds += [Bind(checkout, writable=True), Bind(self._mirrors[repo].path)]
         self._guarded.update(ready.modules)  # a build that lost a package must not fall back on the machine's copy

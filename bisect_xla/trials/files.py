@@ -12,10 +12,12 @@ from pathlib import Path, PurePosixPath
 from ..config import Config, Source
 from ..config.commands import absolute_scripts, named_files, script_of
 from ..engines import Bind, Engine
-from ..history import Mirror
+from ..history import Mirror, check_out
 from ..model.errors import UsageError
 from ..model.pair import Pair, Repo
 from ..storage import copy_into, digest, digest_files
+
+_LARGEST_SCRIPT = 1 << 20
 
 
 def _commands(config: Config) -> str:
@@ -30,6 +32,8 @@ class ReproducerFiles:
         self._reproducer = config.reproducer
         self._mirrors = mirrors
         self._scratch = engine.scratch
+        # Upstream's take gigabytes, and hold no tests of its own.
+        self._with_submodules = any(repo.build for repo in config.repositories.values())
         self._links_mounts = engine.name == "local"
         self._check_mounts()
         places = self._places(config)
@@ -43,6 +47,14 @@ class ReproducerFiles:
         self._scripts = absolute_scripts(_commands(config))
         self.identity = digest(digest_files(self._frozen), [script.read_bytes() for script in self._scripts])
         self._check_script(config)
+        self._commands = _commands(config)
+
+    def mention(self, word: str) -> bool:
+        """Whether it is in the commands, the variables, or any file that is small enough to be a script."""
+        files = [*self._scripts, *self._frozen.rglob("*")]
+        scripts = (file.read_bytes() for file in files if file.is_file() and file.stat().st_size < _LARGEST_SCRIPT)
+        said = " ".join([self._commands, *self._reproducer.env.values()])
+        return word in said or any(word.encode() in script for script in scripts)
 
     def lay_out(self, folder: Path, pair: Pair, source_commit: str | None) -> None:
         if source := self._reproducer.source:
@@ -58,7 +70,7 @@ class ReproducerFiles:
 
     def _copy_source(self, source: Source, sha: str, target: Path) -> None:
         with self._scratch.temporary("source") as checkout:
-            self._mirrors[source.repo].check_out(sha, checkout)
+            check_out(self._mirrors[source.repo], sha, checkout, self._with_submodules)
             for pattern in source.paths:
                 paths = (
                     [pattern]

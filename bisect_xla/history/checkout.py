@@ -1,0 +1,57 @@
+"""Real repositories at one commit, which borrow their objects from a mirror."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+import git
+
+from ..model.errors import InfrastructureError
+from ..storage import remove_tree
+from .git_command import complaint, run_git
+from .mirror import Mirror
+
+
+def check_out(mirror: Mirror, sha: str, folder: Path, submodules: bool = True, kept: Path | None = None) -> None:
+    """Fill the empty `folder`. The submodules' repositories are in `kept`, if given, so they are cloned only once."""
+    mirror.require(sha)
+    try:
+        if mirror.remote.is_blobless:
+            objects = run_git(mirror.path, "rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", sha)
+            if missing := [line[1:] for line in objects.splitlines() if line.startswith("?")]:
+                mirror.fetch_blobs(missing)
+        run_git(folder, "init")
+        (folder / ".git/objects/info/alternates").write_text(f"{mirror.path / 'objects'}\n")
+        if (mirror.path / "shallow").exists():
+            shutil.copy(mirror.path / "shallow", folder / ".git")
+        if tags := run_git(mirror.path, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
+            (folder / ".git/packed-refs").write_text(f"{tags}\n")  # for `git describe`
+        run_git(folder, "checkout", "--detach", sha)
+        if submodules and (folder / ".gitmodules").exists():
+            _add_submodules(mirror, folder, kept)
+    except git.GitCommandError as error:
+        raise InfrastructureError(f"Cannot check out {mirror.repo} {sha[:10]}: {complaint(error)}") from None
+
+
+def keep_submodules(folder: Path, kept: Path) -> None:
+    """Take them out of a checkout that is about to be deleted."""
+    if (folder / ".git/modules").is_dir() and not kept.exists():
+        (folder / ".git/modules").rename(kept)
+
+
+def _add_submodules(mirror: Mirror, folder: Path, kept: Path | None) -> None:
+    run_git(folder, "config", "remote.origin.url", str(mirror.remote))  # relative submodule URLs start here
+    allow = ["-c", "protocol.file.allow=always"] if mirror.remote.url.startswith(("/", "file://")) else []
+    update = [*allow, "submodule", "update", "--init", "--recursive", "--force", "--jobs=8"]
+    if kept and kept.exists():
+        kept.rename(folder / ".git/modules")
+        try:
+            run_git(folder, *update)
+            return
+        except git.GitCommandError:  # a submodule has moved to another URL, or a killed job left it locked
+            for path in run_git(folder, "ls-files", "--stage", "-z").split("\0"):
+                if path.startswith("160000"):
+                    remove_tree(folder / path.partition("\t")[2])
+            remove_tree(folder / ".git/modules")
+    run_git(folder, *update)

@@ -1,0 +1,62 @@
+"""From what the config says of the two ends, to two pairs of commits."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+
+from ..config import End
+from ..config.values import parse_moment
+from ..model.errors import UsageError
+from ..model.pair import REPOS, Pair, Repo
+from .anchors import Anchor, Pairing
+from .mirror import Mirror
+
+FURTHEST_BACK = 10_000  # commits of each repository, when there is no good end
+BY_TIME, NAMED = "committer time", "named in the config"
+
+
+def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, key: str, pairing: Pairing) -> Anchor:
+    if end.word and (named := pairing.named(end.word)):
+        return named
+    refs = {repo: ref for repo in REPOS if (ref := end.ref(repo))}
+    shas = {repo: commit_of(mirrors[repo], ref, key if end.word else f"{key}.{repo}") for repo, ref in refs.items()}
+    if end.word and end.is_dated:
+        return pairing.partner("xla", shas["xla"], is_dated=True) or Anchor(Pair(**shas), BY_TIME)
+    if len(shas) == 2:
+        return Anchor(Pair(**shas), NAMED)
+    [(repo, sha)] = shas.items()
+    other: Repo = "xla" if repo == "pytorch" else "pytorch"
+    return pairing.partner(repo, sha, is_dated=False) or Anchor(
+        Pair(**{repo: sha, other: _last_before(mirrors[other], mirrors[repo].time(sha), key)}), BY_TIME
+    )
+
+
+def oldest(mirrors: Mapping[Repo, Mirror], newest: Pair, not_before: float) -> Pair:
+    """The first commits. Where one history is cut short, the other goes back to the same time."""
+    histories = [mirrors[repo].commits(newest.commit(repo), FURTHEST_BACK + 1) for repo in REPOS]
+    cut = max((history[-1].time for history in histories if len(history) > FURTHEST_BACK), default=-math.inf)
+    return Pair(
+        *(next((c for c in history if c.time <= max(cut, not_before)), history[-1]).sha for history in histories)
+    )
+
+
+def commit_of(mirror: Mirror, ref: str, key: str) -> str:
+    if ref.lower() == "latest":
+        return mirror.tip
+    if (moment := parse_moment(ref)) is not None:
+        return _last_before(mirror, moment, key)
+    if re.fullmatch(r"v?\d+(\.\d+)+", ref):
+        number = ref.removeprefix("v")
+        ref = next((tag for tag in (f"v{number}", number, f"v{number}.0") if mirror.has(tag)), ref)
+    return mirror.resolve(ref, key)
+
+
+def _last_before(mirror: Mirror, moment: float, key: str) -> str:
+    if sha := mirror.last_before(moment):
+        return sha
+    shallow = (
+        " If it is a shallow clone, `git fetch --unshallow` may help." if (mirror.path / "shallow").exists() else ""
+    )
+    raise UsageError(f"the {mirror.repo} repository has no commit that old. Choose a later end.{shallow}", key=key)

@@ -1,0 +1,32 @@
+"""Picking out what moves forward, among things that mostly do."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Sequence
+
+
+def longest_rise(values: Sequence[int]) -> list[int]:
+    """The indices of a longest subsequence that never falls."""
+    tops: list[int] = []  # for each length, the lowest value at which a rise that long ends
+    ends: list[int] = []
+    before: list[int] = []
+    for index, value in enumerate(values):
+        length = bisect.bisect_right(tops, value)
+        before.append(ends[length - 1] if length else -1)
+        tops[length : length + 1], ends[length : length + 1] = [value], [index]
+    rise, index = [], ends[-1] if ends else -1
+    while index >= 0:
+        rise.append(index)
+        index = before[index]
+    return rise[::-1]
+
+
+def steady(times: Sequence[int]) -> list[int]:
+    """Commit times, oldest commit first. One from a wrong clock, early or late, gives way to its parent's."""
+    trusted = longest_rise(times)
+    keep = set(trusted)
+    steadied: list[int] = []
+    for index, time in enumerate(times):
+        steadied.append(time if index in keep else steadied[-1] if index else times[trusted[0]])
+    return steadied

@@ -1,0 +1,84 @@
+"""Where a mirror's objects come from. Its URL is never stored, since it may hold a password."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import git
+import tenacity
+
+from ..model.text import without_credentials
+from .git_command import feed_git, run_git
+
+_REFUSED = re.compile(r"not found|not appear to be a git|Authentication|could not read Username|denied|error: 40[134]")
+_FILTERING_SERVER = "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true upload-pack"
+
+
+class Remote:
+    """From a URL come commits and trees, and files only when they are asked for. A local clone is copied whole."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.is_local = url.startswith("/")
+
+    def __str__(self) -> str:
+        return without_credentials(self.url)
+
+    @property
+    def is_blobless(self) -> bool:
+        return not self.is_local or self._own_remote is not None
+
+    def fetch(self, mirror: Path, refspecs: Sequence[str], patiently: bool = False) -> None:
+        """Raises git.GitCommandError."""
+        settings = [*self._settings(), "-c", "fetch.writeCommitGraph=true"] if patiently else self._settings()
+        options = ["--prune", "--update-shallow", "--no-tags", "--no-write-fetch-head"]
+        self._retrying(patiently)(run_git, mirror, *settings, "fetch", *options, "origin", *refspecs)
+
+    def fetch_blobs(self, mirror: Path, oids: Collection[str]) -> None:
+        """In one request, as git itself would on missing them. Raises git.GitCommandError."""
+        settings = [*self._settings(), "-c", "fetch.negotiationAlgorithm=noop"]
+        options = ["--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--stdin"]
+        try:
+            self._retrying(True)(feed_git, mirror, *settings, "fetch", *options, "origin", lines=oids)
+        except git.GitCommandError:
+            if self._own_remote is None:
+                raise
+            Remote(self._own_remote).fetch_blobs(mirror, oids)
+
+    def check(self) -> None:
+        """Raises git.GitCommandError unless it can be read."""
+        run_git("/", "ls-remote", "--", self.url, "HEAD")
+
+    @cached_property
+    def _own_remote(self) -> str | None:
+        """If this is a local partial clone: where the files are that it lacks."""
+        if self.is_local:
+            with contextlib.suppress(git.GitCommandError):
+                key = run_git(self.url, "config", "--name-only", "--get-regexp", r"^remote\..*\.promisor$").split()[0]
+                return run_git(self.url, "config", key.removesuffix("promisor") + "url")
+        return None
+
+    def _settings(self) -> list[str]:
+        settings = {"url": self.url}
+        if self.is_blobless:
+            settings |= {"promisor": "true", "partialCloneFilter": "blob:none"}
+            if self.url.startswith(("/", "file://")):
+                settings["uploadpack"] = _FILTERING_SERVER
+        return [word for name, value in settings.items() for word in ("-c", f"remote.origin.{name}={value}")]
+
+    def _retrying(self, patiently: bool) -> tenacity.Retrying:
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(may_pass),
+            wait=tenacity.wait_exponential(),
+            stop=tenacity.stop_after_attempt(3 if patiently and not self.is_local else 1),
+            reraise=True,
+        )
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether it could be a passing fault of the network, rather than a refusal."""
+    return isinstance(error, git.GitCommandError) and not _REFUSED.search(error.stderr)
