@@ -21,7 +21,7 @@ from .model.errors import UsageError
 from .model.failure import Failure, Reading
 from .model.pair import Pair
 from .model.trial import Attempt, Mark, Marking
-from .storage import Scratch
+from .storage import is_locked
 
 FORMAT = 1
 _FILE = "journal.sqlite"
@@ -84,7 +84,7 @@ class Journal:
     @property
     def is_busy(self) -> bool:
         """Whether someone else has the folder's lock."""
-        return self.access != "exclusive" and Scratch.is_held(self.folder / _LOCK)
+        return self.access != "exclusive" and is_locked(self.folder / _LOCK)
 
     def announce(self, experiment: str) -> None:
         (self.folder / _EXPERIMENT).write_text(experiment)

@@ -1,7 +1,21 @@
 """A pair in, importable trees out; and what that would cost, beforehand."""
 
-from .base import Builds, NotBuilt, Ready, Workshop
-from .releases import ReleaseBuilds, python_for_releases
+from .base import NotBuilt, Ready, Workshop
+from .libraries import Libraries
+from .nightlies import NightlyBuilds
+from .over_wheels import OverWheels
+from .releases import ReleaseBuilds
 from .source import SourceBuilds
+from .supply import Builds
 
-__all__ = ["Builds", "NotBuilt", "Ready", "ReleaseBuilds", "SourceBuilds", "Workshop", "python_for_releases"]
+__all__ = [
+    "Builds",
+    "Libraries",
+    "NightlyBuilds",
+    "NotBuilt",
+    "OverWheels",
+    "Ready",
+    "ReleaseBuilds",
+    "SourceBuilds",
+    "Workshop",
+]

@@ -1,19 +1,18 @@
-"""What every way of making a pair offers."""
+"""What the ways of making a pair have in common."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 from ..engines import Engine
 from ..journal import Journal
-from ..model.build import Needs
 from ..model.ending import Ending
-from ..model.pair import Commit, Pair, Repo
+from ..model.pair import Pair, Repo
 from ..model.progress import Progress
 from ..model.trial import Variant
+from ..packages import distribution_names, module_names
 from ..storage import Cache
 
 
@@ -25,6 +24,12 @@ class Workshop:
     cache: Cache
     journal: Journal
     progress: Progress
+    _said: set[str] = field(default_factory=set)
+
+    def say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.progress.note(text)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,17 @@ class Ready:
     modules: Collection[str]  # must be imported from these trees and from nowhere else
     distributions: Collection[str]  # must not be replaced by the reproducer's requirements
     variant: Variant = "exact"
+    patches: tuple[str, ...] = ()
+    libraries: Sequence[Path] = ()  # further trees, with what the pair needs in order to run
+    self_contained: bool = False  # it needs none of the interpreter's own packages
+
+    @classmethod
+    def of(cls, pair: Pair, trees: Mapping[Repo, Path], variant: Variant, patches: tuple[str, ...] = ()) -> Ready:
+        """For trees that hold the packages under test, and nothing else."""
+        modules = {name for tree in trees.values() for name in module_names(tree)}
+        distributions = {name for tree in trees.values() for name in distribution_names(tree)}
+        distributions |= {name for name in modules if name == name.strip("_")}
+        return cls(pair, trees, modules, distributions, variant, patches)
 
 
 @dataclass
@@ -41,26 +57,3 @@ class NotBuilt(Exception):
     log: Path
     ending: Ending
     seconds: float
-
-
-class Builds(Protocol):
-    identity: str  # changes when the same pair would come out differently
-    self_contained: bool  # the trees hold their dependencies too
-    constraints: Sequence[str]  # on packages installed beside them
-    warm_up: str | None
-    assumed_seconds: Mapping[str, float]  # for each kind of need, until one has been timed
-
-    def needs(self, pairs: Sequence[Pair]) -> list[Needs]:
-        """What each pair is made from. Builds nothing."""
-
-    def at_hand(self) -> set[str]:
-        """The keys that would take no time: those in the cache, and those known to fail."""
-
-    def inert(self, commits: Sequence[Commit]) -> set[str]:
-        """The hashes of those commits that cannot change what is installed."""
-
-    def ready(self, pair: Pair) -> Ready:
-        """Raises NotBuilt when the pair is at fault, and InfrastructureError when the machine is."""
-
-    def forget_failures(self) -> None:
-        """Really try again next time: a failure turned out to be the machine's."""

@@ -42,6 +42,14 @@ class Base:
         }
         return {path: reason for path, reason in reasons.items() if reason}
 
+    def feasible(self, edits: Edits) -> Edits:
+        """Those that can be made at all, in doubt or not."""
+        return {
+            path: entry
+            for path, entry in edits.items()
+            if (path in self._sizes if path in self._files else not self._is_taken(path, edits))
+        }
+
     def lay_over(self, edits: Edits, contents: Mapping[str, bytes], target: Path) -> None:
         """Fill `target`. Its files are shared with the cache, so they are only ever unlinked, and never opened."""
         link_tree(self.tree, target)
@@ -66,11 +74,14 @@ class Base:
         return twin and f"copies it to {twin}"
 
     def _doubt_addition(self, path: str, edits: Edits) -> str | None:
-        folders = PurePosixPath(path).parents
-        in_the_way = (at for at in map(str, folders) if at not in edits and _is_no_folder(self.tree / at))
-        if os.path.lexists(self.tree / path) or any(in_the_way):
+        if self._is_taken(path, edits):
             return "puts something else in its place"
         return None if self._ships_neighbours(path) else "is not known to ship new files there"
+
+    def _is_taken(self, path: str, edits: Edits) -> bool:
+        folders = map(str, PurePosixPath(path).parents)
+        in_the_way = (at for at in folders if not (at in edits and at in self._sizes) and _is_no_folder(self.tree / at))
+        return os.path.lexists(self.tree / path) or any(in_the_way)
 
     def _ships_neighbours(self, path: str) -> bool:
         """A new file is taken to fare like those in the nearest folder that had any."""

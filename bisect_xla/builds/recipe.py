@@ -1,52 +1,79 @@
-"""Runs one repository's `build` command."""
+"""Runs one repository's `build` command: the config's own, or the built-in one."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..config import Config
 from ..config.commands import absolute_scripts
 from ..engines import Bind, Command, Finished
-from ..history import Mirror, check_out
+from ..history import Inputs, Mirror, PathClasses, check_out, keep_submodules
 from ..model.build import Build
-from ..model.pair import REPOS, Pair, Repo
+from ..model.pair import Pair, Repo
 from ..model.text import duration
 from ..packages import Python, make_venv, unpack_wheel
-from ..storage import copy_into, digest, digest_files
+from ..storage import copy_into, digest, digest_files, remove_tree
+from ..upstream import recipe as upstream
 from .base import NotBuilt, Workshop
+from .patches import Patches
 
 _WORTH_MENTIONING_SECONDS = 5
 
 
+@dataclass(frozen=True)
+class _Site:
+    """Where one build happens."""
+
+    folder: Path  # empty
+    checkout: Path
+    tools: Path | None = None  # what outlives it
+
+
 class Recipe:
     def __init__(
-        self, repo: Repo, config: Config, mirrors: Mapping[Repo, Mirror], python: Python, workshop: Workshop
+        self,
+        repo: Repo,
+        config: Config,
+        mirrors: Mapping[Repo, Mirror],
+        python: Python,
+        workshop: Workshop,
+        era: float,
     ) -> None:
+        """`era` is the moment whose variables the built-in recipe takes, for every commit alike."""
+        own = config.repositories[repo]
         self._repo = repo
-        self._settings = settings = config.repositories[repo]
+        self._is_built_in = not own.build
+        self.settings = settings = upstream.built_in(repo, own, era) if self._is_built_in else own
         self._mirrors = mirrors
         self._python = python
         self._workshop = workshop
         self._files = self._freeze_files(config.folder)
-        self._scripts = absolute_scripts(settings.build or "")
+        self._scripts = absolute_scripts(own.build or "")
         scripts = [path.read_bytes() for path in self._scripts]
-        platform = (workshop.engine.identity, python.executable, python.version)
-        self.identity = digest(settings.build, settings.build_env, digest_files(self._files), scripts, platform)
+        self._platform = (workshop.engine.identity, python.executable, python.version)
+        self.identity = digest(settings.build, settings.build_env, digest_files(self._files), scripts, self._platform)
+        self.inputs = Inputs(mirrors[repo], PathClasses(settings))
+        self.patches = Patches(config, mirrors[repo], self.inputs, workshop)
 
     def label(self, pair: Pair) -> str:
-        return f"{self._settings.name or self._repo} {pair.commit(self._repo)[:8]}"
+        return f"{self.settings.name or self._repo} {pair.commit(self._repo)[:8]}"
 
-    def build(self, pair: Pair, key: str, against: Path | None, tree: Path) -> float:
-        """Fill `tree` and return the seconds, or raise NotBuilt. xla is built `against` the pair's pytorch."""
+    def build(self, pair: Pair, key: str, against: Path | None, tree: Path) -> tuple[float, list[str]]:
+        """Fill `tree`, or raise NotBuilt. Returns the seconds and the patches. xla is built `against` its pytorch."""
         journal, progress = self._workshop.journal, self._workshop.progress
-        log = journal.new_log(f"build-{self._repo}-{pair.commit(self._repo)[:8]}")
-        progress.working(f"Building {self.label(pair)}", log)
-        with self._workshop.engine.scratch.temporary("build") as folder:
-            finished = self._run(pair, against, folder, tree, log)
+        with self._lasting_site() if self._is_built_in else self._passing_site() as site:
+            progress.working(f"Checking out {self.label(pair)}")
+            self._check_out(pair, site)
+            patches = self.patches.apply(pair.commit(self._repo), site.checkout)
+            log = journal.new_log(f"build-{self._repo}-{pair.commit(self._repo)[:8]}")
+            progress.working(f"Building {self.label(pair)}{' with ' * bool(patches)}{', '.join(patches)}", log)
+            finished = self._run(site, against, tree, log)
         problem = _unpack_output(tree) if finished.ending.ok else None
         built = finished.ending.ok and not problem
         journal.record_build(Build(self._repo, key, finished.seconds, built))
@@ -57,32 +84,71 @@ class Recipe:
             raise NotBuilt(log, finished.ending, finished.seconds)
         if finished.seconds >= _WORTH_MENTIONING_SECONDS:
             progress.note(f"Built {self.label(pair)} in {duration(finished.seconds)}")
-        return finished.seconds
+        return finished.seconds, patches
 
     def _freeze_files(self, config_folder: Path) -> Path:
         """Copy them now, so that an edit during the job cannot make a build differ from its key."""
         folder = self._workshop.engine.scratch.folder("build-files")
-        for path in self._settings.build_files:
+        for path in self.settings.build_files:
             inside = path.is_relative_to(config_folder)
             copy_into(path, folder / (path.relative_to(config_folder) if inside else path.name))
         return folder
 
-    def _run(self, pair: Pair, against: Path | None, folder: Path, out: Path, log: Path) -> Finished:
-        settings, engine = self._settings, self._workshop.engine
+    @contextlib.contextmanager
+    def _passing_site(self) -> Iterator[_Site]:
+        with self._workshop.engine.scratch.temporary("build") as folder:
+            yield _Site(folder, folder / self._repo)
+
+    @contextlib.contextmanager
+    def _lasting_site(self) -> Iterator[_Site]:
+        """Always at the same path, since ccache and Bazel have paths in their keys. So builds there take turns."""
+        cache, name = self._workshop.cache, digest(self._platform)
+        if lacks := upstream.shortcomings(cache.root):
+            self._workshop.say_once(
+                f"This machine is small for a build of pytorch and xla, which may take many hours: {'; '.join(lacks)}. "
+                "`search: {compile: false}` goes as far as wheels can"
+            )
+        tools = cache.folder("compilers", name)
+        folder, nested = tools / "work", upstream.NESTED_AT if self._repo == "xla" else ""
+        self._workshop.progress.working("Waiting for any other job's build")
+        with cache.lock(f"work-{name}"):
+            remove_tree(folder)
+            try:
+                yield _Site(folder, folder / "pytorch" / nested, tools)
+            finally:
+                keep_submodules(folder / "pytorch", tools / "submodules")
+                remove_tree(folder)
+
+    def _check_out(self, pair: Pair, site: _Site) -> None:
+        pytorch = site.folder / "pytorch"
+        pytorch.mkdir(parents=True)
+        needs_submodules = self._repo == "pytorch" or not self._is_built_in
+        check_out(
+            self._mirrors["pytorch"], pair.pytorch, pytorch, needs_submodules, site.tools and site.tools / "submodules"
+        )
+        if self._repo == "xla":
+            site.checkout.mkdir(exist_ok=True)
+            check_out(self._mirrors["xla"], pair.xla, site.checkout)
+
+    def _run(self, site: _Site, against: Path | None, out: Path, log: Path) -> Finished:
+        settings, engine, folder = self.settings, self._workshop.engine, site.folder
         assert settings.build
-        venv = make_venv(folder / "venv", self._python, [against] if against else [], isolated=False)
-        env = venv.activated({**engine.base_env, **settings.build_env})
-        env.update(BISECT_OUT=str(out), BISECT_FILES=str(shutil.copytree(self._files, folder / "files")))
-        binds = [Bind(folder, writable=True), Bind(out, writable=True), *map(Bind, self._scripts)]
-        for needed in REPOS if against else (self._repo,):
-            (folder / needed).mkdir()
-            check_out(self._mirrors[needed], pair.commit(needed), folder / needed)
-            binds.append(Bind(self._mirrors[needed].path))
+        binds = [Bind(site.tools or folder, writable=True), Bind(out, writable=True), *map(Bind, self._scripts)]
+        binds += [Bind(self._mirrors[repo].path) for repo in ("pytorch", self._repo)]
+        env = dict(engine.base_env)
+        if site.tools:
+            env |= {**upstream.parallelism(), "BISECT_TOOLS": str(site.tools)}
+        env |= settings.build_env
         if against:
+            binds.append(Bind(against))
+            if site.tools:  # or PATH would differ from one build to the next
+                (folder / "installed").symlink_to(against)
+                against = folder / "installed"
             env.update(BISECT_PYTORCH=str(against), BISECT_PYTORCH_SRC=str(folder / "pytorch"))
             env.setdefault("PYTHONPYCACHEPREFIX", str(folder / "bytecode"))  # keeps it out of the cached pytorch
-            binds.append(Bind(against))
-        return engine.run(Command(settings.build, folder / self._repo, env, log, settings.build_timeout, binds))
+        env = make_venv(folder / "venv", self._python, [against] if against else [], isolated=False).activated(env)
+        env.update(BISECT_OUT=str(out), BISECT_FILES=str(shutil.copytree(self._files, folder / "files")))
+        return engine.run(Command(settings.build, site.checkout, env, log, settings.build_timeout, binds))
 
 
 def _unpack_output(tree: Path) -> str | None:

@@ -1,20 +1,24 @@
-"""Pairs built from git checkouts, by the config's own `build` commands. Commits with equal native inputs share one."""
+"""Pairs built from git checkouts, and shared among commits with equal native inputs."""
 
 from __future__ import annotations
 
 import ast
+import functools
 import json
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..config import Config
-from ..history import Entry, Inputs, Mirror, PathClasses, Selection
+from ..history import Entry, Mirror, Selection
 from ..model.build import Needs
 from ..model.pair import REPOS, Commit, Pair, Repo
 from ..model.text import without_credentials
-from ..packages import Python, distribution_names, module_names
+from ..model.trial import Variant
+from ..packages import Python
 from ..storage import digest
 from .base import NotBuilt, Ready, Workshop
 from .failures import Failures
@@ -32,35 +36,36 @@ class _Install:
     tree: Path
     key: str  # of the build that it is, or was laid over
     is_exact: bool
+    patches: Sequence[str]
 
 
 class SourceBuilds:
-    self_contained = False
-    constraints: Sequence[str] = ()
-
-    def __init__(self, config: Config, mirrors: Mapping[Repo, Mirror], python: Python, workshop: Workshop) -> None:
+    def __init__(
+        self, config: Config, mirrors: Mapping[Repo, Mirror], python: Python, workshop: Workshop, era: float = math.inf
+    ) -> None:
         self._config = config
         self._workshop = workshop
-        self._recipes = {repo: Recipe(repo, config, mirrors, python, workshop) for repo in REPOS}
-        self._inputs = {repo: Inputs(mirrors[repo], PathClasses(config.repositories[repo])) for repo in REPOS}
+        self._recipes = {repo: Recipe(repo, config, mirrors, python, workshop, era) for repo in REPOS}
+        self.inputs = {repo: recipe.inputs for repo, recipe in self._recipes.items()}
         # The classes count too: a build that one config may share among commits, another may not.
-        self._identities = {r: digest(self._recipes[r].identity, self._inputs[r].classes.identity) for r in REPOS}
+        self._identities = {r: digest(self._recipes[r].identity, self.inputs[r].classes.identity) for r in REPOS}
         self.assumed_seconds: Mapping[str, float] = {repo: self._first_build_seconds(repo) for repo in REPOS}
         self._needs: dict[Pair, Needs] = {}
         self._failures = Failures()
         self._bases: dict[tuple[str, str], Base] = {}
         self._overlays: dict[str, Path] = {}
-        self._said: set[str] = set()
-        self.identity = digest(self._identities)
-        checks = [f"(\n{settings.check}\n)" for settings in config.repositories.values() if settings.check]
-        self.warm_up = " && ".join(checks) or None
+        self._key_of = functools.cache(digest)
+        self.identity = digest(self._identities, [recipe.patches.identity for recipe in self._recipes.values()])
 
     def needs(self, pairs: Sequence[Pair]) -> list[Needs]:
         new = [pair for pair in pairs if pair not in self._needs]
-        native = {repo: self._inputs[repo].native_digests(pair.commit(repo) for pair in new) for repo in REPOS}
+        native = {repo: self.inputs[repo].native_digests(pair.commit(repo) for pair in new) for repo in REPOS}
         for pair in new:
-            pytorch = self._key("pytorch", native["pytorch"][pair.pytorch], None)
-            self._needs[pair] = {"pytorch": pytorch, "xla": self._key("xla", native["xla"][pair.xla], pytorch)}
+            pytorch = self._key("pytorch", pair.pytorch, native["pytorch"][pair.pytorch], None)
+            self._needs[pair] = {
+                "pytorch": pytorch,
+                "xla": self._key("xla", pair.xla, native["xla"][pair.xla], pytorch),
+            }
         return [self._needs[pair] for pair in pairs]
 
     def at_hand(self) -> set[str]:
@@ -70,23 +75,22 @@ class SourceBuilds:
         source, inert = self._config.reproducer.source, set()
         for repo in REPOS:
             followed = source.paths if source and (source.repo, source.ref) == (repo, "tested") else []
-            inert |= self._inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
+            inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
         return inert
 
     def ready(self, pair: Pair) -> Ready:
         pytorch = self._install("pytorch", pair, against=None)
         xla = self._install("xla", pair, against=pytorch)
         trees: dict[Repo, Path] = {"pytorch": pytorch.tree, "xla": xla.tree}
-        modules = {name for tree in trees.values() for name in module_names(tree)}
-        distributions = {name for tree in trees.values() for name in distribution_names(tree)}
-        distributions |= {name for name in modules if name == name.strip("_")}
-        return Ready(pair, trees, modules, distributions, "exact" if pytorch.is_exact and xla.is_exact else "overlay")
+        variant: Variant = "exact" if pytorch.is_exact and xla.is_exact else "overlay"
+        return Ready.of(pair, trees, variant, (*pytorch.patches, *xla.patches))
 
     def forget_failures(self) -> None:
         self._failures = Failures()
 
-    def _key(self, repo: Repo, native_digest: str, built_against: str | None) -> str:
-        return digest(repo, native_digest, self._identities[repo], built_against)
+    def _key(self, repo: Repo, sha: str, native_digest: str, built_against: str | None) -> str:
+        patches = self._recipes[repo].patches.keys(sha)
+        return self._key_of(repo, native_digest, self._identities[repo], built_against, *patches)
 
     def _timing_key(self, repo: Repo) -> str:
         return digest(without_credentials(self._config.repositories[repo].url or ""), self._recipes[repo].identity)
@@ -99,26 +103,28 @@ class SourceBuilds:
         return float((cache.root / "timings" / recipe / "seconds").read_text())
 
     def _install(self, repo: Repo, pair: Pair, against: _Install | None) -> _Install:
-        inputs, sha = self._inputs[repo], pair.commit(repo)
-        key = self._key(repo, inputs.native_digests([sha])[sha], against.key if against else None)
+        inputs, sha = self.inputs[repo], pair.commit(repo)
+        key = self._key(repo, sha, inputs.native_digests([sha])[sha], against.key if against else None)
         while True:
-            base, built_at = self._obtain(repo, pair, key, against.tree if against else None)
+            base, origin = self._obtain(repo, pair, key, against.tree if against else None)
             self._check_mapping(repo, pair, base)
             edits = base.edits_for(inputs.python_files(sha))
             contents = inputs.trees.contents({entry.oid for entry in edits.values() if entry}) if edits else {}
             doubts = base.doubts(edits) or self._syntax_doubts(edits, contents)
             if not doubts:
                 tree = self._overlay(key, base, edits, contents) if edits else base.tree
-                return _Install(tree, key, built_at == _commits(repo, pair))
+                return _Install(tree, key, origin["commits"] == _commits(repo, pair), origin.get("patches", ()))
             if not base.is_unmapped:
                 path, reason = next(iter(doubts.items()))
-                self._say_once(f"Commits that change {path} need a build of their own, since the {repo} build {reason}")
+                self._workshop.say_once(
+                    f"Commits that change {path} need a build of their own, since the {repo} build {reason}"
+                )
             # These files are native inputs after all. Commits that agree on them can still share a build.
             key = digest(key, {path: edits[path] for path in doubts})
 
-    def _obtain(self, repo: Repo, pair: Pair, key: str, against: Path | None) -> tuple[Base, list[str]]:
-        """The build with this key, and the commits at which it was made: these, unless it is in the cache."""
-        python = [self._inputs[source].python_files(pair.commit(source)) for source in _BUILT_FROM[repo]]
+    def _obtain(self, repo: Repo, pair: Pair, key: str, against: Path | None) -> tuple[Base, dict[str, Any]]:
+        """The build with this key, and its origin. It is made at these commits, unless it is in the cache."""
+        python = [self.inputs[source].python_files(pair.commit(source)) for source in _BUILT_FROM[repo]]
         python_digest = digest(python)
         if failure := self._failures.known(key, python_digest):
             raise failure
@@ -128,19 +134,20 @@ class SourceBuilds:
                 raise failure
             (entry / _TREE).mkdir()
             try:
-                seconds = self._recipes[repo].build(pair, key, against, entry / _TREE)
+                seconds, patches = self._recipes[repo].build(pair, key, against, entry / _TREE)
             except NotBuilt as failure:
                 self._failures.add(key, python_digest, [path for files in python for path in files], failure)
                 raise
             recipe = self._timing_key(repo)
             self._workshop.cache.obtain("timings", recipe, lambda folder: (folder / "seconds").write_text(str(seconds)))
-            (entry / _ORIGIN).write_text(json.dumps({"commits": _commits(repo, pair), "python_files": python[-1]}))
+            origin = {"commits": _commits(repo, pair), "python_files": python[-1], "patches": patches}
+            (entry / _ORIGIN).write_text(json.dumps(origin))
 
         entry = self._workshop.cache.obtain("builds", key, make)
         origin = json.loads((entry / _ORIGIN).read_text())
         base = Base(entry / _TREE, {path: Entry(*fields) for path, fields in origin["python_files"].items()})
         # With the commits, since an entry that is deleted during the job may be built again at others.
-        return self._bases.setdefault((key, origin["commits"][-1]), base), origin["commits"]
+        return self._bases.setdefault((key, origin["commits"][-1]), base), origin
 
     def _syntax_doubts(self, edits: Edits, contents: Mapping[str, bytes]) -> dict[str, str]:
         """`expect: any` would take a syntax error for the hunted failure, even in a commit that does not build."""
@@ -159,22 +166,17 @@ class SourceBuilds:
 
     def _check_mapping(self, repo: Repo, pair: Pair, base: Base) -> None:
         """A notice and not an error: true builds still give the right answer, and the layout may change with time."""
-        settings, files = self._config.repositories[repo], self._inputs[repo].python_files(pair.commit(repo))
+        settings, files = self._config.repositories[repo], self.inputs[repo].python_files(pair.commit(repo))
         if base.is_unmapped:
             problem = "the build's output has none of the python_paths where python_root puts them"
-        elif settings.python_paths and not files:
+        elif settings.build and settings.python_paths and not files:
             problem = f"python_paths match no file under python_root (`{settings.python_root}`)"
         else:
             return
-        self._say_once(
+        self._workshop.say_once(
             f"{self._config.locate(f'repos.{repo}.python_root')}: {problem}, so every change to them costs a build. "
             "Write the patterns from the repository's top, and name the folder that becomes the top of the install."
         )
-
-    def _say_once(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self._workshop.progress.note(text)
 
 
 def _commits(repo: Repo, pair: Pair) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import json
+import math
 import sys
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -18,7 +19,7 @@ from .frame import EXIT_CODES, AsJson, ConfigPath, Out, ask, reporting_errors, w
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-_PAIR_HELP = "good, bad, a release, two commits as PYTORCH+XLA, or one commit: a hash, a tag or xla:REF."
+_PAIR_HELP = "good, bad, a release or nightly, two commits as PYTORCH+XLA, or one commit: a hash, a tag or xla:REF."
 _MARKS: dict[str, Mark] = {"good": "good", "bad": "bad", "skipped": "skipped", "skip": "skipped"}
 
 PairName = Annotated[str, typer.Argument(metavar="PAIR", help=_PAIR_HELP)]
@@ -169,6 +170,53 @@ def classify(
 
     with reporting_errors(as_json):
         classify_logs(log, exit_code, against, config, symbols, as_json)
+
+
+@app.command()
+def doctor(
+    config: Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="Check what this job needs.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check the engine, image, chips, disk, Python and access, and say how to mend each."""
+    from ..config import load_config
+    from ..driver import diagnose
+    from .machine import print_diagnosis
+    from .progress import show_progress
+
+    with reporting_errors(as_json), show_progress() as progress:
+        diagnosis = diagnose(load_config(config) if config else None, progress)
+    if as_json:
+        print(json.dumps(diagnosis.to_json(), indent=2))
+    else:
+        print_diagnosis(diagnosis, has_config=config is not None)
+    raise typer.Exit(0 if diagnosis.is_healthy else EXIT_CODES["infrastructure"])
+
+
+@app.command()
+def cache(
+    action: Annotated[
+        str, typer.Argument(metavar="[list|prune]", help="prune drops what was used longest ago.")
+    ] = "list",
+    max_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Such as 50GB. Default: the cache's limit.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what prune would do.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the cache, or prune it to a size. What a running job uses is spared."""
+    from ..storage import Cache, default_root
+    from ..storage.pruning import parse_size, prune, size_limit
+    from .machine import inventory_json, print_inventory
+
+    with reporting_errors(as_json):
+        if action not in ("list", "prune") or (action == "list" and (max_size or dry_run)):
+            raise UsageError("Write `cache`, or `cache prune [--max-size SIZE] [--dry-run]`.")
+        limit = size_limit() if max_size is None else parse_size(max_size, "--max-size")
+        inventory = prune(Cache(default_root()), limit if action == "prune" else math.inf, dry_run)
+    if as_json:
+        print(json.dumps(inventory_json(inventory, str(default_root()), limit), indent=2))
+    else:
+        print_inventory(inventory, str(default_root()), limit, dry_run)
 
 
 def _bisect(path: Path, out: Path | None, fresh: bool, as_json: bool) -> NoReturn:

@@ -100,7 +100,7 @@ def _scan_cells(pairs: Sequence[Record]) -> Iterator[Sequence[Cell]]:
 def _record_cells(record: Record) -> Sequence[Cell]:
     sign = SIGNS["target" if record.failures else "pass"] if record.runs else UNSURE if record.trials else ("·", "dim")
     remarks = [f"marked {record.mark}"] if record.mark else []
-    remarks += ["off the timeline"] if record.position is None else []
+    remarks += ["off the timeline"] if record.position is None and not record.pair.release else []
     seen = [record.failure.headline] if record.failure else []
     if trouble := record.trouble:
         if record.runs:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
 from ..driver import Plan, PlannedPair
+from ..history import BY_TIME
+from ..model.build import INSTALLS
 from ..model.text import count, duration, one_line
 from ..search import Forecast
 from .layout import Cell, Page, Row
@@ -42,15 +45,18 @@ def _pair_cells(plan: Plan, planned: PlannedPair) -> Sequence[Cell]:
     pair, commit = planned.pair, planned.commit
     if not planned.missing:
         state = Text("cached", "green")
-    elif planned.shares_builds:
+    elif pair.over:
+        state = Text("over wheels", "green")
+    elif planned.shares_builds and not pair.wheels:
         state = Text("same builds", "green")
     else:
-        state = Text("prebuilt" if pair.release else "to build")
+        state = Text("prebuilt" if pair.wheels else "to build")
     about = f"with torch {pair.torch_version}" if pair.release else ""
     if commit:
         remark = "(removed) " if commit.removed else "(inert) " if planned.inert else ""
         about = one_line(f"{plan.names[commit.repo]}: {remark}{commit.subject}", 100)
-    return [pair.label, state, about]
+    why = f"by {planned.why}" if plan.timeline.commits and planned.why != BY_TIME and not pair.wheels else ""
+    return [pair.label, state, about, Text(why, "dim")]
 
 
 def _facts(plan: Plan) -> Iterator[Row]:
@@ -62,10 +68,21 @@ def _facts(plan: Plan) -> Iterator[Row]:
         commits = ", ".join(f"{number:,} in {plan.names[repo]}" for repo, number in plan.commits.items())
         inert = sum(planned.inert for planned in plan.pairs)
         yield "commits", f"{commits}; {inert:,} cannot change what is installed" if inert else commits
-    for kind, stock in plan.builds.items():
+        reasons = Counter(planned.why for planned in plan.pairs)
+        yield from (("paired", f"{number:,} by {why}") for why, number in reasons.most_common())
+        total, shared = (
+            len(plan.pairs),
+            f"; {plan.shared:,} more share the builds of the pair before" * bool(plan.shared),
+        )
+        yield "no compile", f"{plan.no_compile:,} of {count(total, 'pair')} ({plan.no_compile / total:.0%}){shared}"
+    for kind, stock in sorted(plan.builds.items(), key=lambda item: item[0] not in INSTALLS):
         serve = f"{count(stock.distinct, 'build')} of {_name(plan, kind)} would serve every pair"
-        what = ("builds", serve) if timeline.commits else ("prebuilt", count(stock.distinct, "release"))
+        what = ("prebuilt", count(stock.distinct, kind)) if kind in INSTALLS else ("builds", serve)
         yield what[0], f"{what[1]}; {stock.cached:,} in the cache"
+    if plan.goes_on:
+        yield "then", "the commits between two of these releases, which `plan` shows once they are known"
+    if plan.obstacle:
+        yield "refused", Text(f"`run` will not start: {plan.obstacle}", "yellow")
     if plan.trials:
         yield "journal", f"{count(plan.trials, 'trial')}; this plans from there on"
 
@@ -96,4 +113,6 @@ def _name(plan: Plan, kind: str) -> str:
 
 
 def _work(plan: Plan, kind: str) -> str:
-    return {"run": "for a run", "release": "to install a release"}.get(kind, f"to build {_name(plan, kind)}")
+    return {"run": "for a run", "release": "to install a release", "nightly": "to install a nightly"}.get(
+        kind, f"to build {_name(plan, kind)}"
+    )

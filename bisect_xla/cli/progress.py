@@ -49,7 +49,7 @@ def _trial_line(trial: Trial) -> Text:
 
 
 def _remaining(timeline: Timeline, good: int, bad: int) -> str:
-    steps = count(len(timeline.pairs) - 1, "commit" if timeline.commits else "release")
+    steps = count(len(timeline.pairs) - 1, timeline.depth)
     return f"{bad - good:,} of {steps} left"
 
 

@@ -32,10 +32,11 @@ def print_heading(page: Page, result: Result) -> None:
 
 
 def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
-    for commit in result.culprits:
-        yield "commit", Text(_commit(result, commit), "bold")
+    for commit in [result.likely] if result.likely else result.culprits:
+        label = "likely" if result.likely else "commit"
+        yield label, Text(_commit(result, commit), "bold")
         if url := result.projects[commit.repo].commit_url(commit.sha):
-            yield "commit", url
+            yield label, url
     for suspect in digest.likeliest(result, most_suspects):
         yield "suspects", f"{percent(suspect.probability):>5}  {_commit(result, suspect.commit)}"
     if len(result.suspects) > most_suspects:
@@ -47,7 +48,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         pair = side.pair
         versions = {"pytorch": pair.torch_version, "xla": pair.release}
         parts = (" ".join(filter(None, [result.projects[r].name, versions[r], pair.commit(r)[:10]])) for r in REPOS)
-        yield name, f"{' + '.join(parts)}  {digest.tally(side)}"
+        yield name, "  ".join(filter(None, [" + ".join(parts), digest.way(pair), digest.tally(side)]))
     if held := result.held:
         yield "held", f"{result.projects[held.repo].name} at {held.sha[:10]}, while the other repository moved"
     yield from (("marked", f"{marking.pair.label} {marking.mark}") for marking in result.marks)

@@ -259,6 +259,10 @@ class Config(Section):
     def repositories(self) -> dict[Repo, Repository]:
         return {repo: getattr(self.repos, repo) for repo in REPOS}
 
+    @property
+    def has_own_recipe(self) -> bool:
+        return any(repo.build for repo in self.repositories.values())
+
     def locate(self, key: str) -> str:
         """`file:line: key`, to put before a message about a dotted key."""
         return f"{self._document.locate(tuple(key.split('.')))}: {key}"

@@ -1,5 +1,6 @@
 """Runs a job, and answers the user's questions about it: a config in, plain data out."""
 
+from .doctor import Diagnosis, diagnose
 from .marks import Marked, mark_pair, undo_mark
 from .opening import Request, default_out
 from .plan import Plan, PlannedPair, Timing, plan_job
@@ -12,6 +13,7 @@ from .status import Standing, job_status
 
 __all__ = [
     "Change",
+    "Diagnosis",
     "Marked",
     "Plan",
     "PlannedPair",
@@ -22,6 +24,7 @@ __all__ = [
     "Timing",
     "Tried",
     "default_out",
+    "diagnose",
     "job_status",
     "mark_pair",
     "open_shell",

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ..config import Config
-from ..model.failure import Failure
+from ..model.build import INSTALLS
 from ..model.pair import REPOS, Repo
 from ..model.result import Held, Project, Result, Status, Suspect, Totals
-from ..model.text import count
 from ..search import Conclusion
 from ..upstream import facts
+from .caveats import caveats
 from .loop import Bisection
 from .reasons import explain
 
@@ -42,7 +41,7 @@ def cut_short(config: Config, bisection: Bisection | None, status: Status, reaso
     conclusion = bisection.decide(spent=True)
     assert isinstance(conclusion, Conclusion)
     known = _facts(bisection, conclusion)
-    return replace(known, status=status, reason=reason, suspects=(), suspect_releases={}, confidence=None)
+    return replace(known, status=status, reason=reason, suspects=(), suspect_releases={}, likely=None, confidence=None)
 
 
 def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
@@ -52,10 +51,13 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
     seen = [trial.failure for trial in [*evidence.of(bad), *evidence.trials] if trial.outcome == "target"]
     runs = sum(trial.attempt.stage == "run" for trial in evidence.trials)
     chances = conclusion.suspects.items()
+    held = _held(bisection, conclusion)
+    installs = sum(build.kind in INSTALLS for build in job.journal.builds())
+    builds = len(job.journal.builds()) - (0 if job.config.search.depth == "release" else installs)
     return Result(
         status="range",
         reason="",
-        depth=job.config.search.depth,
+        depth=route.depth,
         projects=_projects(job.config),
         direction=route.direction,
         good=evidence.side(route.pairs[conclusion.good]),
@@ -65,11 +67,12 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
         suspect_releases={
             route.pairs[at - (route.direction == "fix")].label: chance for at, chance in chances if not route.commits
         },
-        held=_held(bisection, conclusion),
+        likely=conclusion.hint,
+        held=held,
         confidence=conclusion.confidence,
         failure=seen[0] if seen else reference or job.hunt.expected,
-        caveats=tuple(_caveats(bisection, conclusion, seen[0] if seen else None)),
-        totals=Totals(len(job.journal.builds()), runs, job.journal.cost(job.bench.experiment)),
+        caveats=tuple(caveats(bisection, conclusion, seen[0] if seen else None, is_held=held is not None)),
+        totals=Totals(builds, runs, job.journal.cost(job.bench.experiment), installs),
         trials=tuple(evidence.trials),
         marks=tuple(marking for marking in evidence.marks.values() if evidence.covers(marking.pair)),
         environment=job.environment,
@@ -78,7 +81,8 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
 
 def _held(bisection: Bisection, conclusion: Conclusion) -> Held | None:
     good, bad = (conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad))
-    if {good.key, bad.key} <= bisection.job.timeline.positions.keys():
+    timeline = bisection.job.timeline
+    if not timeline.commits or {good.from_source.key, bad.from_source.key} <= timeline.positions.keys():
         return None
     return next((Held(repo, good.commit(repo)) for repo in REPOS if good.commit(repo) == bad.commit(repo)), None)
 
@@ -86,28 +90,7 @@ def _held(bisection: Bisection, conclusion: Conclusion) -> Held | None:
 def _projects(config: Config) -> dict[Repo, Project]:
     projects = {}
     for role, repo in config.repositories.items():
-        url = repo.url if repo.url and repo.build else facts.URLS[role]
+        url = repo.url if repo.url and config.search.depth != "release" else facts.URLS[role]
         on_github = re.fullmatch(r".*[/@]github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?", url)
         projects[role] = Project(repo.name or role, on_github and f"https://github.com/{on_github[1]}")
     return projects
-
-
-def _caveats(bisection: Bisection, conclusion: Conclusion, failure: Failure | None) -> Iterator[str]:
-    if limitation := bisection.job.bench.capture.limitation:
-        yield f"Crashes show Python frames only, since {limitation}."
-    target = bisection.evidence.target
-    if failure and target and not target.takes_any and not (failure.frames or failure.raw_message):
-        yield "The failure has no stack or error message, so another that ends the same way can pass for it."
-    if conclusion.finding not in ("found", "untestable", "budget"):
-        return
-    route, tallies = conclusion.route, bisection.evidence.tallies()
-    before = [tally for key, tally in tallies.items() if route.positions.get(key, len(route.pairs)) <= conclusion.good]
-    failures = sum(tally.failures for tally in before)
-    if failures and conclusion.finding != "budget":
-        runs = count(sum(tally.runs for tally in before), "run")
-        yield f"The failure also showed on the good side, in {failures} of {runs}. What changes is how often."
-    if _held(bisection, conclusion) and not bisection.evidence.is_distinctive:
-        yield "These two pairs are off the timeline, and a mismatch between their commits could fail in the same way."
-    timeline = bisection.job.timeline
-    if conclusion.good and not timeline.open_ended and not bisection.evidence.of(timeline.pairs[0]):
-        yield f"The good end, {timeline.pairs[0].label}, was not built, since a closer pair passes."

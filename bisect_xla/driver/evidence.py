@@ -16,8 +16,24 @@ _OVERRULED = {"good": "target", "bad": "pass"}  # the outcome that a mark sets a
 
 
 class Evidence:
-    def __init__(self, timeline: Timeline, hunt: Hunt, earlier: list[Attempt], retry_ends: bool) -> None:
+    def __init__(
+        self,
+        timeline: Timeline,
+        coarser: Timeline | None,
+        bad_ends: list[Pair],
+        hunt: Hunt,
+        earlier: list[Attempt],
+        retry_ends: bool,
+    ) -> None:
+        """`coarser` has the releases that were searched first, and `bad_ends` the ways of making the bad end."""
         self._timeline, self._hunt = timeline, hunt
+        self._bad_ends = {pair.key: pair for pair in [*(coarser.pairs[-1:] if coarser else ()), *bad_ends]}
+        listed = [
+            *(coarser.pairs if coarser else ()),
+            *(timeline.prebuilt.values() if timeline.commits else timeline.pairs),
+        ]
+        self._prebuilt = {pair.key for pair in listed}
+        self._wheels = {pair.wheels for pair in timeline.prebuilt.values()}
         self._commits = {repo: {pair.commit(repo) for pair in timeline.pairs} for repo in REPOS}
         self._shunned: set[str] = set()
         self._numbers: list[int] = []  # each trial's place among all of the experiment's attempts
@@ -37,22 +53,25 @@ class Evidence:
             return trial
         self.trials.append(trial)
         self._numbers.append(self._attempts - 1)
-        if self.target is None:
-            self.target = self._hunt.target(self.of(self._timeline.pairs[-1]))
+        if self.target is None and attempt.pair.key in self._bad_ends:
+            self.target = self._hunt.target(self.of(attempt.pair))
             if self.target:
                 self.trials = [judge(trial.attempt, self.target) for trial in self.trials]
         return self.trials[-1]
 
     def covers(self, pair: Pair) -> bool:
         """On the timeline, or made of two commits that are."""
-        if pair.release:
-            return pair.key in self._timeline.positions
-        return all(pair.commit(repo) in self._commits[repo] for repo in REPOS)
+        if pair.release or pair.nightly or not self._timeline.commits:
+            return pair.key in self._prebuilt
+        return (not pair.over or pair.over in self._wheels) and all(
+            pair.commit(repo) in self._commits[repo] for repo in REPOS
+        )
 
     def is_end(self, pair: Pair) -> bool:
-        """One that the user named."""
+        """One that the user named, or that stands in for one."""
         pairs = self._timeline.pairs
-        return pair.key == pairs[-1].key or (pair.key == pairs[0].key and not self._timeline.open_ended)
+        named = [pairs[-1].key, *([] if self._timeline.open_ended else [pairs[0].key])]
+        return pair.key in self._bad_ends or pair.key in named or pair.from_source.key in named
 
     def of(self, pair: Pair) -> list[Trial]:
         return [trial for trial in self.trials if trial.pair.key == pair.key]
@@ -60,7 +79,9 @@ class Evidence:
     def side(self, pair: Pair) -> Side:
         trials = self.of(pair)
         runs, failures = sum(t.is_evidence for t in trials), sum(t.outcome == "target" for t in trials)
-        return Side(trials[-1].pair if trials else pair, runs, failures)  # a trial knows a release's commits
+        return Side(
+            trials[-1].pair if trials and not pair.xla else pair, runs, failures
+        )  # a trial knows a release's commits
 
     @property
     def is_distinctive(self) -> bool:
@@ -85,6 +106,9 @@ class Evidence:
                 pairs[trial.pair.key] = trial.pair
                 outcomes[trial.pair.key].append(trial.outcome)
         marks = {key: marking.mark for key, marking in self.marks.items()}
+        for marking in self.marks.values():  # the user speaks of commits, however they are made
+            if self._timeline.commits and marking.pair.xla and (built := marking.pair.from_source).key not in marks:
+                pairs[built.key], marks[built.key] = built, marking.mark
         tallies = {key: Tally.of(outcomes[key], self.is_end(pair), marks.get(key)) for key, pair in pairs.items()}
         return tallies | {key: replace(tallies[key], discouragement=float("inf")) for key in self._shunned}
 

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
-from ..builds import Builds, NotBuilt, ReleaseBuilds, SourceBuilds, Workshop, python_for_releases
-from ..config import Config
+from ..builds import Builds, Libraries, NightlyBuilds, NotBuilt, OverWheels, ReleaseBuilds, SourceBuilds, Workshop
+from ..config import Config, End
 from ..engines import open_engine, settle_engine
-from ..history import Mirror, staircase
+from ..history import Mirror
 from ..journal import Journal
 from ..model.errors import UsageError
-from ..model.pair import Repo, Timeline
+from ..model.pair import Pair, Repo, Timeline
 from ..model.progress import Progress
 from ..model.text import count, without_credentials
-from ..packages import Index, Installer, Python, find_python
+from ..packages import Installer, Python, find_python
 from ..storage import Cache, Scratch, digest
 from ..trials import Bench, LogReader
-from ..upstream import facts
-from ..upstream.releases import Releases
+from ..upstream.nightlies import Nightly
+from ..upstream.pythons import python_for_nightlies, python_for_releases
 from ..verdicts import Hunt
+from .outline import Outline, outline
+from .sources import Sources
+from .timelines import make_timeline
 
 Mirrors = dict[Repo, Mirror]
 
@@ -36,11 +39,20 @@ class Job:
     progress: Progress
     environment: dict[str, str]  # for the report
     mirrors: Mirrors
+    # Releases are not ancestors of each other, so no one timeline of commits passes through them all. They are
+    # searched first, and then the job goes on between two of them.
+    finer: Callable[[Pair, Pair], Timeline] | None = None
+    coarser: Timeline | None = None
+
+    def between(self, good: Pair, bad: Pair) -> Job:
+        assert self.finer
+        return replace(self, timeline=self.finer(good, bad), finer=None, coarser=self.timeline)
 
     def introduce(self) -> None:
         """Say what is about to be tested, and where."""
         timeline, environment = self.timeline, self.environment
-        span = count(len(timeline.commits), "commit") if timeline.commits else count(len(timeline.pairs), "release")
+        span = count(len(timeline.commits or timeline.pairs), timeline.depth)
+        span += f", {len(timeline.prebuilt):,} of them with wheels" if timeline.prebuilt else ""
         where = f"in Docker ({environment['image']})" if "image" in environment else "on the local engine"
         self.progress.note(
             f"Looking for a {timeline.direction} among {span}, {where} with Python {environment['python']}"
@@ -54,38 +66,47 @@ def open_job(
     config: Config, cache: Cache, journal: Journal, progress: Progress, may_install: bool = True
 ) -> Iterator[Job]:
     """Without `may_install`, the job is only for looking at, and `journal` has to be a snapshot."""
-    hunt = _hunt(config, journal)
-    runtime, of_releases = config.runtime, config.search.depth == "release"
-    default_image = facts.RELEASE_IMAGE if of_releases else facts.BUILD_IMAGE
-    mirrors = {
-        name: Mirror(name, repo.url or facts.URLS[name], repo.branch, cache, progress)
-        for name, repo in config.repositories.items()
-    }
-    index = Index()
-    releases = Releases(index, None if config.prebuilt else Index(facts.TORCH_CPU_INDEX), progress)
-    timeline = _timeline(config, journal, releases, mirrors)
-    choice = journal.freeze(
-        f"engine {digest(runtime.engine, runtime.image, default_image)}",
-        lambda: settle_engine(runtime, default_image, progress),
-    )
-    with (
-        contextlib.closing(Scratch(cache)) as scratch,
-        contextlib.closing(open_engine(choice, runtime, scratch)) as engine,
-    ):
+    hunt, runtime, search = _hunt(config, journal), config.runtime, config.search
+    with contextlib.ExitStack() as stack:
+        sources = stack.enter_context(contextlib.closing(Sources(config, cache, progress)))
+        name = _name_of_the_range(config)
+        ends = Outline.from_json(journal.freeze(f"outline {name}", lambda: outline(config, sources).to_json()))
+        choice = journal.freeze(
+            f"engine {digest(runtime.engine, runtime.image or ends.image(config))}",
+            lambda: settle_engine(runtime, ends.image(config), progress, may_pull=may_install),
+        )
+        scratch = stack.enter_context(contextlib.closing(Scratch(cache)))
+        engine = stack.enter_context(contextlib.closing(open_engine(choice, runtime, scratch)))
         workshop = Workshop(engine, cache, journal, progress)
-        python = _python(config, workshop, releases, timeline)
-        installer = Installer(index, python, cache, scratch, progress)
-        builds: Builds
-        if of_releases:
-            builds = ReleaseBuilds(config, releases, installer, python, workshop)
+        python = _python(config, workshop, sources, ends)
+        installer = Installer(sources.index, python, cache, scratch, progress)
+        builds = _builds(config, sources, installer, python, workshop, ends)
+
+        def timeline_between(good: End | None, bad: End) -> Timeline:
+            def make() -> object:
+                timeline, nightlies = make_timeline(config, sources, python, ends, good, bad)
+                return timeline.to_json(), [nightly.to_json() for nightly in nightlies]
+
+            stored, nightlies = journal.freeze(f"timeline {digest(name, good, bad, python.series)}", make)
+            timeline = Timeline.from_json(stored)
+            builds.offer(timeline.prebuilt.values(), map(Nightly.from_json, nightlies))
+            return timeline
+
+        def finer(good: Pair, bad: Pair) -> Timeline:
+            return timeline_between(End(good.release), End(bad.release))
+
+        releases = ends.releases
+        if releases and search.depth != "release" and len(releases.pairs) == 2 and not releases.open_ended:
+            timeline = finer(*releases.pairs)
         else:
-            builds = SourceBuilds(config, mirrors, python, workshop)
-        source_commit = _source_commit(config, journal, timeline, builds, mirrors, may_install)
-        bench = Bench(config, builds, mirrors, python, installer, workshop, source_commit)
+            timeline = releases or timeline_between(config.good, config.bad)
+        source_commit = _source_commit(config, journal, timeline, builds, sources.mirrors, may_install)
+        bench = Bench(config, builds, sources.mirrors, python, installer, workshop, source_commit)
         if journal.access == "exclusive":
             journal.announce(bench.experiment)
         environment = {**choice, "python": python.version, "device": config.reproducer.device}
-        yield Job(config, timeline, hunt, builds, bench, journal, progress, environment, mirrors)
+        job = Job(config, timeline, hunt, builds, bench, journal, progress, environment, sources.mirrors)
+        yield replace(job, finer=finer) if timeline is releases and search.depth != "release" else job
 
 
 def _hunt(config: Config, journal: Journal) -> Hunt:
@@ -95,30 +116,40 @@ def _hunt(config: Config, journal: Journal) -> Hunt:
     return Hunt(config.expect, pasted)
 
 
-def _timeline(config: Config, journal: Journal, releases: Releases, mirrors: Mirrors) -> Timeline:
-    good, bad, search = config.good, config.bad, config.search
-
-    def make() -> object:
-        if search.depth == "release":
-            return releases.timeline(good, bad, search.find).to_json()
-        return staircase(mirrors, good, bad, search.find).to_json()
-
-    places = [(without_credentials(repo.url or ""), repo.branch) for repo in config.repositories.values()]
-    name = digest(good, bad, search.depth, search.find, config.prebuilt, places)
-    return Timeline.from_json(journal.freeze(f"timeline {name}", make))
+def _name_of_the_range(config: Config) -> str:
+    search, prebuilt = config.search, config.prebuilt and without_credentials(config.prebuilt)
+    places = [(without_credentials(r.url or ""), r.branch, bool(r.build)) for r in config.repositories.values()]
+    only_releases = prebuilt == "pypi" and not search.compile
+    return digest(config.good, config.bad, search.depth, search.find, prebuilt, places, only_releases)
 
 
-def _python(config: Config, workshop: Workshop, releases: Releases, timeline: Timeline) -> Python:
+def _python(config: Config, workshop: Workshop, sources: Sources, ends: Outline) -> Python:
     """Frozen too: continuing from a shell with another PATH must not start a new experiment."""
     engine, wanted = workshop.engine, config.runtime.python
-    served = [pair.release for pair in timeline.pairs if pair.release]
+    served = [pair.release for pair in ends.releases.pairs] if ends.releases else []
 
     def choose() -> str:
-        if served:
-            return python_for_releases(engine, wanted, releases, timeline.pairs).command
+        if ends.releases:
+            return python_for_releases(engine, wanted, sources.releases, ends.releases.pairs).command
+        if sources.nightlies and not (wanted or config.has_own_recipe):
+            return python_for_nightlies(engine, sources.nightlies.days_by_python(ends.oldest, ends.newest)).command
         return find_python(engine, wanted).command
 
     return find_python(engine, workshop.journal.freeze(f"python {digest(engine.identity, wanted, served)}", choose))
+
+
+def _builds(
+    config: Config, sources: Sources, installer: Installer, python: Python, workshop: Workshop, ends: Outline
+) -> Builds:
+    source = SourceBuilds(config, sources.mirrors, python, workshop, era=ends.newest)
+    return Builds(
+        config,
+        source,
+        ReleaseBuilds(sources.releases, installer, python, workshop),
+        NightlyBuilds(sources.fetcher, workshop),
+        OverWheels(source.inputs, workshop),
+        Libraries(installer, python, workshop, sources.libtpu_pages),
+    )
 
 
 def _source_commit(

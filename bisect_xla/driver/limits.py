@@ -1,49 +1,68 @@
-"""What the config can ask for and this version does not do. Nothing is ignored in silence."""
+"""What the config can ask for and cannot have. Nothing is ignored in silence."""
 
 from __future__ import annotations
 
 from ..config import Config
+from ..history import Trees
 from ..model.errors import UsageError
+from ..model.pair import REPOS
 from ..model.progress import Progress
+from ..upstream import eras
+from .job import Job
+
+_LISTS_A_BUILD = ("setup.py", "pyproject.toml")
 
 
 def check_supported(config: Config, progress: Progress) -> None:
-    if config.reproducer.device == "tpu":
-        raise UsageError("this version does not run on TPUs. Use cpu or none.", key="reproducer.device")
-    if config.search.depth == "nightly":
-        raise UsageError("this version does not search nightlies. Use release or commit.", key="search.depth")
-    if config.search.depth == "release":
-        _check_releases(config)
-    else:
-        _check_source(config)
+    prebuilt, search = config.prebuilt, config.search
+    has_no_wheels = prebuilt == "none" or (prebuilt is None and config.has_own_recipe)
+    name_some = "Name a folder or URL of wheels" + ("" if config.has_own_recipe else ", or leave this key out")
+    if search.depth == "release" and config.has_own_recipe and prebuilt in (None, "pypi", "none"):
+        raise UsageError(
+            "`release` is for published wheels, and this config has a `build`. Use commit.", key="search.depth"
+        )
+    if search.depth == "nightly" and (has_no_wheels or prebuilt == "pypi"):
+        raise UsageError(f"`depth: nightly` needs nightly wheels. {name_some}.", key="prebuilt")
+    if has_no_wheels and (search.depth == "release" or not search.compile):
+        raise UsageError(f"with no wheels and no compiler, nothing can be tested. {name_some}.", key="prebuilt")
     unused = {
-        "search.jobs": config.search.jobs > 1,
-        "search.explain": config.search.explain and "explain" in config.search.model_fields_set,
+        "search.jobs": search.jobs > 1,
+        "search.explain": search.explain and "explain" in search.model_fields_set,
         "github": config.github,
-        "prebuilt": config.prebuilt not in (None, "pypi", "none"),
     }
     if keys := [key for key, is_set in unused.items() if is_set]:
         progress.note(f"This version makes no use of {', '.join(keys)}")
 
 
-def _check_releases(config: Config) -> None:
-    if any(repo.build for repo in config.repositories.values()):
-        raise UsageError(
-            "`release` is for published wheels, and this config has a `build`. Use commit.", key="search.depth"
-        )
-    if config.prebuilt not in (None, "pypi"):
-        raise UsageError("releases come from pip's index. Write pypi, or leave this key out.", key="prebuilt")
-
-
-def _check_source(config: Config) -> None:
+def obstacle(job: Job) -> UsageError | None:
+    """Why this job could not get to a commit. It is known before anything is built."""
+    config, timeline = job.config, job.timeline
+    if not timeline.commits:
+        return None
     if not config.search.compile:
-        raise UsageError(
-            "this version reaches single commits only by building them. Remove this key.", key="search.compile"
+        if timeline.prebuilt:
+            return None
+        return UsageError(
+            f"no wheels for Python {job.environment['python']} were built at any pair between these ends, so there is "
+            "nothing to lay Python files over. Check `prebuilt`, move the ends to releases, or remove this key.",
+            key="search.compile",
         )
-    for name, repo in config.repositories.items():
-        if not repo.build:
-            raise UsageError(
-                "finding a commit needs a `build` command for each repository. "
-                "Add it, or set `search: {depth: release}` to search the published torch_xla releases.",
-                key=f"repos.{name}",
+    oldest, newest = (
+        timeline.pairs[-1 if timeline.direction == "fix" else 0],
+        timeline.pairs[0 if timeline.direction == "fix" else -1],
+    )
+    for repo in (repo for repo in REPOS if not config.repositories[repo].build):
+        if not Trees(job.mirrors[repo]).listing(newest.commit(repo), _LISTS_A_BUILD):
+            return UsageError(
+                "it has no setup.py, so the built-in recipe cannot build it. Add a `build` command, "
+                "or set `search: {compile: false}` to use wheels alone.",
+                key=f"repos.{repo}",
             )
+    is_too_old = job.mirrors["xla"].time(oldest.xla) < eras.start_of(eras.OLDEST_BUILDABLE)
+    if is_too_old and not (config.repos.xla.build or timeline.open_ended):
+        return UsageError(
+            f"the built-in recipe builds xla from {eras.OLDEST_BUILDABLE} on, and {oldest.xla[:10]} is older. "
+            "Choose a later end, or give each repository a `build` command.",
+            key="bad" if timeline.direction == "fix" else "good",
+        )
+    return None

@@ -8,9 +8,9 @@ import tenacity
 
 from ..model.errors import InfrastructureError
 from ..model.pair import Pair
-from ..model.text import count, duration
+from ..model.text import duration
 from ..model.trial import Trial
-from ..search import Conclusion, Knowledge, Probe, Rules, Search
+from ..search import Conclusion, Descent, Knowledge, Probe, Rules
 from .evidence import Evidence
 from .job import Job
 
@@ -21,25 +21,32 @@ class Bisection:
     def __init__(self, job: Job, retry_ends: bool = True) -> None:
         """With `retry_ends`, an end that could not be tested before is taken to have been mended."""
         self.job = job
-        self.rules = Rules(job.config.search.confidence, job.config.search.min_rate)
-        self.search = Search(job.timeline, job.builds, self.rules)
+        self.search = descent(job)
+        self.rules = self.search.rules
         self._build_faults: list[InfrastructureError] = []
         earlier = [job.bench.logs.reread(attempt) for attempt in job.journal.attempts(job.bench.experiment)]
-        self.evidence = Evidence(job.timeline, job.hunt, earlier, retry_ends)
+        self.evidence = Evidence(job.timeline, job.coarser, self.search.bad_ends, job.hunt, earlier, retry_ends)
         self.evidence.marks = job.journal.marks(job.bench.experiment)
 
     def run(self) -> Conclusion:
         job = self.job
-        if self.evidence.trials:
-            job.progress.note(f"Continuing after {count(len(self.evidence.trials), 'trial')} in the journal")
         while True:
             decision = self.decide(self.is_spent())
             if isinstance(decision, Conclusion):
                 if self._build_faults and decision.finding != "found":
                     raise self._build_faults[-1]  # a range would hold the machine's fault against those commits
                 return decision
-            job.progress.narrowed(decision.route, self.evidence.trials, *decision.likely)
+            if decision.likely:
+                job.progress.narrowed(decision.route, self.evidence.trials, *decision.likely)
             self.test_or_shun(decision.pair)
+
+    def finer_job(self) -> Job | None:
+        """The job between two releases, once the journal says which."""
+        decision = self.decide() if self.job.finer else None
+        if not (isinstance(decision, Conclusion) and decision.finding in ("found", "untestable")):
+            return None
+        good, bad = (decision.route.pairs[at] for at in (decision.good, decision.bad))
+        return self.job.between(good, bad) if self.evidence.side(good).runs else None
 
     def is_spent(self) -> bool:
         job, budget = self.job, self.job.config.search.budget
@@ -56,7 +63,9 @@ class Bisection:
         outside_builds = job.journal.cost(job.bench.experiment) - sum(build.seconds for build in builds)
         seconds = evidence.run_seconds(), evidence.assembly_seconds(outside_builds)
         ways_round, shortcuts = not job.config.expect.any, job.config.search.shortcuts and evidence.is_distinctive
-        return Knowledge(evidence.tallies(), job.builds.at_hand(), builds, *seconds, spent, ways_round, shortcuts)
+        hybrids = {trial.pair.key for trial in evidence.trials if trial.attempt.variant == "hybrid"}
+        at_hand = job.builds.at_hand()
+        return Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids)
 
     def test_or_shun(self, pair: Pair) -> None:
         """A pair on which the machine keeps failing is given up, if the fault seems to be the pair's."""
@@ -112,3 +121,10 @@ class Bisection:
         if working is None or not self._test_once(working).is_evidence:
             return False
         return self._test_once(pair).outcome == "infrastructure"
+
+
+def descent(job: Job) -> Descent:
+    search = job.config.search
+    # Older wheels may fail for a reason of their own, so how a commit that the user named fails is learned from itself.
+    may_stand_in = job.config.bad.is_dated or job.hunt.expected is not None or not search.compile
+    return Descent(job.timeline, job.builds, Rules(search.confidence, search.min_rate), search.compile, may_stand_in)

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from packaging.version import InvalidVersion, Version
 
 from ..model.errors import UsageError
-from ..model.pair import REPOS, Pair, Repo
+from ..model.pair import REPOS, Pair, Repo, Timeline
 from ..model.text import one_line
 from .job import Job
+from .loop import descent
 
 _FORMS = "Write good, bad, two commits as PYTORCH+XLA, or one commit as a hash, a tag or xla:REF."
 _HASH_PREFIX = re.compile(r"[0-9a-f]{4,64}", re.IGNORECASE)
@@ -19,25 +20,36 @@ _VERSION = re.compile(r"v?\d+(\.\d+)+")
 
 
 def find_pair(job: Job, name: str) -> Pair:
+    """Made in the cheapest true way, unless the name ends in `@source`, or in `@` and a release or nightly."""
     timeline, name = job.timeline, name.strip()
+    if not name or not name.isprintable():
+        raise UsageError(f"`{one_line(name, 80)}` names no pair. {_FORMS}")
+    wheels = {pair.label: pair for pair in timeline.prebuilt.values()}
+    commits, _, way = name.rpartition("@")
+    if timeline.commits and (way in wheels or way == "source") and commits:
+        pair = _named(job, commits)
+        return pair.laid_over(wheels[way]) if way in wheels else pair
+    return wheels.get(name) or descent(job).cheapest(_named(job, name))
+
+
+def _named(job: Job, name: str) -> Pair:
+    timeline = job.timeline
     if name.lower() == "bad":
         return timeline.pairs[-1]
     if name.lower() == "good":
         if timeline.open_ended:
             raise UsageError(f"This config has no good end. The search may go as far as {timeline.pairs[0].label}.")
         return timeline.pairs[0]
-    if not name or not name.isprintable():
-        raise UsageError(f"`{one_line(name, 80)}` names no pair. {_FORMS}")
-    return _Commits(job).pair(name) if timeline.commits else _release(timeline.pairs, name)
+    return _Commits(job).pair(name) if timeline.commits else _prebuilt(timeline, name)
 
 
-def _release(pairs: Sequence[Pair], name: str) -> Pair:
-    with contextlib.suppress(InvalidVersion):
-        for pair in pairs:
-            if Version(pair.label) == Version(name):
+def _prebuilt(timeline: Timeline, name: str) -> Pair:
+    for pair in timeline.pairs:
+        with contextlib.suppress(InvalidVersion):
+            if pair.label == name or Version(pair.label) == Version(name):
                 return pair
-    releases = ", ".join(pair.label for pair in pairs)
-    raise UsageError(f"`{name}` is not a release of this job. Write good, bad, or one of {releases}.")
+    labels = one_line(", ".join(pair.label for pair in timeline.pairs), 400)
+    raise UsageError(f"`{name}` is not a {timeline.depth} of this job. Write good, bad, or one of {labels}.")
 
 
 class _Commits:

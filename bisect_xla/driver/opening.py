@@ -17,6 +17,7 @@ from ..storage import Cache, default_root
 from .answer import TO_CONTINUE
 from .job import Job, open_job
 from .limits import check_supported
+from .loop import Bisection
 
 Stop = Literal["complete", "budget", "infrastructure", "interrupted"]
 
@@ -48,9 +49,10 @@ class Request:
             check_supported(self.config, self.progress)
             with (
                 contextlib.closing(Journal(self.folder, access=access)) as journal,
-                open_job(self.config, Cache(default_root()), journal, self.progress, may_install) as job,
+                contextlib.closing(Cache(default_root())) as cache,
+                open_job(self.config, cache, journal, self.progress, may_install) as job,
             ):
-                yield job
+                yield (job.finer and Bisection(job).finer_job()) or job
 
 
 def follow_running_job(job: Job) -> None:

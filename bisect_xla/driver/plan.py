@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import statistics
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ..history import BY_TIME
+from ..model.build import INSTALLS, Needs
 from ..model.pair import REPOS, Commit, Pair, Repo, Timeline
 from ..search import Forecast, Knowledge, forecast
 from .job import Job
+from .limits import obstacle
 from .loop import Bisection
 from .opening import Request
 from .records import pair_json
 
 _FLAKY_RATE = 1 / 3  # supposed until the journal shows another
+_PAIRED_BY = {"release": "version", "nightly": "the commits recorded in wheels"}
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,13 @@ class PlannedPair:
     missing: tuple[str, ...]  # the kinds of build or install that it needs and the cache lacks
     shares_builds: bool  # all of them, with the pair before it
     inert: bool  # its commit cannot change what is installed
+    why: str  # these two commits were paired
 
     def to_json(self) -> dict[str, Any]:
         commit = self.commit and {"repo": self.commit.repo, "commit": self.commit.sha, "subject": self.commit.subject}
         own = {"commit": commit, "missing": self.missing, "shares_builds": self.shares_builds, "inert": self.inert}
-        return {**pair_json(self.pair), "prebuilt": self.pair.release is not None, **own}
+        prebuilt = bool(self.pair.release or self.pair.nightly)
+        return {**pair_json(self.pair), "prebuilt": prebuilt, "why": self.why, **own}
 
 
 @dataclass(frozen=True)
@@ -57,16 +63,28 @@ class Plan:
     flaky: Forecast
     trials: int  # in the journal; the forecasts are for what comes after them
     budget_left: float | None
+    goes_on: bool  # between two of these releases, once they are known
+    obstacle: str | None  # why `run` would refuse
 
     @property
     def commits(self) -> dict[Repo, int]:
         counts = Counter(commit.repo for commit in self.timeline.commits)
         return {repo: counts[repo] for repo in REPOS}
 
+    @property
+    def no_compile(self) -> int:
+        """How many pairs are prebuilt, are Python over wheels, or are cached."""
+        return sum(set(planned.missing) <= set(INSTALLS) for planned in self.pairs)
+
+    @property
+    def shared(self) -> int:
+        """How many of the others need no build beyond those of the pair before them."""
+        return sum(planned.shares_builds and not set(planned.missing) <= set(INSTALLS) for planned in self.pairs)
+
     def to_json(self) -> dict[str, Any]:
         timeline = self.timeline
         return {
-            "depth": "commit" if timeline.commits else "release",
+            "depth": timeline.depth,
             "direction": timeline.direction,
             "good": None if timeline.open_ended else pair_json(timeline.pairs[0]),
             "bad": pair_json(timeline.pairs[-1]),
@@ -74,6 +92,10 @@ class Plan:
             "builds": {kind: asdict(stock) for kind, stock in self.builds.items()},
             "times": {kind: asdict(timing) for kind, timing in self.times.items()},
             "forecast": {"always": asdict(self.always), "flaky": asdict(self.flaky)},
+            "no_compile": self.no_compile,
+            "shared": self.shared,
+            "goes_on": self.goes_on,
+            "obstacle": self.obstacle,
             "trials": self.trials,
             "budget_left": self.budget_left,
             "pairs": [planned.to_json() for planned in self.pairs],
@@ -85,40 +107,48 @@ def plan_job(request: Request) -> Plan:
         job.progress.working("Simulating the search")
         bisection, budget = Bisection(job), job.config.search.budget
         knowledge, trials = bisection.knowledge(), bisection.evidence.trials
-        stock = _stock(job, knowledge)
+        pairs = bisection.search.terrain.cheapest_pairs()
+        needs = job.builds.needs(pairs)
+        stock, refusal = _stock(needs, knowledge), obstacle(job)
         times = {kind: _build_time(job, knowledge, kind) for kind in job.builds.assumed_seconds}
         seconds = {kind: timing.seconds for kind, timing in times.items()}
+        times = {kind: timing for kind, timing in times.items() if kind in stock}
         always, flaky = (
-            forecast(bisection.search, job.builds, knowledge, seconds, rate)
+            forecast(bisection.search, knowledge, seconds, rate)
             for rate in (1.0, _flaky_rate(knowledge, bisection.rules.min_rate))
         )
         return Plan(
             timeline=job.timeline,
             names={repo: settings.name or repo for repo, settings in job.config.repositories.items()},
-            pairs=list(_planned_pairs(job, knowledge)),
+            pairs=list(_planned_pairs(job, pairs, needs, knowledge)),
             builds=stock,
             times={**times, "run": Timing(knowledge.run_seconds, any(trial.is_evidence for trial in trials))},
             always=always,
             flaky=flaky,
             trials=len(trials),
             budget_left=budget and max(budget - job.journal.cost(job.bench.experiment), 0),
+            goes_on=job.finer is not None,
+            obstacle=f"{job.config.locate(refusal.key or 'bad')}: {refusal}" if refusal else None,
         )
 
 
-def _planned_pairs(job: Job, knowledge: Knowledge) -> Iterator[PlannedPair]:
-    timeline = job.timeline
-    needs, inert = job.builds.needs(timeline.pairs), job.builds.inert(timeline.commits)
+def _planned_pairs(
+    job: Job, pairs: Sequence[Pair], needs: Sequence[Needs], knowledge: Knowledge
+) -> Iterator[PlannedPair]:
+    timeline, inert = job.timeline, job.builds.inert(job.timeline.commits)
+    usual = BY_TIME if timeline.commits else _PAIRED_BY[timeline.depth]
     arrivals = dict(enumerate(timeline.commits, start=0 if timeline.direction == "fix" else 1))
-    for at, pair in enumerate(timeline.pairs):
+    for at, pair in enumerate(pairs):
         commit = arrivals.get(at)
         missing = tuple(kind for kind, key in needs[at].items() if key not in knowledge.at_hand)
         shares_builds = at > 0 and needs[at] == needs[at - 1]
-        yield PlannedPair(pair, commit, missing, shares_builds, commit is not None and commit.sha in inert)
+        is_inert = commit is not None and commit.sha in inert
+        yield PlannedPair(pair, commit, missing, shares_builds, is_inert, timeline.reasons.get(at, usual))
 
 
-def _stock(job: Job, knowledge: Knowledge) -> dict[str, Stock]:
+def _stock(needs: Sequence[Needs], knowledge: Knowledge) -> dict[str, Stock]:
     keys: dict[str, set[str]] = {}
-    for need in job.builds.needs(job.timeline.pairs):
+    for need in needs:
         for kind, key in need.items():
             keys.setdefault(kind, set()).add(key)
     return {kind: Stock(len(wanted), len(wanted & knowledge.at_hand)) for kind, wanted in keys.items()}

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..model.failure import Failure
 from ..model.pair import Pair
 from ..model.result import ReasonCode, Result
-from ..model.text import count, duration, percent
+from ..model.text import count, duration, one_line, percent
 from ..model.trial import TROUBLE, Trial
 from ..search import Conclusion
 from .loop import Bisection
@@ -30,6 +30,11 @@ def explain(result: Result, bisection: Bisection, conclusion: Conclusion) -> Res
         "good_end_fails": _good_end_fails,
         "good_end_untestable": _good_end_untestable,
         "never_worked": _never_worked,
+        "environment_differs": _environment_differs,
+        "not_from_source": _not_from_source,
+        "unconfirmed_hybrid": _not_compiled,
+        "needs_compile": _not_compiled,
+        "bad_end_needs_compile": _bad_end_needs_compile,
     }[conclusion.finding](result, bisection, conclusion)
 
 
@@ -44,15 +49,15 @@ def _found(result: Result, bisection: Bisection, conclusion: Conclusion) -> Resu
             removal = f"the removal of {named}, which only the older end has"
             reason = f"The failure {'ends' if is_fix else 'starts'} with {removal}."
     elif is_fix:
-        reason = f"Fixed in {good}; {bad} is the last release that fails."
+        reason = f"Fixed in {good}; {bad} is the last {result.depth} that fails."
     else:
-        reason = f"The first bad release is {bad}, after {good}."
+        reason = f"The first bad {result.depth} is {bad}, after {good}."
     return replace(result, status="found", reason=reason, culprits=culprits, suspects=(), suspect_releases={})
 
 
 def _span(result: Result, conclusion: Conclusion) -> str:
     assert result.good and result.bad
-    steps = count(conclusion.bad - conclusion.good, "release" if result.depth == "release" else "commit")
+    steps = count(conclusion.bad - conclusion.good, result.depth)
     return f"Narrowed to {steps}, between {result.good.pair.label} and {result.bad.pair.label}"
 
 
@@ -123,6 +128,44 @@ def _untestable(result: Result, bisection: Bisection, conclusion: Conclusion) ->
     )
 
 
+def _environment_differs(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    assert result.good and result.bad
+    seen = f"{_seen(bisection, result.good.pair)} and {_seen(bisection, result.bad.pair)}"
+    if conclusion.from_source:
+        contrast = f"built from source, {_seen(bisection, conclusion.from_source)}"
+    else:
+        contrast = "the commits between them change nothing when laid over either"
+    reason = f"The wheels differ, and no commit can be blamed: {seen}, but {contrast}. Compare how they were built."
+    # The suspects are kept for those who look into it, since a commit may have changed the builder.
+    return replace(result, reason_code="environment_differs", reason=reason, confidence=None)
+
+
+def _not_from_source(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    assert conclusion.from_source
+    trouble, instead = _why_untestable(bisection, conclusion.from_source)
+    advice = " `patches` can mend a build." if instead and instead.outcome == "unbuildable" else ""
+    reason = f"{_span(result, conclusion)}: from source, {conclusion.from_source.label} {trouble}.{advice}"
+    return replace(result, reason_code="untestable", reason=reason)
+
+
+def _not_compiled(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    span = _span(result, conclusion)
+    if likely := result.likely:
+        named = f"{result.projects[likely.repo].name} commit {likely.sha[:10]}"
+        reason = f"{span}. Python files alone point to {named}, which only a true build can confirm."
+        return replace(result, reason_code="unconfirmed_hybrid", reason=reason)
+    return replace(result, reason_code="needs_compile", reason=f"{span}. To go further, allow search.compile.")
+
+
+def _bad_end_needs_compile(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    assert result.bad
+    reason = (
+        f"The bad end, {result.bad.pair.from_source.label}, needs a compiler, and neither the nearest wheels nor its "
+        "Python files over them show the failure. Allow search.compile."
+    )
+    return replace(result, status="not_reproduced", reason_code="needs_compile", reason=reason)
+
+
 def _not_reproduced(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
     assert result.bad
     passes, trials = result.bad.runs, bisection.evidence.of(result.bad.pair)
@@ -133,6 +176,8 @@ def _not_reproduced(result: Result, bisection: Bisection, conclusion: Conclusion
     elif instead is None:
         ceiling = 1 - (1 - bisection.rules.confidence) ** (1 / passes)
         finding = f"failed 0 of {count(passes, 'run')}, so any failure there is rarer than {percent(ceiling + 0.001)}."
+        if result.bad.pair.wheels and result.depth == "commit" and bisection.job.config.search.compile:
+            finding += " If you saw it in a build from source, set `prebuilt: none`."
     elif conclusion.finding == "not_reproduced":
         finding = f"passed {passes} of {len(trials)} runs, and otherwise {_trouble(instead)}."
     elif instead.outcome != "other":
@@ -217,6 +262,8 @@ def _lack(failure: Failure | None) -> str:
 def _trouble(trial: Trial) -> str:
     failure = trial.failure
     detail = failure.headline if failure and trial.outcome in ("other", "incompatible") else trial.why
+    if failure and failure.message and trial.outcome == "unbuildable":
+        detail = one_line(failure.message, 200)
     return f"{TROUBLE[trial.outcome]} ({detail}; see {trial.attempt.log})"
 
 

@@ -55,14 +55,14 @@ class Record:
 
 
 def records(bisection: Bisection, pairs: Sequence[Pair]) -> list[Record]:
-    evidence, positions = bisection.evidence, bisection.job.timeline.positions
+    evidence, timeline = bisection.evidence, bisection.job.timeline
     trials: dict[str, list[Trial]] = defaultdict(list)
     for trial in evidence.trials:
         trials[trial.pair.key].append(trial)
     marks = {key: marking.mark for key, marking in evidence.marks.items()}
     known = {trial.pair.key: trial.pair for trial in evidence.trials}  # a trial knows a release's commits
     return [
-        Record(known.get(pair.key, pair), positions.get(pair.key), tuple(trials[pair.key]), marks.get(pair.key))
+        Record(known.get(pair.key, pair), timeline.position(pair), tuple(trials[pair.key]), marks.get(pair.key))
         for pair in pairs
     ]
 

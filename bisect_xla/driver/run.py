@@ -12,11 +12,13 @@ from ..journal import Journal
 from ..model.errors import InfrastructureError
 from ..model.progress import Progress
 from ..model.result import Result
+from ..model.text import count, size
 from ..reports import write_reports
 from ..storage import Cache, default_root
+from ..storage.pruning import may_exceed, prune, size_limit
 from .answer import TO_CONTINUE, answer, cut_short
 from .job import open_job
-from .limits import check_supported
+from .limits import check_supported, obstacle
 from .loop import Bisection
 from .opening import locating_keys, out_folder
 
@@ -28,8 +30,11 @@ def run_job(
     progress = progress or Progress()
     with locating_keys(config):
         check_supported(config, progress)
-        cache = Cache(default_root())
-        with contextlib.closing(Journal(out_folder(config, out), fresh)) as journal:
+        limit = size_limit()
+        with (
+            contextlib.closing(Cache(default_root())) as cache,
+            contextlib.closing(Journal(out_folder(config, out), fresh)) as journal,
+        ):
             result = _bisect(config, cache, journal, progress)
             try:
                 write_reports(result, journal.folder)
@@ -37,15 +42,33 @@ def run_job(
                 return replace(
                     result, status="infrastructure", reason=f"Cannot write the reports: {error}. {TO_CONTINUE}"
                 )
+            if result.status != "interrupted":
+                _keep_within(limit, cache, progress)
             return result
+
+
+def _keep_within(limit: int, cache: Cache, progress: Progress) -> None:
+    with contextlib.suppress(OSError):  # the answer matters more
+        if may_exceed(cache, limit) and (removed := prune(cache, limit).removed):
+            progress.note(f"Pruned {count(len(removed), 'entry')} from the cache, whose limit is {size(limit)}")
 
 
 def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) -> Result:
     bisection = None
     try:
         with open_job(config, cache, journal, progress) as job:
-            job.introduce()
             bisection = Bisection(job)
+            if trials := bisection.evidence.trials:
+                progress.note(f"Continuing after {count(len(trials), 'trial')} in the journal")
+            if job.finer:
+                job.introduce()
+                conclusion = bisection.run()
+                if (finer := bisection.finer_job()) is None:
+                    return answer(bisection, conclusion)
+                bisection = Bisection(finer)
+            if refusal := obstacle(bisection.job):
+                raise refusal
+            bisection.job.introduce()
             return answer(bisection, bisection.run())
     except KeyboardInterrupt:
         return cut_short(config, bisection, "interrupted", "The job was stopped.")

@@ -57,13 +57,14 @@ def scan_job(request: Request, runs: int = 3, every: int = 1) -> Scan:
     with request.open("exclusive") as job:
         job.introduce()
         bisection, timeline = Bisection(job), job.timeline
-        pairs = [*timeline.pairs[:-1:every], timeline.pairs[-1]]
+        pairs = [bisection.search.cheapest(pair) for pair in (*timeline.pairs[:-1:every], timeline.pairs[-1])]
         status, reason = until_stopped(lambda: _test_each(bisection, pairs, runs))
         if status == "budget":
             reason = f"The budget of {duration(job.config.search.budget or 0)} ran out. Raise search.budget to go on."
         # What the search or `try` has seen of the pairs in between sharpens the picture for nothing.
-        shown = {pair.key for pair in pairs} | {trial.pair.key for trial in bisection.evidence.trials}
-        table = records(bisection, [pair for pair in timeline.pairs if pair.key in shown])
+        seen = [trial.pair for trial in bisection.evidence.trials if trial.attempt.variant != "hybrid"]
+        shown = {timeline.position(pair): pair for pair in [*seen, *pairs]}
+        table = records(bisection, [shown[at] for at in range(len(timeline.pairs)) if at in shown])
         tested = [record for record in table if record.runs and record.mark != "skipped"]
         is_known = bisection.evidence.target is not None
         changes = _changes(tested[:: -1 if timeline.direction == "fix" else 1], is_known)
@@ -85,7 +86,7 @@ def _needs_a_run(bisection: Bisection, pair: Pair, runs: int) -> bool:
     evidence.marks = job.journal.marks(job.bench.experiment)
     tally = evidence.tallies().get(pair.key, Tally())
     if evidence.target is None and tally.others:
-        if pair == job.timeline.pairs[-1]:  # a failure is only learned when it comes again
+        if job.timeline.position(pair) == len(job.timeline.pairs) - 1:  # a failure is only learned when it comes again
             return not tally.untestable and tally.passes < max(runs, bisection.rules.passes_to_clear)
         tally = replace(tally, failures=tally.others)
     return not tally.untestable and tally.runs < runs

@@ -61,7 +61,7 @@ def _so_far(bisection: Bisection) -> Result:
     conclusion = bisection.decide(spent=True)
     assert isinstance(conclusion, Conclusion)
     result, timeline = answer(bisection, conclusion), bisection.job.timeline
-    steps = count(len(timeline.pairs) - 1, "commit" if timeline.commits else "release")
+    steps = count(len(timeline.pairs) - 1, timeline.depth)
     reason = f"{conclusion.bad - conclusion.good:,} of {steps} left."
     if not (result.bad and result.bad.failures):
         reason = "The failure has yet to be confirmed at the bad end."
@@ -77,7 +77,15 @@ def _seen(bisection: Bisection) -> list[Record]:
     commits = (dict.fromkeys(pair.commit(repo) for pair in timeline.pairs) for repo in REPOS)
     pytorch, xla = ({sha: steps for steps, sha in enumerate(shas)} for shas in commits)
 
-    def distance(pair: Pair) -> int:
-        return timeline.positions[pair.key] if pair.release else pytorch[pair.pytorch] + xla[pair.xla]
+    coarser = bisection.job.coarser
+
+    def distance(pair: Pair) -> tuple[int, int]:
+        """Releases that were searched first go on their side of all else."""
+        if (position := timeline.position(pair)) is not None:
+            return 0, position
+        if coarser and pair.release:
+            is_bad = any(trial.outcome == "target" for trial in evidence.of(pair))
+            return (1 if is_bad else -1), coarser.positions[pair.key]
+        return 0, pytorch[pair.pytorch] + xla[pair.xla]
 
     return records(bisection, sorted(pairs.values(), key=distance))

@@ -2,5 +2,20 @@
 
 from .base import Bind, Command, Engine, Finished, Shell, prepend
 from .choose import open_engine, settle_engine
+from .container import connect, has_image
+from .lease import holders, lease
 
-__all__ = ["Bind", "Command", "Engine", "Finished", "Shell", "open_engine", "prepend", "settle_engine"]
+__all__ = [
+    "Bind",
+    "Command",
+    "Engine",
+    "Finished",
+    "Shell",
+    "connect",
+    "has_image",
+    "holders",
+    "lease",
+    "open_engine",
+    "prepend",
+    "settle_engine",
+]

@@ -43,6 +43,7 @@ class Command:
     timeout: float
     binds: Sequence[Bind] = ()
     stacks: Path | None = None  # where crashing processes leave their stacks, if they are to be collected
+    devices: Sequence[Path] = ()  # the nodes of an accelerator that it may use
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Shell:
     env: Mapping[str, str]
     name: str  # for the prompt
     binds: Sequence[Bind] = ()
+    devices: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Finished:
     ending: Ending
     seconds: float
     stacks: list[dict[str, Any]] = field(default_factory=list)  # as guest/stacks.py describes them
+    opened_device: bool = False
 
 
 def prepend(env: dict[str, str], name: str, *paths: Path) -> None:
@@ -95,7 +98,7 @@ class Engine(ABC):
             timed_out=answer["timed_out"],
             out_of_memory=answer["out_of_memory"],
         )
-        return Finished(ending, answer["seconds"], answer["stacks"])
+        return Finished(ending, answer["seconds"], answer["stacks"], answer["opened_device"])
 
     def interact(self, shell: Shell) -> int:
         """Run on this process's standard streams, from its main thread. No process of the shell is left afterwards.
@@ -116,6 +119,7 @@ class Engine(ABC):
             "script": work.script,
             "cwd": str(work.cwd),
             "env": dict(work.env),
+            "devices": [str(node) for node in work.devices],
             "lifeline": str(self.scratch.lifeline),
         }
         (control / "request.json").write_text(json.dumps({**request, **particulars}))

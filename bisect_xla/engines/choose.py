@@ -9,11 +9,12 @@ from ..model.errors import InfrastructureError
 from ..model.progress import Progress
 from ..storage import Scratch
 from .base import Engine
-from .container import DockerEngine, connect, image_id
+from .container import DockerEngine, connect, has_image, image_id
 from .local import LocalEngine
 
 
-def settle_engine(runtime: Runtime, default_image: str, progress: Progress) -> dict[str, str]:
+def settle_engine(runtime: Runtime, default_image: str, progress: Progress, may_pull: bool = True) -> dict[str, str]:
+    """Without `may_pull`, this machine stands in for an image that is missing."""
     if runtime.engine == "local":
         return {"engine": "local"}
     try:
@@ -25,6 +26,9 @@ def settle_engine(runtime: Runtime, default_image: str, progress: Progress) -> d
         return {"engine": "local"}
     with contextlib.closing(client):
         image = runtime.image or default_image
+        if not may_pull and not has_image(client, image):
+            progress.note(f"The image {image} has not been pulled, so this goes by the local Python and cache")
+            return {"engine": "local"}
         return {"engine": "docker", "image": image, "image_id": image_id(client, image, progress)}
 
 

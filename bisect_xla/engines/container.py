@@ -13,12 +13,12 @@ import docker
 import requests
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from docker.models.containers import Container
-from docker.types import LogConfig, Mount
+from docker.types import LogConfig, Mount, Ulimit
 
 from ..config import Runtime
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
-from ..storage import Scratch
+from ..storage import Scratch, is_locked
 from .attachment import Attachment
 from .base import SUPERVISOR_GRACE, Bind, Command, Engine, Shell
 
@@ -51,6 +51,12 @@ def connect() -> docker.DockerClient:
         raise InfrastructureError(
             f"No Docker engine answers at {address}. {fix}, or set runtime.engine to local."
         ) from None
+
+
+def has_image(client: docker.DockerClient, image: str) -> bool:
+    with _as_infrastructure(f"look for the image {image}"), contextlib.suppress(ImageNotFound):
+        return bool(client.images.get(image))
+    return False
 
 
 def image_id(client: docker.DockerClient, image: str, progress: Progress) -> str:
@@ -92,14 +98,17 @@ class DockerEngine(Engine):
         }
 
     def _supervise(self, command: Command, control: Path) -> None:
-        with self._container(_START_COMMAND, control, [Bind(command.log, True), *command.binds]) as container:
+        binds = [Bind(command.log, True), *command.binds]
+        with self._container(_START_COMMAND, control, binds, command.devices) as container:
             container.start()
             _await_removal(container, command.timeout + SUPERVISOR_GRACE)
 
     def _supervise_shell(self, shell: Shell, control: Path) -> None:
         unlogged = LogConfig(type="none")  # or Docker would keep a copy of all that the user sees
         with (
-            self._container(_START_SHELL, control, shell.binds, stdin_open=True, log_config=unlogged) as container,
+            self._container(
+                _START_SHELL, control, shell.binds, shell.devices, stdin_open=True, log_config=unlogged
+            ) as container,
             contextlib.closing(Attachment(self._client, str(container.id))) as attachment,
         ):
             container.start()
@@ -107,9 +116,16 @@ class DockerEngine(Engine):
             _await_removal(container, SUPERVISOR_GRACE)
 
     @contextlib.contextmanager
-    def _container(self, start: str, control: Path, needed: Sequence[Bind], **options: Any) -> Iterator[Container]:
+    def _container(
+        self, start: str, control: Path, needed: Sequence[Bind], devices: Sequence[Path], **options: Any
+    ) -> Iterator[Container]:
         """One that has yet to be started, and is removed afterwards."""
         own = [Bind(self.guest), Bind(self.scratch.lifeline), Bind(control, True)]
+        own += [Bind(node, True) for node in devices]
+        network = self._runtime.network
+        if devices:  # a TPU's runtime pins memory, and talks to the metadata server and to agents on the host
+            options |= {"privileged": True, "ulimits": [Ulimit(name="memlock", soft=-1, hard=-1)]}
+            network = network or "host"
         binds = {str(bind.target or bind.source): bind for bind in [*own, *needed]}
         with _as_infrastructure("create a container"):
             container = self._client.containers.create(
@@ -120,7 +136,7 @@ class DockerEngine(Engine):
                 group_add=[] if self._user == "0:0" else [str(group) for group in os.getgroups()],
                 labels={LIFELINE_LABEL: str(self.scratch.lifeline), HOST_LABEL: socket.gethostname()},
                 auto_remove=True,
-                network_mode=self._runtime.network,
+                network_mode=network,
                 mem_limit=self._runtime.memory,
                 memswap_limit=self._runtime.memory,
                 shm_size="16g",  # a limit, not a reservation; data loaders die of the default 64 MB
@@ -137,7 +153,7 @@ class DockerEngine(Engine):
         """Running containers end by themselves when their job dies, but not those it had yet to start."""
         mine = {"label": f"{HOST_LABEL}={socket.gethostname()}"}
         for container in self._client.api.containers(all=True, filters=mine):
-            if not Scratch.is_held(Path(container["Labels"][LIFELINE_LABEL])):
+            if not is_locked(Path(container["Labels"][LIFELINE_LABEL])):
                 with contextlib.suppress(APIError):
                     self._client.api.remove_container(container["Id"], force=True)
 

@@ -14,7 +14,7 @@ from .anchors import Anchor, Pairing
 from .mirror import Mirror
 
 FURTHEST_BACK = 10_000  # commits of each repository, when there is no good end
-BY_TIME, NAMED = "committer time", "named in the config"
+BY_TIME, NAMED = "committer time", "the config"
 
 
 def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, key: str, pairing: Pairing) -> Anchor:

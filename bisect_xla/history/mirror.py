@@ -76,6 +76,10 @@ class Mirror:
         """The commits up to `newer` that contain `older`, by any parent."""
         return set(run_git(self.path, "rev-list", "--ancestry-path", f"{older}..{newer}").split())
 
+    def containing(self, sha: str) -> set[str]:
+        """`sha`, and all of its descendants that the mirror has."""
+        return {sha, *run_git(self.path, "rev-list", "--ancestry-path", "--all", f"^{sha}").split()}
+
     def merge_base(self, one: str, other: str) -> str | None:
         with contextlib.suppress(git.GitCommandError):
             return run_git(self.path, "merge-base", one, other)

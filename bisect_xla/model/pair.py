@@ -97,6 +97,12 @@ class Timeline:
     def positions(self) -> dict[str, int]:
         return {pair.key: position for position, pair in enumerate(self.pairs)}
 
+    def position(self, pair: Pair) -> int | None:
+        """Of its commits, however they are made."""
+        if pair.release and self.commits:  # its wheels may record other commits than its tags
+            return next((at for at, prebuilt in self.prebuilt.items() if prebuilt.key == pair.key), None)
+        return self.positions.get(pair.key, self.positions.get(pair.from_source.key))
+
     @property
     def waypoints(self) -> list[int]:
         """Positions just after the merges that end a detour."""

@@ -1,21 +1,31 @@
 """Python interpreters, package indexes, wheels and virtual environments."""
 
-from .index import Index
+from .fetcher import BrokenWheel, Fetcher
+from .index import Index, OwnWheels
 from .installer import Installer, Unresolvable
+from .listing import WheelFile, list_wheels
 from .python import Python, find_python, find_pythons
 from .venv import Venv, make_venv
-from .wheels import Wheel, distribution_names, module_names, unpack_wheel
+from .web import Web
+from .wheels import Wheel, declared_requirements, distribution_names, module_names, unpack_wheel
 
 __all__ = [
+    "BrokenWheel",
+    "Fetcher",
     "Index",
     "Installer",
+    "OwnWheels",
     "Python",
     "Unresolvable",
     "Venv",
+    "Web",
     "Wheel",
+    "WheelFile",
+    "declared_requirements",
     "distribution_names",
     "find_python",
     "find_pythons",
+    "list_wheels",
     "make_venv",
     "module_names",
     "unpack_wheel",

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import ssl
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timezone
 from functools import cached_property
-from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-import httpx
-import tenacity
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion
 
 from ..model.errors import InfrastructureError
 from ..model.text import without_credentials
+from .listing import Links, list_wheels
+from .web import Gone, Web
 from .wheels import Wheel
 
 _PYPI = "https://pypi.org/simple"
@@ -64,27 +62,18 @@ class Index:
         if not page.startswith(("http://", "https://")):
             return _local_files(Path(unquote(urlsplit(page).path) if page.startswith("file:") else page))
         try:
-            response = self._get(page)
-            if response.status_code == httpx.codes.NOT_FOUND:
-                return []
-            response.raise_for_status()
+            with contextlib.closing(Web(lambda: self.certificates)) as web:
+                response = web.get(page, {"Accept": _ACCEPT})
             is_json = "json" in response.headers.get("content-type", "")
-            files = response.json()["files"] if is_json else _Links(response.text).files
-        except (httpx.HTTPError, ValueError, KeyError) as error:
-            problem = f"Cannot read {page} ({str(error).partition(chr(10))[0]}). Check the network and pip's index-url."
-            raise InfrastructureError(without_credentials(problem)) from None
+            files = response.json()["files"] if is_json else _linked_files(response.text)
+        except Gone:
+            return []
+        except (InfrastructureError, ValueError, KeyError) as error:
+            problem = error if isinstance(error, InfrastructureError) else f"Cannot read {page} ({error})."
+            raise InfrastructureError(
+                without_credentials(f"{problem} Check the network and pip's index-url.")
+            ) from None
         return [{**file, "url": urljoin(str(response.url), file["url"])} for file in files]
-
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception_type(httpx.HTTPError),
-        wait=tenacity.wait_exponential(0.5),
-        stop=tenacity.stop_after_attempt(3),
-        reraise=True,
-    )
-    def _get(self, page: str) -> httpx.Response:
-        verify = ssl.create_default_context(cafile=self.certificates) if self.certificates else True
-        response = httpx.get(page, headers={"Accept": _ACCEPT}, follow_redirects=True, timeout=30, verify=verify)
-        return response.raise_for_status() if response.is_server_error else response
 
     @cached_property
     def _pip(self) -> dict[str, str]:
@@ -99,21 +88,28 @@ class Index:
         }
 
 
-class _Links(HTMLParser):
-    def __init__(self, page: str) -> None:
-        super().__init__()
-        self.files: list[_File] = []
-        self.feed(page)
+class OwnWheels:
+    """A folder, page or bucket, read like an index."""
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        link = dict(attrs)
-        if tag == "a" and link.get("href"):
-            self.files.append({"url": link["href"], "yanked": "data-yanked" in link})
+    def __init__(self, place: str, web: Web) -> None:
+        self._place, self._web = place, web
+
+    def __str__(self) -> str:
+        return without_credentials(self._place)
+
+    def wheels(self, package: str) -> list[Wheel]:
+        files = list_wheels(self._place, [f"{package}-"], self._web)
+        urls = (Path(file.url).as_uri() if file.is_local else file.url for file in files)
+        return [wheel for url in urls for wheel in _as_wheel({"url": url}, canonicalize_name(package))]
+
+
+def _linked_files(page: str) -> list[_File]:
+    return [{"url": link["href"], "yanked": "data-yanked" in link} for link in Links(page).found]
 
 
 def _local_files(folder: Path) -> list[_File]:
     page = folder.absolute() / "index.html"
-    linked = _Links(page.read_text(errors="replace")).files if page.is_file() else []
+    linked = _linked_files(page.read_text(errors="replace")) if page.is_file() else []
     return [
         *({**file, "url": urljoin(page.as_uri(), file["url"])} for file in linked),
         *({"url": path.as_uri()} for path in page.parent.glob("*.whl")),

@@ -30,12 +30,25 @@ class Unresolvable(Exception):
 
 
 class Installer:
-    def __init__(self, index: Index, python: Python, cache: Cache, scratch: Scratch, progress: Progress) -> None:
+    def __init__(
+        self,
+        index: Index,
+        python: Python,
+        cache: Cache,
+        scratch: Scratch,
+        progress: Progress,
+        links: Sequence[str] = (),
+    ) -> None:
         self._index = index
         self._python = python
         self._cache = cache
         self._scratch = scratch
         self._progress = progress
+        self._links = links
+
+    def with_links(self, pages: Sequence[str]) -> Installer:
+        """One that also looks on these pages."""
+        return Installer(self._index, self._python, self._cache, self._scratch, self._progress, pages)
 
     def lock(self, wanted: Sequence[str], constraints: Sequence[str], without: Collection[str], log: Path) -> list[str]:
         """Exact versions of `wanted` and of all they depend on, but for the packages in `without`."""
@@ -84,21 +97,31 @@ class Installer:
 
     def _options(self) -> list[str]:
         python = self._python
-        system = "manylinux_2_28" if python.glibc_minor >= 28 else "manylinux_2_17" if python.glibc else None
+        # uv knows only some of the manylinux versions. libtpu needs 2.31.
+        system = next((f"manylinux_2_{minor}" for minor in (31, 28, 17) if python.glibc_minor >= minor), None)
         return [
             *("--python", sys.executable, "--python-version", "{}.{}".format(*python.series)),
             *("--python-platform", f"{python.machine}-{system or 'unknown-linux-musl'}"),
-            *("--cache-dir", str(self._cache.root / "uv"), "--no-config", "--no-python-downloads", "--color", "never"),
+            *(
+                "--cache-dir",
+                str(self._cache.claim(self._cache.root / "uv")),
+                "--no-config",
+                "--no-python-downloads",
+                "--color",
+                "never",
+            ),
             *("--index-strategy", "unsafe-best-match"),  # which is how pip reads several indexes
             *([] if self._index.urls else ["--no-index"]),
         ]
 
     def _env(self) -> dict[str, str]:
         """Indexes go in the environment, since their URLs may hold passwords and arguments are public."""
+        links = [*self._index.find_links, *self._links]
         settings = {
+            "UV_SKIP_WHEEL_FILENAME_CHECK": "1",  # upstream renames wheels after building them
             "UV_DEFAULT_INDEX": "".join(self._index.urls[:1]),
             "UV_INDEX": " ".join(self._index.urls[1:]),
-            "UV_FIND_LINKS": ",".join(link for link in self._index.find_links if "://" in link or Path(link).exists()),
+            "UV_FIND_LINKS": ",".join(link for link in links if "://" in link or Path(link).exists()),
             "UV_HTTP_TIMEOUT": os.environ.get("UV_HTTP_TIMEOUT", "300"),
             "SSL_CERT_FILE": self._index.certificates,
         }

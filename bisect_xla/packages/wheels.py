@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import shutil
 import sys
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.tags import Tag
 from packaging.version import Version
 
@@ -49,6 +51,16 @@ def module_names(tree: Path) -> set[str]:
 
 def distribution_names(tree: Path) -> set[str]:
     return {path.name.partition("-")[0] for path in tree.glob("*.dist-info")}
+
+
+def declared_requirements(tree: Path, package: str) -> list[Requirement]:
+    """With their markers, and so also those of its extras. A line that cannot be read is left out."""
+    requirements = []
+    for distribution in metadata.distributions(name=package, path=[str(tree)]):
+        for line in distribution.requires or []:
+            with contextlib.suppress(InvalidRequirement):
+                requirements.append(Requirement(line))
+    return requirements
 
 
 def console_scripts(tree: Path) -> dict[str, str]:

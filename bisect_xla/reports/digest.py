@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..model.pair import Pair
 from ..model.result import Result, Side, Suspect
 from ..model.text import count, duration
 from ..model.trial import Trial
@@ -9,12 +10,16 @@ from ..model.trial import Trial
 
 def title(result: Result) -> str:
     if result.status == "found":
-        step = "release" if result.depth == "release" else "commit"
+        step = result.depth
         return f"Found the {step} with the fix" if result.direction == "fix" else f"Found the first bad {step}"
     if result.reason_code == "never_worked":
         return "No pair passes"
     if result.reason_code == "contradictory":
         return "The results do not fit a single change"
+    if result.reason_code == "environment_differs":
+        return "The wheels differ, and no commit is to blame"
+    if result.likely and result.status == "range":
+        return "Found a likely commit, not confirmed"
     return {
         "range": "Narrowed to a range",
         "not_reproduced": "Not reproduced",
@@ -40,8 +45,14 @@ def tally(side: Side) -> str:
 
 def cost(result: Result) -> str:
     totals = result.totals
-    builds = count(totals.builds, "install" if result.depth == "release" else "build")
-    return f"{builds}, {count(totals.runs, 'run')}, {duration(totals.seconds)}"
+    work = [count(totals.builds, "build")] if result.depth == "commit" else []
+    work += [count(totals.installs, "install")] if totals.installs or not work else []
+    return ", ".join([*work, count(totals.runs, "run"), duration(totals.seconds)])
+
+
+def way(pair: Pair) -> str:
+    """How it was made, where its label and versions do not say."""
+    return f"nightly {pair.nightly}" if pair.nightly else f"Python over {pair.over}" if pair.over else ""
 
 
 def untested(result: Result) -> list[Trial]:
@@ -55,6 +66,8 @@ def detail(trial: Trial) -> str:
         return ""
     if trial.failure is None:
         return trial.why
+    if trial.attempt.stage == "build" and trial.failure.kind == "exit" and trial.failure.message:
+        return trial.failure.message
     return (
         trial.failure.headline
         if trial.attempt.stage in ("run", "warm-up")

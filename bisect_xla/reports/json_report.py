@@ -26,7 +26,7 @@ def as_json(result: Result) -> dict[str, Any]:
         "suspects": [{**_commit(s.commit, result), "probability": s.probability} for s in result.suspects],
         "suspect_releases": [{"release": name, "probability": p} for name, p in result.suspect_releases.items()],
         "held": result.held and {"repo": result.held.repo, "commit": result.held.sha},
-        "likely": None,
+        "likely": result.likely and _commit(result.likely, result),
         "confidence": result.confidence,
         "failure": result.failure and result.failure.to_json(),
         "other_failure": result.other_failure and result.other_failure.to_json(),
@@ -74,4 +74,6 @@ def _trial(trial: Trial) -> dict[str, Any]:
         "seconds": round(attempt.seconds, 3),
         "log": attempt.log,
         "variant": attempt.variant,
+        "patches": list(attempt.patches),
+        "on_tpu": attempt.on_tpu,
     }

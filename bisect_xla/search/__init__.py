@@ -4,6 +4,7 @@ Positions run from 0, the good end, to the bad end. "The change is at c" means t
 """
 
 from .decisions import Conclusion, Probe
+from .descent import Descent
 from .evidence import Knowledge, Tally
 from .forecast import Forecast, Outlay, forecast
 from .route import Catalogue
@@ -13,6 +14,7 @@ from .search import Search
 __all__ = [
     "Catalogue",
     "Conclusion",
+    "Descent",
     "Forecast",
     "Knowledge",
     "Outlay",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..model.pair import Pair, Timeline
+from ..model.pair import Commit, Pair, Timeline
 
 Finding = Literal[
     "found",
@@ -18,6 +18,11 @@ Finding = Literal[
     "good_end_fails",
     "good_end_untestable",
     "never_worked",
+    "environment_differs",  # what the wheels show, the same commits made in another way do not
+    "not_from_source",  # the wheels leave a range, and a side of it cannot be tested from source
+    "unconfirmed_hybrid",
+    "needs_compile",
+    "bad_end_needs_compile",
 ]
 
 
@@ -25,7 +30,7 @@ Finding = Literal[
 class Probe:
     route: Timeline = field(repr=False)
     position: int
-    likely: tuple[int, int]  # for showing progress: the change is probably between these
+    likely: tuple[int, int] | None  # for showing progress: the change is probably between these
 
     @property
     def pair(self) -> Pair:
@@ -42,3 +47,5 @@ class Conclusion:
     suspects: dict[int, float] = field(default_factory=dict)  # each position that may be the first bad one
     likely: tuple[int, int] | None = None  # when the budget ran out: two closer sides, not yet settled
     disputed: tuple[int, ...] = ()  # the positions whose results or marks contradict each other
+    hint: Commit | None = None  # the suspect that hybrids point to
+    from_source: Pair | None = None  # the build that failed, or did not do what its wheels do

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from ..model.build import Build
+from ..model.pair import Pair
 from ..model.trial import Mark, Outcome
 
 # How much one trial that is no evidence counts towards giving a pair up, which happens at 1. A build fails the same way
@@ -63,3 +64,7 @@ class Knowledge:
     # Pairs off the timeline never existed, and can fail from the mismatch alone. They may be tested:
     ways_round: bool = True  # to get past an untestable stretch, unless any failure at all is hunted
     shortcuts: bool = False  # just to save time, if a mismatch is unlikely to pass for the hunted failure
+    hybrids: Set[str] = frozenset()  # the keys of tested pairs that are not what a true build would give
+
+    def of(self, pair: Pair) -> Tally:
+        return self.tallies.get(pair.key, NOTHING)

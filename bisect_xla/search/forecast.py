@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 import statistics
 from collections.abc import Callable, Mapping
@@ -9,16 +10,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.build import Build
-from ..model.pair import Pair, Timeline
+from ..model.build import INSTALLS, Build
+from ..model.pair import REPOS, Pair, Timeline
 from .decisions import Conclusion, Probe
-from .evidence import NOTHING, Knowledge
-from .route import Catalogue
-from .search import Search
+from .descent import Descent
+from .evidence import Knowledge
 
 # Each decision takes time in proportion to the pairs, so a long timeline gets fewer culprits.
 _MOST_CULPRITS, _FEWEST_CULPRITS = 9, 3
-_PAIRS_TIMES_CULPRITS = 60_000
+_PAIRS_TIMES_CULPRITS = 1500
+# Of a longer one without wheels, only so many pairs are played, and the halvings that lead to them are added.
+_MOST_PAIRS = 2000
 
 _IsBad = Callable[[Pair], bool]
 
@@ -37,13 +39,11 @@ class Forecast:
     worst: Outlay  # each figure's highest among the culprits that were tried
 
 
-def forecast(
-    search: Search, catalogue: Catalogue, knowledge: Knowledge, build_seconds: Mapping[str, float], rate: float
-) -> Forecast:
+def forecast(search: Descent, knowledge: Knowledge, build_seconds: Mapping[str, float], rate: float) -> Forecast:
     """It supposes that there is one change, and that every pair can be tested unless it is known not to be."""
     played = [
-        _play(search, catalogue, knowledge, build_seconds, is_bad, rate, random.Random(seed))
-        for seed, is_bad in enumerate(_culprits(search, knowledge))
+        _outlay(search, knowledge, build_seconds, route, change, rate, random.Random(seed))
+        for seed, (route, change) in enumerate(_culprits(search, knowledge))
     ]
 
     def over_all(summarise: Callable[[list[float]], float]) -> Outlay:
@@ -52,32 +52,58 @@ def forecast(
     return Forecast(rate, over_all(statistics.fmean), over_all(max))
 
 
-def _culprits(search: Search, knowledge: Knowledge) -> list[_IsBad]:
-    """Evenly spread over the hunch, as the evidence so far has shaped it."""
+def _culprits(search: Descent, knowledge: Knowledge) -> list[tuple[Timeline, int]]:
+    """Evenly spread over the hunch, as the evidence so far has shaped it. Each is a first bad position of a route."""
     so_far = search.decide(replace(knowledge, spent=True))
     assert isinstance(so_far, Conclusion)
-    route, chances = so_far.route, so_far.suspects
-    if not chances:
-        route, chances = search.main.timeline, dict(enumerate(search.main.hunch[1:].tolist(), start=1))
-    wanted = max(_FEWEST_CULPRITS, min(_MOST_CULPRITS, _PAIRS_TIMES_CULPRITS // search.main.size))
+    size = len(search.timeline.pairs)
+    route, chances = (
+        (so_far.route, so_far.suspects) if so_far.suspects else (search.timeline, dict.fromkeys(range(1, size), 1.0))
+    )
+    wanted = max(_FEWEST_CULPRITS, min(_MOST_CULPRITS, _PAIRS_TIMES_CULPRITS // size))
     positions, cumulative = list(chances), np.cumsum(list(chances.values()))
     picks = cumulative.searchsorted(cumulative[-1] * (np.arange(wanted) + 0.5) / wanted)
-    return [_is_bad_from(search.main.timeline, route, positions[pick]) for pick in picks]
+    return [(route, positions[pick]) for pick in picks]
 
 
-def _is_bad_from(timeline: Timeline, route: Timeline, change: int) -> _IsBad:
+def _outlay(
+    search: Descent,
+    knowledge: Knowledge,
+    build_seconds: Mapping[str, float],
+    route: Timeline,
+    change: int,
+    rate: float,
+    dice: random.Random,
+) -> Outlay:
+    timeline, is_bad = search.timeline, _is_bad_from(search, route, change)
+    steps = len(timeline.commits)
+    if steps <= _MOST_PAIRS or timeline.prebuilt or knowledge.tallies:
+        return _play(search, knowledge, build_seconds, is_bad, rate, dice)
+    start = min(change // _MOST_PAIRS * _MOST_PAIRS, steps - _MOST_PAIRS)
+    start = start - 1 if start == change else start
+    closer = Descent(timeline.part(start, start + _MOST_PAIRS), search.terrain.wheelhouse, search.rules)
+    rest, halvings = _play(closer, knowledge, build_seconds, is_bad, rate, dice), math.log2(steps / _MOST_PAIRS)
+    runs = halvings * rest.runs / math.log2(_MOST_PAIRS)
+    seconds = halvings * sum(build_seconds[repo] for repo in REPOS) + runs * knowledge.run_seconds
+    return Outlay(rest.builds + halvings * len(REPOS), rest.runs + runs, rest.seconds + seconds)
+
+
+def _is_bad_from(search: Descent, route: Timeline, change: int) -> _IsBad:
     """By the culprit's repository alone, so that it also holds for pairs off the timeline."""
+    timeline, terrain = search.timeline, search.terrain
     if not route.commits:
         return lambda pair: timeline.positions[pair.key] >= timeline.positions[route.pairs[change].key]
-    repo = route.commits[change - 1].repo
-    commits = [pair.commit(repo) for pair in timeline.pairs]
-    bad = set(commits[commits.index(route.pairs[change].commit(repo)) :])
-    return lambda pair: pair.commit(repo) in bad
+    culprit = route.commits[change - 1]
+    commits = [pair.commit(culprit.repo) for pair in timeline.pairs]
+    bad = set(commits[commits.index(route.pairs[change].commit(culprit.repo)) :])
+    is_in_the_binaries = bool(timeline.prebuilt) and not terrain.wheelhouse.travelling([culprit])
+    return lambda pair: (
+        (terrain.prebuilt[pair.over] if pair.over and is_in_the_binaries else pair).commit(culprit.repo) in bad
+    )
 
 
 def _play(
-    search: Search,
-    catalogue: Catalogue,
+    search: Descent,
     knowledge: Knowledge,
     build_seconds: Mapping[str, float],
     is_bad: _IsBad,
@@ -85,20 +111,20 @@ def _play(
     dice: random.Random,
 ) -> Outlay:
     tallies, at_hand, builds = dict(knowledge.tallies), set(knowledge.at_hand), list(knowledge.builds)
+    growing = replace(knowledge, tallies=tallies, at_hand=at_hand, builds=builds)
     assembled: set[str] = set()
     runs = 0
-    while isinstance(
-        probe := search.decide(replace(knowledge, tallies=tallies, at_hand=at_hand, builds=builds)), Probe
-    ):
+    while isinstance(probe := search.decide(growing), Probe):
         pair = probe.pair
-        for kind, key in catalogue.needs([pair])[0].items():
+        for kind, key in search.terrain.wheelhouse.needs([pair])[0].items():
             if key not in at_hand:
                 at_hand.add(key)
                 builds.append(Build(kind, key, build_seconds[kind]))
         assembled.add(pair.key)
-        tally, fails = tallies.get(pair.key, NOTHING), is_bad(pair) and dice.random() < rate
+        tally, fails = growing.of(pair), is_bad(pair) and dice.random() < rate
         tallies[pair.key] = replace(tally, failures=tally.failures + fails, passes=tally.passes + (not fails))
         runs += 1
     made = builds[len(knowledge.builds) :]
+    counted = [build for build in made if build.kind not in INSTALLS] if search.timeline.commits else made
     testing = len(assembled) * knowledge.assembly_seconds + runs * knowledge.run_seconds
-    return Outlay(len(made), runs, sum(build.seconds for build in made) + testing)
+    return Outlay(len(counted), runs, sum(build.seconds for build in made) + testing)

@@ -1,7 +1,17 @@
 """The cache that jobs share, and each job's scratch space in it."""
 
 from .cache import Cache, default_root
-from .files import copy_into, digest, digest_files, link_tree, remove_tree
+from .files import copy_into, digest, digest_files, is_locked, link_tree, remove_tree
 from .scratch import Scratch
 
-__all__ = ["Cache", "Scratch", "copy_into", "default_root", "digest", "digest_files", "link_tree", "remove_tree"]
+__all__ = [
+    "Cache",
+    "Scratch",
+    "copy_into",
+    "default_root",
+    "digest",
+    "digest_files",
+    "is_locked",
+    "link_tree",
+    "remove_tree",
+]

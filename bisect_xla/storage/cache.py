@@ -1,16 +1,20 @@
-"""Entries that are made once, appear whole or not at all, and never change afterwards."""
+"""Entries that are made once, appear whole or not at all, and are not pruned while a job uses them."""
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import os
+import secrets
 from collections.abc import Callable
 from pathlib import Path
+from typing import TextIO
 
 import platformdirs
 from filelock import BaseFileLock, FileLock
 
 from ..model.errors import UsageError
-from .files import remove_tree
+from .files import is_locked, remove_tree
 
 FORMAT = "v1"
 
@@ -20,8 +24,12 @@ def default_root() -> Path:
 
 
 class Cache:
+    """The entries that it hands out are claimed until it is closed, or its process dies."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.resolve() / FORMAT
+        self._claimed: set[Path] = set()
+        self._claims: TextIO | None = None
         try:
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
             (self.root / "locks" / "writable").touch()
@@ -38,7 +46,7 @@ class Cache:
 
     def obtain(self, kind: str, key: str, make: Callable[[Path], object]) -> Path:
         """The entry's folder. If it is missing, `make` fills an empty folder, which is then moved into place."""
-        entry = self.root / kind / key
+        entry = self.claim(self.root / kind / key)
         if entry.exists():
             return entry
         with self.lock(f"{kind}-{key}"):
@@ -52,3 +60,37 @@ class Cache:
                 finally:
                     remove_tree(partial)
         return entry
+
+    def folder(self, kind: str, key: str) -> Path:
+        """An entry that goes on changing, such as a compiler's cache."""
+        return self.obtain(kind, key, lambda _: None)
+
+    def claim(self, entry: Path) -> Path:
+        if entry not in self._claimed:
+            with self.lock("claims"):
+                if self._claims is None:
+                    (self.root / "claims").mkdir(exist_ok=True)
+                    self._claims = (self.root / "claims" / secrets.token_hex(8)).open("w", buffering=1)
+                    fcntl.flock(self._claims, fcntl.LOCK_EX)
+                self._claims.write(f"{entry.relative_to(self.root)}\n")
+            self._claimed.add(entry)
+            with contextlib.suppress(OSError):
+                os.utime(entry)  # which is how pruning knows when it was last used
+        return entry
+
+    def in_use(self) -> set[Path]:
+        """By any job. That stays true only while the `claims` lock is held."""
+        entries = set()
+        for claims in self.root.glob("claims/*"):
+            with contextlib.suppress(FileNotFoundError):
+                if is_locked(claims):
+                    entries |= {self.root / line for line in claims.read_text().splitlines()}
+                else:
+                    claims.unlink()
+        return entries
+
+    def close(self) -> None:
+        if self._claims:
+            Path(self._claims.name).unlink(missing_ok=True)
+            self._claims.close()
+        self._claims, self._claimed = None, set()

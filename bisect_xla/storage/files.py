@@ -1,8 +1,9 @@
-"""Hashing, copying and removing files."""
+"""Hashing, copying, locking and removing files."""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -55,6 +56,18 @@ def link_tree(source: Path, target: Path) -> None:
                     os.link(entry, copy)
                 except OSError:
                     shutil.copy2(entry, copy)
+
+
+def is_locked(path: Path) -> bool:
+    """Whether some open file holds a lock on it. The kernel drops that when its process dies, however it dies."""
+    try:
+        with path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except OSError:  # locked, or another user's
+        return True
+    return False
 
 
 def remove_tree(folder: Path) -> None:

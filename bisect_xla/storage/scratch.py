@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .cache import Cache
-from .files import remove_tree
+from .files import is_locked, remove_tree
 
 _LIFELINE = "lifeline"
 
@@ -22,30 +22,19 @@ def _new_folder(parent: Path) -> Path:
 
 
 class Scratch:
-    """Holds a lock on its `lifeline` file while open. The kernel drops it when this process dies, however it dies."""
+    """Holds a lock on its `lifeline` file while open."""
 
     def __init__(self, cache: Cache) -> None:
         parent = cache.root / "scratch"
         parent.mkdir(exist_ok=True)
         with cache.lock("scratch"):
-            abandoned = [folder for folder in parent.iterdir() if not self.is_held(folder / _LIFELINE)]
+            abandoned = [folder for folder in parent.iterdir() if not is_locked(folder / _LIFELINE)]
             self.root = _new_folder(parent)
             self.lifeline = self.root / _LIFELINE
             self._held = self.lifeline.open("w")
             fcntl.flock(self._held, fcntl.LOCK_EX)
         for folder in abandoned:
             remove_tree(folder)
-
-    @staticmethod
-    def is_held(lifeline: Path) -> bool:
-        try:
-            with lifeline.open() as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except FileNotFoundError:
-            return False
-        except OSError:  # locked, or another user's
-            return True
-        return False
 
     def folder(self, purpose: str) -> Path:
         """A new folder that lasts as long as the job."""

@@ -12,14 +12,15 @@ from pathlib import Path
 from ..builds import Builds, NotBuilt, Ready, Workshop
 from ..capture import Capture
 from ..config import Config
-from ..engines import Bind, Command, Shell
+from ..engines import Bind, Command, Shell, prepend
 from ..history import Mirror, check_out
 from ..model.errors import UsageError
 from ..model.pair import REPOS, Pair, Repo
 from ..model.trial import Attempt, Stage, Variant
 from ..packages import Installer, Python, Venv, make_venv
 from ..storage import digest
-from ..upstream.facts import device_env
+from ..upstream.facts import SYSTEM_LIBRARIES
+from .device import Device
 from .files import ReproducerFiles
 from .logs import LogReader
 from .requirements import install_requirements
@@ -38,6 +39,7 @@ class _Stand:
 
     pair: Pair
     variant: Variant
+    patches: tuple[str, ...]
     venv: Venv
     folder: Path  # what each run gets a copy of
     variables: dict[str, str] = field(default_factory=dict)
@@ -65,6 +67,11 @@ class Bench:
         self._mirrors = mirrors
         leave_out = [workshop.journal.folder, config.folder / "bisect-runs", workshop.cache.root.parent]
         self._files = ReproducerFiles(config, workshop.engine, mirrors, leave_out)
+        self._device = Device(config.reproducer.device, workshop.progress)
+        # A checkout of pytorch takes gigabytes, so upstream's pairs get them only if they may be used.
+        wants_checkouts = config.has_own_recipe and config.search.depth == "commit"
+        self._checked_out = [r for r in REPOS if wants_checkouts or self._files.mention(f"BISECT_{r.upper()}_SRC")]
+        self._in_upstream_image = workshop.engine.name == "docker" and not config.has_own_recipe
         self._secrets = {name: os.environ[name] for name in config.runtime.pass_env if name in os.environ}
         self._bytecode = self._scratch.folder("bytecode")
         self._stands: dict[str, _Stand] = {}
@@ -85,6 +92,7 @@ class Bench:
 
     def attempt(self, pair: Pair) -> Attempt:
         """Run the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
+        self._device.check()
         stand = self._stands.get(pair.key) or self._prepare(pair)
         if isinstance(stand, Attempt):
             return stand
@@ -97,11 +105,14 @@ class Bench:
 
         `on_ready` is called after the last report of progress: whatever draws on the terminal has to stop then.
         """
+        self._device.check()
         stand = self._stands.get(pair.key) or self._prepare_leniently(pair)
-        with self._fresh_folder(stand) as folder:
+        with self._fresh_folder(stand) as folder, self._device.leased("run") as nodes:
             terminal = {name: os.environ[name] for name in _DESCRIBE_TERMINAL if name in os.environ}
             env = self._environment("run", stand) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
-            shell = Shell(command, folder / self._files.start, env, pair.label, self._binds("run", stand, folder))
+            shell = Shell(
+                command, folder / self._files.start, env, pair.label, self._binds("run", stand, folder), nodes
+            )
             if on_ready:
                 on_ready()
             return self._workshop.engine.interact(shell)
@@ -149,12 +160,12 @@ class Bench:
                 wanted, ready.distributions, self._builds.constraints, self._installer, self._python, self._workshop
             )
             # They go before a pair's dependencies, whose versions they may choose, but never before its own code.
-            order = [extra, *trees] if self._builds.self_contained else [*trees, extra]
-        venv = make_venv(self._scratch.folder("venv"), self._python, order, isolated=self._builds.self_contained)
-        stand = _Stand(pair, ready.variant, venv, self._scratch.folder("pair"))
+            order = [extra, *trees] if ready.self_contained else [*trees, extra]
+        venv = make_venv(self._scratch.folder("venv"), self._python, [*order, *ready.libraries], ready.self_contained)
+        stand = _Stand(pair, ready.variant, ready.patches, venv, self._scratch.folder("pair"))
         for repo in REPOS:
             stand.variables[f"BISECT_{repo.upper()}"] = str(ready.trees[repo])
-            if not pair.release:
+            if pair.commit(repo) and repo in self._checked_out:
                 # The pair's own: what a reproducer compiles in a shared one would leak into the next pair.
                 checkout = self._scratch.folder(repo)
                 check_out(self._mirrors[repo], pair.commit(repo), checkout)
@@ -168,12 +179,13 @@ class Bench:
     def _execute(self, stage: Stage, script: str, stand: _Stand, folder: Path) -> Attempt:
         log = self._workshop.journal.new_log(f"{stage}-{stand.pair.label}")
         doing = {"run": "Running", "warm-up": "Warming up", "setup": "Setting up"}[stage]
-        self._workshop.progress.working(f"{doing} {stand.pair.label}", log)
-        with self._scratch.temporary("notes") as notes:
+        with self._scratch.temporary("notes") as notes, self._device.leased(stage) as nodes:
+            self._workshop.progress.working(f"{doing} {stand.pair.label}", log)
             env = self._environment(stage, stand) | {"BISECT_XLA_NOTES": str(notes)}  # see guest/startup.py
             binds = [*self._binds(stage, stand, folder), Bind(notes, writable=True)]
             timeout = self._reproducer.timeout if stage == "run" else self._reproducer.setup_timeout
-            finished = self.capture.run(Command(script, folder / self._files.start, env, log, timeout, binds))
+            command = Command(script, folder / self._files.start, env, log, timeout, binds, devices=nodes)
+            finished = self.capture.run(command)
             if (notes / "foreign").exists():
                 raise _ForeignImport(
                     f"the {stage} imported {(notes / 'foreign').read_text()}, which is not the pair under test. "
@@ -181,7 +193,10 @@ class Bench:
                     key="reproducer",
                 )
             attempt = self.logs.attempt(stand.pair, stage, finished.ending, finished.seconds, log)
-            return replace(attempt, uncaught=(notes / "uncaught").exists(), variant=stand.variant)
+            attempt = replace(attempt, variant=stand.variant, patches=stand.patches)
+            return replace(
+                attempt, uncaught=(notes / "uncaught").exists(), on_tpu=finished.opened_device if nodes else None
+            )
 
     def _binds(self, stage: Stage, stand: _Stand, folder: Path) -> list[Bind]:
         binds = [*stand.binds, *stand.venv.binds(writable=stage == "setup"), *self._files.binds(folder)]
@@ -192,5 +207,7 @@ class Bench:
         if stage == "warm-up":  # the reproducer's variables may be what sets the bug off
             own = {name: value for name, value in own.items() if name in _SEARCH_PATHS}
         defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._bytecode)}
-        env = {**self._workshop.engine.base_env, **defaults, **device_env(self._reproducer.device)}
+        env = {**self._workshop.engine.base_env, **defaults, **self._device.env(stage)}
+        if self._in_upstream_image:
+            prepend(env, "LD_LIBRARY_PATH", Path(SYSTEM_LIBRARIES))
         return stand.venv.activated(env | self._secrets | own | stand.variables)

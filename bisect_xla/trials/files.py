@@ -33,7 +33,7 @@ class ReproducerFiles:
         self._mirrors = mirrors
         self._scratch = engine.scratch
         # Upstream's take gigabytes, and hold no tests of its own.
-        self._with_submodules = any(repo.build for repo in config.repositories.values())
+        self._with_submodules = config.has_own_recipe
         self._links_mounts = engine.name == "local"
         self._check_mounts()
         places = self._places(config)

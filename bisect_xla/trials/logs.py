@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..config import Config
-from ..crashes import read_log
+from ..crashes import first_build_error, read_log
 from ..model.ending import Ending
 from ..model.failure import Reading
 from ..model.pair import Pair
@@ -29,16 +29,19 @@ class LogReader:
 
     def attempt(self, pair: Pair, stage: Stage, ending: Ending, seconds: float, log: Path) -> Attempt:
         printed_pass = stage != "run" or self._printed_pass(log)
-        return Attempt(
-            pair, stage, ending, seconds, str(log.relative_to(self._out)), self.read(log, ending), printed_pass
-        )
+        reading = self.read(log, ending)
+        if stage == "build" and reading.failure.kind != "infrastructure" and not ending.timed_out:
+            with log.open(encoding="utf-8", errors="replace") as lines:
+                reading = Reading(first_build_error(lines) or reading.failure)
+        return Attempt(pair, stage, ending, seconds, str(log.relative_to(self._out)), reading, printed_pass)
 
     def reread(self, old: Attempt) -> Attempt:
         """The log is the record, and today's patterns apply to it. The stored reading is for when it is gone."""
         log = self._out / old.log
         if not log.exists():
             return old
-        return replace(self.attempt(old.pair, old.stage, old.ending, old.seconds, log), uncaught=old.uncaught)
+        new = self.attempt(old.pair, old.stage, old.ending, old.seconds, log)
+        return replace(old, reading=new.reading, printed_pass=new.printed_pass)
 
     def _printed_pass(self, log: Path) -> bool:
         if self._pass_pattern is None:

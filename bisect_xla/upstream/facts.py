@@ -14,6 +14,8 @@ PACKAGES: dict[Repo, str] = {"pytorch": "torch", "xla": "torch_xla"}
 # PyPI's torch is a CUDA build, which with its dependencies is some fifteen times the size of this one.
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
+NIGHTLIES = "gs://pytorch-xla-releases/wheels/tpuvm/"
+
 # Every release has wheels for 3.11, and the official images have a shared libpython. The full one has a compiler.
 RELEASE_IMAGE = "python:3.11-slim"
 BUILD_IMAGE = "python:3.11"
@@ -26,10 +28,21 @@ CONSTRAINTS = ['numpy<2; python_version < "3.13"', "setuptools<80"]
 # Some releases import these without declaring them. pip is for set-up scripts.
 UNDECLARED = ["numpy", "packaging", "pyyaml", "requests", "setuptools", "pip"]
 UNNEEDED = ["triton"]  # GPU kernels; torch's CPU build does without it too
+# Some nightlies require a nightly of JAX that may be gone. Only Pallas and torchax import it.
+ON_REQUEST = ["jax", "jaxlib"]
+SYSTEM_LIBRARIES = "/usr/local/lib"  # where upstream's images have the MKL that their torch links to
 
+_STAMPS: dict[Repo, dict[Repo, str]] = {
+    "pytorch": {"pytorch": "git_version"},
+    "xla": {"pytorch": "__torch_gitrev__", "xla": "__xla_gitrev__"},
+}
+
+# A fork or a stand-in may lack the module, and is then only imported.
 _TRIVIAL_COMPUTATION = """\
-import torch, torch_xla.core.xla_model as xm
-assert (torch.ones(2).to(xm.xla_device()) + 1).cpu().tolist() == [2, 2]
+import os, torch, torch_xla
+if os.path.exists(os.path.join(torch_xla.__path__[0], "core", "xla_model.py")):
+    import torch_xla.core.xla_model as xm
+    assert (torch.ones(2).to(xm.xla_device()) + 1).cpu().tolist() == [2, 2]
 """
 
 
@@ -37,19 +50,19 @@ def warm_up(device: str) -> str:
     return shlex.join(["python", "-c", "import torch, torch_xla" if device == "none" else _TRIVIAL_COMPUTATION])
 
 
-def device_env(device: str) -> dict[str, str]:
-    return {} if device == "none" else {"PJRT_DEVICE": device.upper()}
+def stamp_file(repo: Repo) -> str:
+    return f"{PACKAGES[repo]}/version.py"
 
 
-def installed_commits(tree: Path) -> dict[Repo, str]:
-    """The commits that the wheels were built from, or "" where one does not say.
+def recorded_commits(repo: Repo, stamp: str) -> dict[Repo, str]:
+    """Those that the text of a wheel's `stamp_file` names. It is never run."""
+    found = {
+        of: re.search(rf"^{name}\b.*?['\"]([0-9a-f]{{40}})['\"]", stamp, re.M) for of, name in _STAMPS[repo].items()
+    }
+    return {of: match[1] for of, match in found.items() if match}
 
-    torch_xla also records a pytorch commit, but the published torch is often another, and torch's is what runs.
-    """
-    variables: dict[Repo, str] = {"pytorch": "git_version", "xla": "__xla_gitrev__"}
-    commits = {}
-    for repo, variable in variables.items():
-        file = tree / PACKAGES[repo] / "version.py"
-        found = file.exists() and re.search(rf"^{variable}\b.*?['\"]([0-9a-f]{{40}})['\"]", file.read_text(), re.M)
-        commits[repo] = found[1] if found else ""
-    return commits
+
+def installed_commit(repo: Repo, tree: Path) -> str:
+    """Or "". torch_xla also records a pytorch commit, but the published torch is often another."""
+    file = tree / stamp_file(repo)
+    return recorded_commits(repo, file.read_text() if file.exists() else "").get(repo, "")

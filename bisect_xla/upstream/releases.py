@@ -10,17 +10,19 @@ from ..config import End
 from ..config.values import parse_moment
 from ..history import direction_of
 from ..model.errors import InfrastructureError, UsageError
-from ..model.pair import Direction, Pair, Timeline
+from ..model.pair import REPOS, Direction, Pair, Repo, Timeline
 from ..model.progress import Progress
-from ..packages import Index, Wheel
-from .facts import PACKAGES
+from ..packages import Fetcher, Index, OwnWheels, Python, Wheel, WheelFile
+from .facts import PACKAGES, recorded_commits, stamp_file
 
 
 class Releases:
     """Asks the indexes only when it must, so that a job whose pairs are all cached continues offline."""
 
-    def __init__(self, index: Index, cpu_index: Index | None, progress: Progress) -> None:
+    def __init__(self, index: Index | OwnWheels, cpu_index: Index | None, fetcher: Fetcher, progress: Progress) -> None:
+        self.own_place = str(index) if isinstance(index, OwnWheels) else None
         self._index = index
+        self._fetcher = fetcher
         self._cpu_index = cpu_index
         self._progress = progress
 
@@ -46,6 +48,32 @@ class Releases:
         torch, xla = Version(pair.torch_version), Version(pair.release)
         torch_wheels = [wheel for wheel in [*self._torch, *self._cpu_torch] if wheel.version == torch]
         return torch_wheels, [wheel for wheel in self._xla if wheel.version == xla]
+
+    def is_published(self, word: str) -> bool:
+        return any(wheel.version == Version(word) for wheel in self._xla)
+
+    def find(self, word: str, python: Python) -> Pair | None:
+        """The release with this version, if it has wheels for that Python."""
+        if not self.is_published(word):
+            return None
+        version = self._version(End(word), "good")
+        pair = Pair(release=str(version), torch_version=str(self._torch_for(version)))
+        return pair if all(self.fitting(pair, python).values()) else None
+
+    def fitting(self, pair: Pair, python: Python) -> dict[Repo, list[Wheel]]:
+        groups = zip(REPOS, self.wheels(pair), strict=True)
+        return {repo: [wheel for wheel in wheels if wheel.tags & python.wheel_tags] for repo, wheels in groups}
+
+    def recorded_commits(self, pair: Pair, python: Python) -> dict[Repo, str]:
+        """As far as they can be read without a download."""
+        wheels = self.fitting(pair, python)
+        wanted = [(WheelFile.from_link(wheels[repo][0].url), stamp_file(repo)) for repo in REPOS]
+        try:
+            glimpses = self._fetcher.glimpse(wanted, download=False)
+        except InfrastructureError:  # an index that wants a password, say
+            return {}
+        stamps = {repo: recorded_commits(repo, g.text) for repo, g in zip(REPOS, glimpses, strict=True) if g}
+        return {repo: commits[repo] for repo, commits in stamps.items() if repo in commits}
 
     def _version(self, end: End, key: str) -> Version:
         published = f"The releases are {', '.join(map(str, self._stable))}."

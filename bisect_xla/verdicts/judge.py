@@ -52,6 +52,8 @@ def _judge_run(attempt: Attempt) -> Trial:
         failure = attempt.reading.others[-1]
     if failure.kind == "none" and not attempt.printed_pass:
         failure = replace(failure, kind="exit", message="the output lacks pass_pattern", exit_code=0)
+    if failure.kind == "none" and attempt.on_tpu is False:
+        return Trial(attempt, "skipped", "it passed without opening a TPU, which says nothing about one")
     if failure.kind == "none":
         return Trial(attempt, "pass", "it exited with 0")
     return Trial(attempt, "other", "the hunted failure is not known", failure)

@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 if TYPE_CHECKING or __package__:
-    from . import processes, stacks
+    from . import devices, processes, stacks
 else:  # as a script
+    import devices
     import processes
     import stacks
 
@@ -111,6 +112,7 @@ def supervise(request: dict[str, Any]) -> dict[str, Any]:
     check_on_driver = watch_driver(request["lifeline"])
     log = Log(request["log"])
     oom_kills = processes.oom_kills()
+    opened_device = devices.watch(request["devices"])
     started = time.monotonic()
     child = subprocess.Popen(
         [shutil.which("bash") or "/bin/sh", "-c", request["script"]],
@@ -138,6 +140,7 @@ def supervise(request: dict[str, Any]) -> dict[str, Any]:
         "timed_out": status is None,
         "out_of_memory": status in (-signal.SIGKILL, 128 + signal.SIGKILL) and processes.oom_kills() > oom_kills,
         "seconds": seconds,
+        "opened_device": opened_device(),
         "stacks": stacks.collect(request["stacks"]) if request["stacks"] else [],
     }
 

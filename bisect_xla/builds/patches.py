@@ -1,0 +1,107 @@
+"""Fixes that old commits need in order to build today."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import git
+
+from ..config import Config, Patch
+from ..history import Inputs, Mirror, complaint, run_git
+from ..model.errors import UsageError
+from ..storage import digest
+from .base import Workshop
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    name: str
+    file: Path
+    identity: str
+    since: set[str] | None  # the commits that contain `since`
+    until: set[str]
+
+
+class Patches:
+    """Those of one repository."""
+
+    def __init__(self, config: Config, mirror: Mirror, inputs: Inputs, workshop: Workshop) -> None:
+        self._mirror, self._inputs, self._workshop = mirror, inputs, workshop
+        own = [patch for patch in config.patches if patch.repo in (None, mirror.repo)]
+        # Read now, so that an edit during the job cannot make a build differ from its key.
+        self._wanted = [(patch, patch.file and self._freeze(patch.file)) for patch in own]
+        self.identity = [(p.commit, p.since, p.until, file and digest(file.read_bytes())) for p, file in self._wanted]
+
+    def keys(self, sha: str) -> list[str]:
+        """Whether a patch applies follows from the files, which are in a build's key anyway."""
+        return [patch.identity for patch in self._due(sha)]
+
+    def apply(self, sha: str, checkout: Path) -> list[str]:
+        """The names of those that were due and fitted. One that is already in does not fit."""
+        applied = []
+        for patch in self._due(sha):
+            with contextlib.suppress(git.GitCommandError):
+                run_git(checkout, "apply", "--ignore-whitespace", str(patch.file))
+                applied.append(patch.name)
+            if patch.name not in applied and (patch.since or patch.until):
+                self._workshop.say_once(
+                    f"{patch.name} does not apply to {self._mirror.repo} {sha[:8]}, so it is left out"
+                )
+        return applied
+
+    def _due(self, sha: str) -> list[_Prepared]:
+        return [p for p in self._prepared if sha not in p.until and (p.since is None or sha in p.since)]
+
+    @cached_property
+    def _prepared(self) -> list[_Prepared]:
+        return [self._prepare(patch, file) for patch, file in self._wanted]
+
+    def _prepare(self, patch: Patch, file: Path | None) -> _Prepared:
+        fix, since, until = (ref and self._resolve(ref) for ref in (patch.commit, patch.since, patch.until))
+        file = file or self._diff_of(str(fix))
+        return _Prepared(
+            patch.file.name if patch.file else f"{self._mirror.repo} {str(fix)[:10]}",
+            file,
+            digest(file.read_bytes()),
+            self._mirror.containing(since) if since else None,
+            {sha for end in (fix, until) if end for sha in self._mirror.containing(end)},
+        )
+
+    def _resolve(self, ref: str) -> str:
+        mirror = self._mirror
+        sha = str(self._workshop.journal.freeze(f"patch {mirror.repo} {ref}", lambda: mirror.resolve(ref, "patches")))
+        mirror.require(sha)
+        return sha
+
+    def _freeze(self, original: Path) -> Path:
+        file = self._workshop.engine.scratch.folder("patch") / "fix.diff"
+        text = original.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        is_all_crlf = text.count(b"\n") == text.count(b"\r\n")  # an editor's doing, since git's own lines have none
+        text = text.replace(b"\r\n", b"\n") if is_all_crlf else text
+        file.write_bytes(text if text.endswith(b"\n") else text + b"\n")
+        try:
+            run_git(file.parent, "apply", "--stat", file.name)
+        except git.GitCommandError as error:
+            raise UsageError(
+                f"{original} is no patch ({complaint(error)}). Make it with `git diff`.", key="patches"
+            ) from None
+        return file
+
+    def _diff_of(self, fix: str) -> Path:
+        """Without its changes to tests and docs, which could only stop it from applying."""
+        trees, classes = self._inputs.trees, self._inputs.classes
+        parent = trees.first_parents([fix])[fix]
+        changes = trees.changes([(parent, fix)])[0] if parent else []
+        changes = [c for c in changes if any(e and classes.of(c.path, e) != "inert" for e in (c.old, c.new))]
+        if not changes:
+            raise UsageError(f"{fix[:10]} changes nothing that a build reads. Name the fix itself.", key="patches")
+        trees.contents(
+            {entry.oid for change in changes for entry in (change.old, change.new) if entry and entry.is_file}
+        )
+        file = self._workshop.engine.scratch.folder("patch") / "fix.diff"
+        paths = (f":(literal){change.path}" for change in changes)
+        run_git(self._mirror.path, "diff-tree", "-p", "--binary", f"--output={file}", str(parent), fix, "--", *paths)
+        return file

@@ -1,0 +1,106 @@
+"""Every way of making a pair, behind one door."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from ..config import Config
+from ..model.build import Needs
+from ..model.pair import REPOS, Commit, Pair
+from ..storage import digest
+from ..upstream import facts
+from ..upstream.nightlies import Nightly, same_abi
+from .base import Ready
+from .libraries import Libraries
+from .nightlies import NightlyBuilds
+from .over_wheels import OverWheels
+from .releases import ReleaseBuilds
+from .source import SourceBuilds
+
+_INSTALL_SECONDS = {"release": 90, "nightly": 60}
+
+
+class Builds:
+    def __init__(
+        self,
+        config: Config,
+        source: SourceBuilds,
+        releases: ReleaseBuilds,
+        nightlies: NightlyBuilds,
+        over_wheels: OverWheels,
+        libraries: Libraries,
+    ) -> None:
+        self._config = config
+        self._source, self._releases, self._nightlies = source, releases, nightlies
+        self._over_wheels, self._libraries = over_wheels, libraries
+        self._prebuilt: dict[str | None, Pair] = {}
+        self._is_upstream = not config.has_own_recipe
+        # Changes when the same pair would come out differently.
+        self.identity = digest(source.identity, releases.identity)
+        self.constraints: Sequence[str] = facts.CONSTRAINTS if self._is_upstream else ()  # on packages beside a pair
+        self.assumed_seconds: Mapping[str, float] = {**_INSTALL_SECONDS, **source.assumed_seconds}  # until one is timed
+        checks = {repo: settings.check for repo, settings in config.repositories.items()}
+        if self._is_upstream:
+            checks["xla"] = checks["xla"] or facts.warm_up(config.reproducer.device)
+        self.warm_up = " && ".join(f"(\n{check}\n)" for check in checks.values() if check) or None
+
+    def offer(self, prebuilt: Iterable[Pair], nightlies: Iterable[Nightly]) -> None:
+        """The wheels that pairs will name."""
+        self._prebuilt |= {pair.wheels: pair for pair in prebuilt}
+        self._nightlies.known |= {nightly.pair.nightly: nightly for nightly in nightlies}
+
+    def needs(self, pairs: Sequence[Pair]) -> list[Needs]:
+        """What each pair is made from. Builds nothing."""
+        from_source = iter(self._source.needs([pair for pair in pairs if not pair.wheels]))
+        return [self._install_need(self._base(pair)) if pair.wheels else next(from_source) for pair in pairs]
+
+    def at_hand(self) -> set[str]:
+        """The keys that would take no time: those in the cache, and those known to fail."""
+        return self._source.at_hand() | self._releases.at_hand() | self._nightlies.at_hand()
+
+    def inert(self, commits: Sequence[Commit]) -> set[str]:
+        """The hashes of those commits that cannot change what is installed."""
+        return self._source.inert(commits)
+
+    def travelling(self, commits: Sequence[Commit]) -> set[str]:
+        """The hashes of those commits that can show an effect without a compiler."""
+        source, found = self._config.reproducer.source, set[str]()
+        for repo in REPOS:
+            own = [commit.sha for commit in commits if commit.repo == repo]
+            is_followed = source and (source.repo, source.ref) == (repo, "tested")
+            found |= set(own) if is_followed else self._source.inputs[repo].touching_python(own)
+        return found
+
+    def fit(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[bool]:
+        return self._over_wheels.fit(pairs, prebuilt)
+
+    def made_alike(self, one: Pair, other: Pair) -> bool:
+        return same_abi(one, other) or bool(one.release and other.release)
+
+    def ready(self, pair: Pair) -> Ready:
+        """Raises NotBuilt when the pair is at fault, and InfrastructureError when the machine is."""
+        base = self._base(pair)
+        way = self._releases if base.release else self._nightlies if base.nightly else self._source
+        ready = way.ready(base)
+        if pair.over:
+            ready = self._over_wheels.lay(pair, ready)
+        if self._is_upstream and not ready.self_contained:
+            ready = replace(ready, libraries=[self._libraries.dependencies(ready)], self_contained=True)
+        if self._config.reproducer.device == "tpu" and (libtpu := self._libraries.libtpu(ready)):
+            ready = replace(ready, libraries=[libtpu, *ready.libraries])
+        return ready
+
+    def forget_failures(self) -> None:
+        """Really try again next time: a failure turned out to be the machine's."""
+        self._source.forget_failures()
+
+    def _base(self, pair: Pair) -> Pair:
+        return self._prebuilt[pair.over] if pair.over else pair
+
+    def _install_need(self, prebuilt: Pair) -> Needs:
+        return (
+            {"release": self._releases.key(prebuilt)}
+            if prebuilt.release
+            else {"nightly": self._nightlies.key(prebuilt)}
+        )

@@ -1,0 +1,184 @@
+"""Can this machine run a job? Each check says what it found and, if that will not do, how to mend it."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import git
+
+from ..config import Config, Runtime
+from ..engines import Command, Engine, connect, has_image, holders, open_engine, settle_engine
+from ..history import complaint, run_git
+from ..model.errors import InfrastructureError, UsageError
+from ..model.progress import Progress
+from ..model.text import count, size
+from ..packages import find_python
+from ..storage import Cache, Scratch, default_root
+from ..upstream import facts, recipe, tpu
+from .outline import outline
+from .sources import Sources
+
+State = Literal["ok", "warning", "problem"]
+
+_OLDEST_GIT = (2, 29)  # which fetches the files of a partial clone in bulk
+_LEAST_DISK = 10e9  # two releases with torch's CUDA libraries
+_BUILD_TOOLS = ("git", "cmake", "bazel", "c++")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: State
+    found: str
+    mend: str | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    checks: list[Check]
+
+    @property
+    def is_healthy(self) -> bool:
+        return all(check.state != "problem" for check in self.checks)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"healthy": self.is_healthy, "checks": [asdict(check) for check in self.checks]}
+
+
+def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
+    """Without a config it contacts nothing but Docker. It never pulls an image, and mirrors only to date a commit."""
+    checks = [_git(), _chips(config)]
+    try:
+        cache = Cache(default_root())
+    except UsageError as error:
+        return Diagnosis([*checks, Check("disk", "problem", "the cache cannot be written", str(error))])
+    with contextlib.closing(cache):
+        checks += _room(config, cache)
+        image = None
+        if config:
+            with contextlib.closing(Sources(config, cache, progress)) as sources:
+                checks += _access(config, sources)
+                with contextlib.suppress(UsageError, InfrastructureError):  # the access checks have said why
+                    image = config.runtime.image or outline(config, sources).image(config)
+        checks += _engine(config, image, cache)
+    return Diagnosis(checks)
+
+
+def _compiles_upstream(config: Config | None) -> bool:
+    if config is None or config.search.depth != "commit" or not config.search.compile:
+        return False
+    return not all(repo.build for repo in config.repositories.values())
+
+
+def _git() -> Check:
+    try:
+        version = re.findall(r"\d+", run_git("/", "version"))
+    except (git.GitError, OSError):
+        version = []
+    if tuple(map(int, version[:2])) < _OLDEST_GIT:
+        return Check("git", "problem", ".".join(version) or "none", "Install git {}.{} or later.".format(*_OLDEST_GIT))
+    return Check("git", "ok", ".".join(version[:3]))
+
+
+def _chips(config: Config | None) -> Check:
+    chips, is_needed = tpu.find_chips(), config is not None and config.reproducer.device == "tpu"
+    if problem := chips.problem:
+        if not (is_needed or chips.types):
+            return Check("chips", "ok", "no TPU, so `device: cpu` is what runs here")
+        found, _, mend = problem.partition(". ")
+        return Check("chips", "problem" if is_needed else "warning", found, f"{mend}.")
+    if busy := holders(chips.nodes):
+        return Check("chips", "warning", f"{chips}, in use by process {', '.join(busy)}", "Runs will wait for it.")
+    return Check("chips", "ok", f"{chips}, free")
+
+
+def _room(config: Config | None, cache: Cache) -> Iterator[Check]:
+    free = shutil.disk_usage(cache.root).free
+    found = f"{size(free)} free in {cache.root.parent}"
+    mend = "Run `bisect-xla cache prune --max-size SIZE`, or set BISECT_XLA_CACHE to a folder on a larger disk."
+    yield Check("disk", "ok", found) if free >= _LEAST_DISK else Check("disk", "warning", found, mend)
+    if _compiles_upstream(config) and (lacks := recipe.shortcomings(cache.root)):
+        yield Check("size", "warning", "; ".join(lacks), "Use a larger machine, or set `search: {compile: false}`.")
+
+
+def _access(config: Config, sources: Sources) -> Iterator[Check]:
+    def check(what: object, look: Callable[[], str | None], mend: str) -> Check:
+        try:
+            return Check("access", "ok", f"{what}{look() or ''}")
+        except git.GitCommandError as error:
+            return Check("access", "problem", f"{what}: {complaint(error)}", mend)
+        except (InfrastructureError, UsageError) as error:
+            return Check("access", "problem", str(error), mend)
+
+    for repo, mirror in sources.mirrors.items() if config.search.depth == "commit" else ():
+        yield check(mirror.remote, mirror.remote.check, f"Check repos.{repo}.url and your git credentials.")
+    if nightlies := sources.nightlies:
+        yield check(nightlies, lambda: f", with {count(nightlies.size, 'wheel')}", "Check `prebuilt` and any proxy.")
+    if sources.has_releases:
+        index, package = sources.index, facts.PACKAGES["xla"]
+        yield check(
+            index, lambda: f", with {count(len(index.wheels(package)), 'wheel')} of {package}", "Check pip's index-url."
+        )
+
+
+def _engine(config: Config | None, image: str | None, cache: Cache) -> Iterator[Check]:
+    runtime = config.runtime if config else Runtime()
+    choice = {"engine": "local"}
+    if runtime.engine == "local":
+        yield Check("engine", "ok", "local, as the config says")
+    else:
+        try:
+            with contextlib.closing(connect()) as client:
+                yield Check("engine", "ok", f"Docker {client.version()['Version']}")
+                if image and has_image(client, image):
+                    choice = settle_engine(runtime, image, Progress())
+                    yield Check("image", "ok", image)
+                elif image:
+                    yield Check(
+                        "image", "warning", f"{image} is not here", f"`run` will pull it, or: docker pull {image}"
+                    )
+                    return
+        except InfrastructureError as error:
+            found, _, mend = str(error).partition(". ")
+            if runtime.engine == "docker":
+                yield Check("engine", "problem", found, mend)
+                return
+            yield Check("engine", "warning", f"{found}, so jobs run on this machine itself", mend)
+    with contextlib.closing(Scratch(cache)) as scratch:
+        try:
+            with contextlib.closing(open_engine(choice, runtime, scratch)) as engine:
+                yield _python(config, engine)
+                if _compiles_upstream(config):
+                    yield _tools(engine)
+        except (InfrastructureError, UsageError) as error:
+            yield Check("python", "problem", str(error), "Set runtime.python, or choose an image with Python 3.8+.")
+
+
+def _python(config: Config | None, engine: Engine) -> Check:
+    python = find_python(engine, config.runtime.python if config else None)
+    found = f"{python.version} on {python.machine}, in the {engine.name} engine"
+    if config and config.has_own_recipe:
+        return Check("python", "ok", found)
+    if python.machine != "x86_64":
+        return Check("python", "warning", found, "Upstream's wheels are for x86-64. Elsewhere, set `prebuilt: none`.")
+    if python.libpython is None:
+        mend = "torch_xla needs one. On Debian, install libpython{}.{}.".format(*python.series)
+        return Check("python", "warning", f"{found}, without a shared libpython", mend)
+    return Check("python", "ok", found)
+
+
+def _tools(engine: Engine) -> Check:
+    with engine.scratch.temporary("tools") as folder:
+        script = f'for tool in {" ".join(_BUILD_TOOLS)}; do command -v $tool >/dev/null || echo "$tool"; done'
+        engine.run(Command(script, Path("/"), engine.base_env, folder / "log", timeout=60))
+        missing = (folder / "log").read_text().split()
+    if missing:
+        mend = "Builds need them. Use Docker and leave runtime.image out, which takes upstream's development image."
+        return Check("tools", "problem", f"no {', '.join(missing)} in the {engine.name} engine", mend)
+    return Check("tools", "ok", ", ".join(_BUILD_TOOLS))

@@ -1,0 +1,151 @@
+"""Looks into wheels without downloading them, and downloads those that are needed."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from ..model.errors import InfrastructureError
+from ..model.progress import Progress
+from ..storage import Cache, digest, remove_tree
+from .listing import WheelFile
+from .web import Gone, NoRanges, Web
+from .wheels import unpack_wheel
+
+_AT_ONCE = 8
+_MOST_GARBLED = 2
+_LARGEST_MEMBER = 1 << 16
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+
+
+class BrokenWheel(Exception):
+    """The file itself is at fault, and not the way here."""
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    contents: str  # a digest of the names and checksums of all that is in the wheel
+    text: str  # of the member that was asked for
+
+
+class Fetcher:
+    def __init__(self, web: Web, cache: Cache, progress: Progress) -> None:
+        self.web = web
+        self._cache = cache
+        self._progress = progress
+
+    def glimpse(self, wanted: Sequence[tuple[WheelFile, str]], download: bool = True) -> list[Glimpse | None]:
+        """One member of each wheel, or None where that cannot be read. A server without ranges has to send it all."""
+        store = self._cache.folder("glimpses", "all") / "glimpses.json"
+        known: dict[str, list[str]] = {}
+        with contextlib.suppress(OSError, ValueError):
+            known = json.loads(store.read_text())
+        before = len(known)
+
+        def one(file: WheelFile, member: str) -> Glimpse | None:
+            name = digest(file.checksum, member)
+            if name in known:
+                return Glimpse(*known[name])
+            glimpse = self._look(file, member, download)
+            if glimpse and file.checksum:  # without one, the file may change behind its name
+                known[name] = [glimpse.contents, glimpse.text]
+            return glimpse
+
+        pool = ThreadPoolExecutor(_AT_ONCE)
+        try:
+            return list(pool.map(lambda request: one(*request), wanted))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            if len(known) > before:
+                with self._cache.lock("glimpses"):
+                    store.with_suffix(".partial").write_text(json.dumps(known.copy()))
+                    store.with_suffix(".partial").replace(store)
+
+    def unpack(self, file: WheelFile, contents: str, tree: Path) -> None:
+        """Raises BrokenWheel, unless the wheel is whole and still has the `contents` that were glimpsed."""
+        with self._whole(file, contents) as wheel:
+            unpack_wheel(wheel, tree)
+        if not file.is_local:
+            remove_tree(wheel.parent)
+
+    def _look(self, file: WheelFile, member: str, download: bool) -> Glimpse | None:
+        with contextlib.suppress(Gone, BrokenWheel, KeyError, *_DAMAGE):
+            with contextlib.suppress(NoRanges):
+                return _read(Path(file.url) if file.is_local else self.web.open(file.url), member)
+            if download:
+                with self._whole(file, None) as wheel:
+                    return _read(wheel, member)
+        return None
+
+    @contextlib.contextmanager
+    def _whole(self, file: WheelFile, contents: str | None) -> Iterator[Path]:
+        if file.is_local:
+            if problem := _fault(Path(file.url), file, contents):
+                raise BrokenWheel(f"{file.url} {problem}")
+            yield Path(file.url)
+            return
+        key = digest(file.url, file.checksum)
+        with self._cache.lock(f"download-{key}"):
+            yield self._download(file, contents, self._cache.folder("downloads", key) / "file.whl")
+
+    def _download(self, file: WheelFile, contents: str | None, target: Path) -> Path:
+        """A fault is the file's only once two downloads have had the very same one."""
+        seen: set[str] = set()
+        while True:
+            if target.exists() and contents and not _fault(target, file, contents):
+                return target
+            if not (contents or file.checksum):
+                target.unlink(missing_ok=True)  # nothing could tell an earlier file of that name from this one
+            try:
+                self.web.download(file.url, target, self._progress.downloading)
+            except Gone as gone:
+                raise BrokenWheel(str(gone)) from None
+            if not (problem := _fault(target, file, contents)):
+                return target
+            received = _checksum(target, "sha256")
+            target.unlink()
+            if received in seen:
+                raise BrokenWheel(f"{file.url} {problem}")
+            seen.add(received)
+            if len(seen) > _MOST_GARBLED:
+                raise InfrastructureError(f"Each download of {file.url} is damaged differently. Check the network.")
+
+
+def _read(wheel: Path | IO[bytes], member: str) -> Glimpse:
+    with zipfile.ZipFile(wheel) as archive, archive.open(member) as file:
+        return Glimpse(_contents(archive), file.read(_LARGEST_MEMBER).decode(errors="replace"))
+
+
+def _contents(archive: zipfile.ZipFile) -> str:
+    return digest(sorted((member.filename, member.CRC, member.file_size) for member in archive.infolist()))
+
+
+def _fault(wheel: Path, file: WheelFile, contents: str | None) -> str | None:
+    algorithm, _, expected = (file.checksum or "").partition("=")
+    try:
+        if algorithm in hashlib.algorithms_guaranteed and _checksum(wheel, algorithm) != expected:
+            return f"does not have the {algorithm} that is listed for it"
+        with zipfile.ZipFile(wheel) as archive:
+            if contents and _contents(archive) != contents:
+                return "has been replaced since the job began. --fresh takes the new one"
+            return "is damaged" if archive.testzip() else None
+    except FileNotFoundError:
+        return "is not there"
+    except _DAMAGE:
+        return "is not a whole zip file"
+
+
+def _checksum(path: Path, algorithm: str) -> str:
+    total = hashlib.new(algorithm, usedforsecurity=False)
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            total.update(chunk)
+    return total.hexdigest()

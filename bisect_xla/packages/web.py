@@ -1,0 +1,159 @@
+"""HTTP for wheels: pages, parts of a file, and downloads that go on where they broke off."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import ssl
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import httpx
+import tenacity
+
+from ..model.errors import InfrastructureError
+from ..model.text import without_credentials
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_TRIES = 3
+_TAIL_BYTES = 1 << 16
+_WORTH_ANOTHER_TRY = (408, 429)
+
+
+class Gone(Exception):
+    """The server has no such file."""
+
+
+class NoRanges(Exception):
+    """The server only sends whole files."""
+
+
+class Web:
+    def __init__(self, certificates: Callable[[], str | None], home: str = "") -> None:
+        """A user and password in the URL `home` go to its host, and to no other."""
+        self._certificates = certificates
+        self._home = httpx.URL(home if home.startswith("http") else "")
+
+    def get(self, url: str, headers: Mapping[str, str] | None = None) -> httpx.Response:
+        """Raises Gone, and InfrastructureError for any other failure."""
+
+        def once() -> httpx.Response:
+            with self._stream(url, headers or {}) as response:
+                if headers and "Range" in headers and response.status_code == httpx.codes.OK:
+                    raise NoRanges
+                response.read()
+                return response
+
+        with _as_infrastructure(url):
+            return _retrying()(once)
+
+    def open(self, url: str) -> io.BufferedReader:
+        """A file that fetches only what is read from it. Raises NoRanges."""
+        return io.BufferedReader(_RemoteFile(self, url), _TAIL_BYTES)
+
+    def download(self, url: str, file: Path, on_progress: Callable[[int, int], None]) -> None:
+        """What `file` already holds is not fetched again. It gives up only when tries stop bringing anything."""
+
+        def once() -> None:
+            have = file.stat().st_size
+            with self._stream(url, {"Range": f"bytes={have}-"} if have else {}) as response, file.open("ab") as out:
+                if response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+                    return
+                if response.status_code == httpx.codes.OK:
+                    have = out.truncate(0)
+                total = have + int(response.headers.get("content-length", 0))
+                for chunk in response.iter_bytes():
+                    have += out.write(chunk)
+                    on_progress(have, max(total, have))
+
+        file.touch()
+        while True:
+            before = file.stat().st_size
+            try:
+                with _as_infrastructure(url):
+                    return _retrying()(once)
+            except InfrastructureError:
+                if file.stat().st_size <= before:
+                    raise
+
+    def close(self) -> None:
+        if "_client" in vars(self):
+            self._client.close()
+
+    @cached_property
+    def _client(self) -> httpx.Client:
+        certificates = self._certificates()
+        verify = ssl.create_default_context(cafile=certificates) if certificates else True
+        return httpx.Client(follow_redirects=True, timeout=30, verify=verify)
+
+    @contextlib.contextmanager
+    def _stream(self, url: str, headers: Mapping[str, str]) -> Iterator[httpx.Response]:
+        home, target = self._home, httpx.URL(url)
+        is_home = home.username and (target.scheme, target.netloc) == (home.scheme, home.netloc)
+        options: dict[str, Any] = {"auth": (home.username, home.password)} if is_home else {}
+        with self._client.stream("GET", url, headers=headers, **options) as response:
+            if response.status_code in (httpx.codes.NOT_FOUND, httpx.codes.GONE):
+                raise Gone(f"{without_credentials(url)} is not there")
+            if response.status_code != httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+                response.raise_for_status()
+            yield response
+
+
+class _RemoteFile(io.RawIOBase):
+    def __init__(self, web: Web, url: str) -> None:
+        self._web, self._url, self._position = web, url, 0
+        response = web.get(url, {"Range": f"bytes=-{_TAIL_BYTES}"})  # where a zip file keeps its contents list
+        total = response.headers.get("content-range", "").rpartition("/")[2]
+        if response.status_code != httpx.codes.PARTIAL_CONTENT or not total.isdigit():
+            raise NoRanges
+        self._size, self._tail = int(total), response.content
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        view = memoryview(buffer)
+        start, stop = self._position, min(self._position + len(view), self._size)
+        tail_from = self._size - len(self._tail)
+        if start >= tail_from:
+            data = self._tail[start - tail_from : stop - tail_from]
+        else:
+            data = self._web.get(self._url, {"Range": f"bytes={start}-{stop - 1}"}).content[: len(view)]
+        view[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.is_server_error or error.response.status_code in _WORTH_ANOTHER_TRY
+    return isinstance(error, httpx.HTTPError)
+
+
+def _retrying() -> tenacity.Retrying:
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_pass),
+        wait=tenacity.wait_exponential(0.5),
+        stop=tenacity.stop_after_attempt(_TRIES),
+        reraise=True,
+    )
+
+
+@contextlib.contextmanager
+def _as_infrastructure(url: str) -> Iterator[None]:
+    try:
+        yield
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise InfrastructureError(without_credentials(f"Cannot read {url} ({cause}).")) from None

@@ -1,0 +1,84 @@
+"""The first stage: which two wheels is the change between?"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import dropwhile
+
+from .decisions import Conclusion, Probe
+from .evidence import Knowledge, Tally
+from .planner import check_ends
+from .terrain import Bracket, Stop, Terrain
+
+_MOST_STAND_INS = 3  # broken nights in a row, before the bad end itself is made
+
+
+class AmongWheels:
+    def __init__(self, terrain: Terrain, may_compile: bool, may_stand_in: bool) -> None:
+        self._terrain = terrain
+        stops, last = terrain.stops, terrain.last
+        eligible = [stop for stop in stops[::-1] if stop.at == last or (may_stand_in and stop.at > 0)]
+        self.stand_ins = eligible[:_MOST_STAND_INS]  # for the bad end, the nearest first
+        nearest = terrain.prebuilt[stops[-1].pair.wheels]
+        end = terrain.timeline.pairs[last]
+        self.bad_end = Stop(last, end if may_compile else end.laid_over(nearest))
+
+    def decide(self, knowledge: Knowledge) -> Probe | Conclusion | Bracket:
+        failing = self._failing(knowledge)
+        if not isinstance(failing, Stop):
+            return failing
+        terrain, open_ended = self._terrain, self._terrain.timeline.open_ended
+        earlier = [stop for stop in terrain.stops if stop.at < failing.at]
+        stops = [*dropwhile(lambda stop: knowledge.of(stop.pair).untestable and not open_ended, earlier), failing]
+        if len(stops) == 1:
+            return Bracket(terrain.from_source(0), failing)
+        decision = terrain.decide(terrain.through(stops, open_ended), self._with_marks(knowledge, stops))
+        if isinstance(decision, Probe):
+            return decision
+        if decision.finding in ("found", "untestable"):
+            good = stops[decision.good]
+            good = good if knowledge.of(good.pair).passes else terrain.from_source(0)
+            return Bracket(good, stops[decision.bad], decision.confidence)
+        if decision.finding == "good_end_fails" and stops[0].at > 0:  # only the first wheel does, which is later
+            return Bracket(terrain.from_source(0), stops[0])
+        if decision.finding == "budget" and not knowledge.of(stops[decision.good].pair).passes:
+            return terrain.conclude("budget", Bracket(terrain.from_source(0), stops[decision.bad]))
+        return terrain.in_commits(decision, stops)
+
+    def _failing(self, knowledge: Knowledge) -> Stop | Probe | Conclusion:
+        """A pair that shows the failure: the bad end, or wheels just before it, which spare its build."""
+        for stop in [*self.stand_ins, self.bad_end]:
+            if knowledge.of(stop.pair).failures:
+                return stop
+        if stand_in := next((stop for stop in self.stand_ins if not knowledge.of(stop.pair).untestable), None):
+            decision = self._try_as_bad_end(stand_in, knowledge)
+            is_the_end = stand_in.at == self._terrain.last and stand_in.pair.key not in knowledge.hybrids
+            if isinstance(decision, Probe) or decision.finding == "budget" or is_the_end:
+                return decision
+        decision = self._try_as_bad_end(self.bad_end, knowledge)
+        is_hybrid = self.bad_end.pair.key in knowledge.hybrids
+        if is_hybrid and isinstance(decision, Conclusion) and decision.finding != "budget":
+            return replace(decision, finding="bad_end_needs_compile")
+        return decision
+
+    def _try_as_bad_end(self, stop: Stop, knowledge: Knowledge) -> Probe | Conclusion:
+        terrain = self._terrain
+        first = terrain.stops[0] if terrain.stops[0].at == 0 else terrain.from_source(0)
+        decision = check_ends(terrain.through([first, stop]), knowledge, terrain.rules)
+        assert decision is not None, "it has not failed yet"
+        if isinstance(decision, Probe):
+            return replace(decision, likely=None)
+        return terrain.in_commits(decision, [first, stop if stop.at == terrain.last else self.bad_end])
+
+    def _with_marks(self, knowledge: Knowledge, stops: list[Stop]) -> Knowledge:
+        """What is said of a pair between two wheels is also said of the one on that side."""
+        tallies, positions = dict(knowledge.tallies), self._terrain.timeline.positions
+        for key, tally in knowledge.tallies.items():
+            if tally.mark in ("good", "bad") and key in positions:
+                if tally.mark == "good":
+                    stop = next((stop for stop in reversed(stops) if stop.at <= positions[key]), None)
+                else:
+                    stop = next((stop for stop in stops if stop.at >= positions[key]), None)
+                if stop and not knowledge.of(stop.pair).mark:
+                    tallies[stop.pair.key] = replace(tallies.get(stop.pair.key, Tally()), mark=tally.mark)
+        return replace(knowledge, tallies=tallies)

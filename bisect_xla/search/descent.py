@@ -1,0 +1,146 @@
+"""From wheels down to a commit. Wheels, Python over them and builds from source differ in compiler, ABI and libtpu.
+
+So each way is searched on a route of its own, the cheapest first, and has to show the failure again. What the cheaper
+ways found only says where to look: the two sides of an answer are always made the same way.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+from ..model.pair import Commit, Pair, Timeline
+from .among_wheels import AmongWheels
+from .decisions import Conclusion, Finding, Probe
+from .evidence import Knowledge
+from .python_alone import HINT_DOUBT, Lead, PythonAlone, compare_ends
+from .route import Route
+from .rules import Rules
+from .search import Search
+from .terrain import Bracket, Stop, Terrain, Wheelhouse
+
+
+class Descent:
+    """Like Search, to which it comes down where there are no wheels, `decide` is a function of its argument alone."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        wheelhouse: Wheelhouse,
+        rules: Rules,
+        may_compile: bool = True,
+        may_stand_in: bool = True,
+    ) -> None:
+        """With `may_stand_in`, wheels just before the bad end may show the failure in its place."""
+        self.timeline, self.rules = timeline, rules
+        self.terrain = Terrain(timeline, wheelhouse, rules)
+        self._may_compile = may_compile
+        self._among_wheels = AmongWheels(self.terrain, may_compile, may_stand_in) if timeline.prebuilt else None
+        self._python: dict[tuple[Stop, Stop], PythonAlone] = {}
+        self._searches: dict[tuple[int, int, bool], Search] = {}
+
+    @property
+    def bad_ends(self) -> list[Pair]:
+        """Those from which the hunted failure may be learned."""
+        if self._among_wheels is None:
+            return [self.timeline.pairs[-1]]
+        return [stop.pair for stop in (*self._among_wheels.stand_ins, self._among_wheels.bad_end)]
+
+    def cheapest(self, pair: Pair) -> Pair:
+        """These commits as a true pair that needs no compiler. Failing that, as a build or a hybrid."""
+        here, stops = self.timeline.position(pair), self.timeline.prebuilt
+        if pair.wheels or not stops:
+            return pair
+        cheapest = pair if here is None else self._cheapest_pairs[here]
+        if cheapest.wheels or self._may_compile:
+            return cheapest
+        return pair.laid_over(stops[min(stops, key=lambda at: abs(at - (here or 0)))])
+
+    def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
+        if self._among_wheels is None:
+            return self._search(0, self.terrain.last, self.timeline.open_ended).decide(knowledge)
+        bracket = self._among_wheels.decide(knowledge)
+        if not isinstance(bracket, Bracket):
+            return bracket
+        sides = bracket.good, bracket.bad
+        if sides not in self._python:
+            self._python[sides] = PythonAlone(self.terrain, bracket)
+        if self._are_true_neighbours(bracket) and self._python[sides].changes_native_code:
+            return self.terrain.conclude("found", bracket)
+        lead = self._python[sides].decide(knowledge)
+        if not isinstance(lead, Lead):
+            return lead
+        bracket = replace(lead.bracket, confidence=bracket.confidence)
+        if lead.only_wheels_differ:
+            return self.terrain.conclude("budget" if knowledge.spent else "environment_differs", bracket)
+        if self._may_compile:
+            return self._from_source(bracket, lead.hint, knowledge)
+        finding: Finding = "budget" if knowledge.spent else "unconfirmed_hybrid" if lead.hint else "needs_compile"
+        return replace(self.terrain.conclude(finding, bracket), hint=lead.hint)
+
+    @cached_property
+    def _cheapest_pairs(self) -> list[Pair]:
+        return self.terrain.cheapest_pairs()
+
+    def _are_true_neighbours(self, bracket: Bracket) -> bool:
+        """Two wheels of one kind, with nothing but one commit between them."""
+        good, bad = bracket.good, bracket.bad
+        return bad.at - good.at == 1 and self.terrain.wheelhouse.made_alike(good.pair, bad.pair)
+
+    def _from_source(self, bracket: Bracket, hint: Commit | None, knowledge: Knowledge) -> Probe | Conclusion:
+        if hint:
+            decision = compare_ends(self.terrain, self._around(hint), bracket, knowledge, HINT_DOUBT)
+            if isinstance(decision, Probe) or (decision and decision.finding == "found"):
+                return decision
+            hint = hint if decision else None  # it stands if those two could not be tested
+        decision = self._between(bracket, knowledge)
+        if (
+            hint
+            and isinstance(decision, Conclusion)
+            and hint in (decision.route.commits[at - 1] for at in decision.suspects)
+        ):
+            return decision if decision.finding == "found" else replace(decision, hint=hint)
+        return decision
+
+    def _between(self, bracket: Bracket, knowledge: Knowledge) -> Probe | Conclusion:
+        terrain, good, bad = self.terrain, bracket.good, bracket.bad
+        is_known_good = knowledge.of(good.pair).passes > 0 and bool(good.pair.wheels)
+        decision = self._search(good.at, bad.at, self.timeline.open_ended and not is_known_good).decide(knowledge)
+        if _finding(decision) == "good_end_untestable" and is_known_good:
+            decision = self._search(good.at, bad.at, open_ended=True).decide(knowledge)  # any pair that passes will do
+        elif _finding(decision) == "good_end_fails" and good.at > 0 and not bad.pair.wheels:
+            # No wheel has shown the failure, so their passes mean nothing.
+            return self._search(0, bad.at, self.timeline.open_ended).decide(knowledge)
+        if isinstance(decision, Probe) or decision.finding == "found":
+            return decision
+        built_good, built_bad = (terrain.from_source(side.at).pair for side in (good, bad))
+        if decision.finding in ("not_reproduced", "bad_end_untestable"):
+            finding: Finding = "environment_differs" if decision.finding == "not_reproduced" else "not_from_source"
+            return replace(terrain.conclude(finding, bracket), from_source=built_bad)
+        if is_known_good and decision.finding in ("good_end_fails", "never_worked"):
+            finding = "environment_differs" if knowledge.of(built_good).failures else "not_from_source"
+            return replace(terrain.conclude(finding, bracket), from_source=built_good)
+        if decision.finding == "budget" and decision.bad - decision.good == bad.at - good.at:
+            return terrain.conclude("budget", bracket)
+        if is_known_good and decision.route.pairs[0] == built_good and not knowledge.of(built_good).runs:
+            route = replace(decision.route, pairs=(good.pair, *decision.route.pairs[1:]))
+            return replace(decision, route=route)
+        return decision
+
+    def _around(self, hint: Commit) -> Route:
+        def make() -> Route:
+            step = self.timeline.commits.index(hint)
+            return Route(self.timeline.part(step, step + 1), self.terrain.wheelhouse, set())
+
+        return self.terrain.route(hint, make)
+
+    def _search(self, good: int, bad: int, open_ended: bool) -> Search:
+        if (good, bad, open_ended) not in self._searches:
+            is_whole = (good, bad, open_ended) == (0, self.terrain.last, self.timeline.open_ended)
+            part = self.timeline if is_whole else replace(self.timeline.part(good, bad), open_ended=open_ended)
+            self._searches[good, bad, open_ended] = Search(part, self.terrain.wheelhouse, self.rules)
+        return self._searches[good, bad, open_ended]
+
+
+def _finding(decision: Probe | Conclusion) -> Finding | None:
+    return decision.finding if isinstance(decision, Conclusion) else None

@@ -1,0 +1,128 @@
+"""The second stage: between two wheels, what can be learned by moving only Python files?
+
+As far as the native inputs are a wheel's own, such pairs are true ones, and can name a commit or clear some. Beyond
+that they are hybrids, which may fail from the mismatch alone, and so only give a hint.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from ..model.pair import Commit, Pair, Timeline
+from .decisions import Conclusion, Probe
+from .evidence import Knowledge
+from .misfits import is_clean
+from .route import Route
+from .terrain import Bracket, Stop, Terrain
+
+HINT_DOUBT = 0.03  # a hint that is missed costs builds, and never the answer
+
+
+@dataclass(frozen=True)
+class Lead:
+    bracket: Bracket  # without the commits that true pairs have cleared
+    hint: Commit | None = None
+    only_wheels_differ: bool = False  # no commit is left
+
+
+def compare_ends(
+    terrain: Terrain, route: Route, bracket: Bracket, knowledge: Knowledge, doubt: float
+) -> Probe | Conclusion | None:
+    """Search a route that may not hold the change at all. None as soon as both of its ends behave alike."""
+    good, bad = (knowledge.of(route.timeline.pairs[at]) for at in (0, -1))
+    if is_clean(bad, [tally for tally in knowledge.tallies.values() if tally.failures], doubt):
+        return None
+    if good.failures and not knowledge.of(bracket.good.pair).failures:
+        return None
+    decision = terrain.decide(route, knowledge)
+    is_alike = isinstance(decision, Conclusion) and decision.finding in ("not_reproduced", "good_end_fails")
+    return None if is_alike else decision
+
+
+class PythonAlone:
+    def __init__(self, terrain: Terrain, bracket: Bracket) -> None:
+        self._terrain, self._bracket = terrain, bracket
+        self._wheels = [terrain.prebuilt.get(side.pair.wheels) for side in (bracket.good, bracket.bad)]
+        part = terrain.timeline.part(bracket.good.at, bracket.bad.at)
+        self._travelling = terrain.wheelhouse.travelling(part.commits)
+        self._still = {commit.sha for commit in part.commits} - self._travelling
+        # How many pairs, from the good side on and from the bad side back, have the native inputs of that side's wheel.
+        self._reach = [
+            len(list(takewhile(bool, terrain.wheelhouse.fit(part.pairs[::order], wheel)))) if wheel else 0
+            for wheel, order in zip(self._wheels, (1, -1), strict=True)
+        ]
+
+    @property
+    def changes_native_code(self) -> bool:
+        return max(self._reach) <= self._bracket.bad.at - self._bracket.good.at
+
+    def decide(self, knowledge: Knowledge) -> Probe | Conclusion | Lead:
+        good, bad, hint = self._bracket.good, self._bracket.bad, None
+        spans = [(good.at, good.at + self._reach[0] - 1), (bad.at - self._reach[1] + 1, bad.at)]
+        is_explored = True
+        for side, (wheel, span) in enumerate(zip(self._wheels, spans, strict=True)):
+            if not (wheel and (route := self._over(wheel, *span))):
+                continue
+            decision = compare_ends(self._terrain, route, self._bracket, knowledge, self._terrain.rules.doubt)
+            if isinstance(decision, Probe):
+                return decision
+            sides = (decision.good, decision.bad) if decision else (0, -1)
+            is_true = knowledge.hybrids.isdisjoint(route.timeline.pairs[at].key for at in sides)
+            if decision is None and is_true and side == 0:
+                good = Stop(span[1], route.timeline.pairs[-1])
+            elif decision is None and is_true:
+                bad = Stop(span[0], route.timeline.pairs[0])
+            elif decision and is_true and self._is_an_answer(decision):
+                return decision
+            else:
+                is_explored, hint = False, hint or self._hint(decision)
+        if good.at >= bad.at or (is_explored and not self.changes_native_code and all(self._wheels)):
+            return Lead(self._bracket, only_wheels_differ=all(self._wheels))
+        bracket = replace(self._bracket, good=good, bad=bad)
+        # With `expect: any`, a mismatch would count as the failure.
+        for route in self._hybrid_routes(bracket) if knowledge.ways_round and not hint else ():
+            decision = compare_ends(self._terrain, route, bracket, knowledge, HINT_DOUBT)
+            if isinstance(decision, Probe):
+                return decision
+            if (hint := self._hint(decision)) or decision is None:
+                break
+        return Lead(bracket, hint)
+
+    def _is_an_answer(self, decision: Conclusion) -> bool:
+        """A build from source would share its binaries too, and so meet the same untestable Python."""
+        return decision.finding in ("found", "contradictory") or (
+            decision.finding in ("untestable", "budget")
+            and decision.confidence is not None
+            and decision.confidence >= self._terrain.rules.confidence
+        )
+
+    def _hint(self, decision: Conclusion | None) -> Commit | None:
+        if decision is None or decision.finding != "found":
+            return None
+        commit = decision.route.commits[decision.good]
+        return commit if commit.sha in self._travelling else None
+
+    def _hybrid_routes(self, bracket: Bracket) -> Iterator[Route]:
+        """Each is for when the one before cannot be tested. pytorch's Python is the likelier to need its binaries."""
+        if bracket.bad.at - bracket.good.at > 1:
+            for xla_only in (False, True):
+                for wheel in dict.fromkeys(filter(None, self._wheels)):
+                    if route := self._over(wheel, bracket.good.at, bracket.bad.at, xla_only):
+                        yield route
+
+    def _over(self, wheel: Pair, good: int, bad: int, xla_only: bool = False) -> Route | None:
+        """None if nothing would change along it."""
+        timeline = self._terrain.timeline
+        steps = [at for at in range(good, bad) if not xla_only or timeline.commits[at].repo == "xla"]
+        if not any(timeline.commits[at].sha in self._travelling for at in steps):
+            return None
+
+        def make() -> Route:
+            pairs = [timeline.pairs[at] for at in (good, *(step + 1 for step in steps))]
+            laid = ((pair.moved("pytorch", wheel.pytorch) if xla_only else pair).laid_over(wheel) for pair in pairs)
+            route = Timeline(tuple(laid), tuple(timeline.commits[at] for at in steps), timeline.direction)
+            return Route(route, self._terrain.wheelhouse, self._still)
+
+        return self._terrain.route((wheel, good, bad, xla_only), make)

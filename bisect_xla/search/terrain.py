@@ -1,0 +1,124 @@
+"""A timeline on which some pairs have wheels: where they are, and the routes among them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+from ..model.pair import Commit, Pair, Timeline
+from .decisions import Conclusion, Finding, Probe
+from .evidence import Knowledge
+from .hunch import hunch
+from .planner import decide
+from .posterior import Floats
+from .route import Catalogue, Route
+from .rules import Rules
+
+
+class Wheelhouse(Catalogue, Protocol):
+    """What the search asks about wheels."""
+
+    def fit(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[bool]: ...
+
+    def travelling(self, commits: Sequence[Commit]) -> set[str]: ...
+
+    def made_alike(self, one: Pair, other: Pair) -> bool: ...
+
+
+class Stop(NamedTuple):
+    at: int  # on the timeline
+    pair: Pair  # with the way that it is made
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """The change is between these. A good side that is still to be built from source has only the user's word."""
+
+    good: Stop
+    bad: Stop
+    confidence: float | None = None
+
+
+class Terrain:
+    def __init__(self, timeline: Timeline, wheelhouse: Wheelhouse, rules: Rules) -> None:
+        self.timeline, self.wheelhouse, self.rules = timeline, wheelhouse, rules
+        self.last = len(timeline.pairs) - 1
+        self.prebuilt = {pair.wheels: pair for pair in timeline.prebuilt.values()}
+        self._routes: dict[Hashable, Route] = {}
+        self._concluded: dict[Route, tuple[object, Conclusion]] = {}
+
+    @cached_property
+    def stops(self) -> list[Stop]:
+        """The wheels, and each end that differs from the nearest of them only in Python."""
+        stops = [Stop(*stop) for stop in sorted(self.timeline.prebuilt.items())]
+        ends = [(0, stops[0]), (self.last, stops[-1])] if stops else []
+        for at, nearest in ends[self.timeline.open_ended :]:
+            if at != nearest.at and self.wheelhouse.fit([self.timeline.pairs[at]], nearest.pair)[0]:
+                stops.append(Stop(at, self.timeline.pairs[at].laid_over(nearest.pair)))
+        return sorted(stops)
+
+    def cheapest_pairs(self) -> list[Pair]:
+        """The timeline's, each made without a compiler if the wheels before or after it have its native inputs."""
+        pairs, stops = list(self.timeline.pairs), sorted(self.timeline.prebuilt.items())
+        borders = [-1, *(at for at, _ in stops), self.last + 1]
+        for before, (at, wheel), after in zip(borders, stops, borders[2:], strict=False):
+            around = self.timeline.pairs[before + 1 : after]
+            for position, fits in enumerate(self.wheelhouse.fit(around, wheel), start=before + 1):
+                if position == at or (fits and not pairs[position].wheels):
+                    pairs[position] = self.timeline.pairs[position].laid_over(wheel)
+        return pairs
+
+    def from_source(self, at: int) -> Stop:
+        return Stop(at, self.timeline.pairs[at])
+
+    def route(self, name: Hashable, make: Callable[[], Route]) -> Route:
+        if name not in self._routes:
+            self._routes[name] = make()
+        return self._routes[name]
+
+    def through(self, stops: Sequence[Stop], open_ended: bool = False) -> Route:
+        """From stop to stop, without the pairs in between."""
+        timeline = Timeline(tuple(stop.pair for stop in stops), (), self.timeline.direction, open_ended)
+        return self.route((stops[0], stops[-1], len(stops)), lambda: Route(timeline, self.wheelhouse, set()))
+
+    def decide(self, route: Route, knowledge: Knowledge) -> Probe | Conclusion:
+        """Every probe of a later stage asks the earlier ones again, whose conclusions stand until they get a run."""
+        evidence = (route.tallies(knowledge), knowledge.spent)
+        if route in self._concluded and self._concluded[route][0] == evidence:
+            return self._concluded[route][1]
+        decision = decide(route, knowledge, self.rules)
+        if isinstance(decision, Conclusion):
+            self._concluded[route] = evidence, decision
+        return decision
+
+    def conclude(self, finding: Finding, bracket: Bracket) -> Conclusion:
+        stops = [bracket.good, bracket.bad]
+        between = Conclusion(self.timeline, finding, 0, 1, bracket.confidence, {1: bracket.confidence or 1.0})
+        return self.in_commits(between, stops)
+
+    def in_commits(self, conclusion: Conclusion, stops: Sequence[Stop]) -> Conclusion:
+        """A conclusion about a route through `stops`, as one about the whole timeline."""
+        pairs = list(self.timeline.pairs)
+        suspects: dict[int, float] = {}
+        for stop in stops:
+            pairs[stop.at] = stop.pair
+        for step, (before, after) in enumerate(pairwise(stops), start=1):
+            if step in conclusion.suspects:
+                shares = self._hunch[before.at + 1 : after.at + 1]
+                suspects |= dict(enumerate((conclusion.suspects[step] * shares / shares.sum()).tolist(), before.at + 1))
+        return replace(
+            conclusion,
+            route=replace(self.timeline, pairs=tuple(pairs)),
+            good=stops[conclusion.good].at,
+            bad=stops[conclusion.bad].at,
+            suspects=suspects,
+            likely=conclusion.likely and (stops[conclusion.likely[0]].at, stops[conclusion.likely[1]].at),
+            disputed=tuple(stops[step].at for step in conclusion.disputed),
+        )
+
+    @cached_property
+    def _hunch(self) -> Floats:
+        return hunch(replace(self.timeline, open_ended=False), self.wheelhouse.inert(self.timeline.commits))

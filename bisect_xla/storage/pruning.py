@@ -1,0 +1,110 @@
+"""What the cache holds, and making it fit a limit by dropping what was used longest ago."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..model.errors import UsageError
+from .cache import Cache
+from .files import remove_tree
+from .scratch import Scratch
+
+LIMIT_VARIABLE = "BISECT_XLA_CACHE_LIMIT"
+_DEFAULT_LIMIT = "200GB"
+_BOOKKEEPING = ("claims", "locks", "scratch", "timings")
+_SINGLE = ("uv",)  # kinds that are one entry
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+
+_Inodes = dict[int, int]  # the bytes of each
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    kind: str
+    size: int  # with the files that it shares with other entries
+    last_used: float
+    in_use: bool
+
+
+@dataclass(frozen=True)
+class Inventory:
+    entries: list[Entry]  # the most recently used first
+    size: int  # counting shared files once
+    removed: list[Entry]
+
+
+def parse_size(text: str, source: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", text.strip().lower())
+    if not match or (not match[2] and float(match[1]) and not text.strip().lower().endswith("b")):
+        raise UsageError(f"{source}: `{text}` is not a size. Write it like 50GB or 500MB.")
+    unit = 1024 ** list(_UNITS).index(match[2]) if match[3] else _UNITS[match[2] or ""]
+    return round(float(match[1]) * unit)
+
+
+def size_limit() -> int:
+    return parse_size(os.environ.get(LIMIT_VARIABLE) or _DEFAULT_LIMIT, LIMIT_VARIABLE)
+
+
+def may_exceed(cache: Cache, limit: int) -> bool:
+    """Quick, since it does not look at the cache."""
+    return shutil.disk_usage(cache.root).used > limit
+
+
+def prune(cache: Cache, limit: float, dry_run: bool = False) -> Inventory:
+    """With no limit, it only takes stock."""
+    if limit < float("inf") and not dry_run:
+        Scratch(cache).close()  # which clears what killed jobs left
+    inodes = {path: _inodes(path) for path in _paths(cache)}
+    with cache.lock("claims"):
+        in_use = cache.in_use()
+        entries = [entry for path in inodes if (entry := _describe(cache, path, inodes[path], in_use))]
+        entries.sort(key=lambda entry: entry.last_used)
+        users = Counter(inode for entry in entries for inode in inodes[entry.path])
+        size = sum({inode: size for entry in entries for inode, size in inodes[entry.path].items()}.values())
+        removed = []
+        for entry in entries:
+            if size > limit and not entry.in_use:
+                users.subtract(inodes[entry.path].keys())
+                size -= sum(freed for inode, freed in inodes[entry.path].items() if not users[inode])
+                removed.append(entry)
+        # A rename is instant, so no job ever sees half an entry.
+        doomed = [] if dry_run else [_set_aside(entry.path) for entry in removed]
+    for path in doomed:
+        remove_tree(path)
+    return Inventory([entry for entry in reversed(entries) if entry not in removed], size, removed)
+
+
+def _paths(cache: Cache) -> list[Path]:
+    kinds = [kind for kind in cache.root.iterdir() if kind.is_dir() and kind.name not in _BOOKKEEPING]
+    return [path for kind in kinds for path in ([kind] if kind.stem in _SINGLE else kind.iterdir()) if path.is_dir()]
+
+
+def _describe(cache: Cache, path: Path, inodes: _Inodes, in_use: set[Path]) -> Entry | None:
+    with contextlib.suppress(FileNotFoundError):
+        kind = Path(path.relative_to(cache.root).parts[0]).stem
+        return Entry(path, kind, sum(inodes.values()), path.stat().st_mtime, path.with_suffix("") in in_use)
+    return None
+
+
+def _set_aside(path: Path) -> Path:
+    aside = path.with_suffix(f".pruned{os.getpid()}")
+    with contextlib.suppress(OSError):
+        path.rename(aside)
+    return aside
+
+
+def _inodes(top: Path) -> _Inodes:
+    inodes = {}
+    for folder, _, names in os.walk(top):
+        for name in names:
+            with contextlib.suppress(OSError):
+                status = os.lstat(os.path.join(folder, name))
+                inodes[status.st_ino] = status.st_size
+    return inodes

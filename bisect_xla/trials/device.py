@@ -1,0 +1,42 @@
+"""The device that a job's commands use."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..engines import lease
+from ..model.errors import InfrastructureError
+from ..model.progress import Progress
+from ..model.trial import Stage
+from ..upstream import tpu
+
+
+class Device:
+    def __init__(self, kind: str, progress: Progress) -> None:
+        self._kind, self._progress = kind, progress
+        self._chips = tpu.find_chips()
+
+    def check(self) -> None:
+        """Before any build, which would be wasted."""
+        if self._kind == "tpu":
+            self._chips = tpu.find_chips()
+            if problem := self._chips.problem:
+                raise InfrastructureError(f"The config asks for a TPU, but {problem}.")
+
+    def env(self, stage: Stage) -> dict[str, str]:
+        return tpu.device_env(self._kind_for(stage), self._chips)
+
+    @contextlib.contextmanager
+    def leased(self, stage: Stage) -> Iterator[Sequence[Path]]:
+        """The nodes that the stage may open, and which are its alone for now."""
+        if self._kind_for(stage) != "tpu":
+            yield ()
+            return
+        with lease(tpu.lease_file(), self._chips.nodes, self._progress):
+            yield self._chips.nodes
+
+    def _kind_for(self, stage: Stage) -> str:
+        """A set-up may take long, and does not keep others from the chips."""
+        return "cpu" if (self._kind, stage) == ("tpu", "setup") else self._kind
