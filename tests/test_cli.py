@@ -71,7 +71,7 @@ def test_a_live_view_in_a_terminal(world):
         ({"repos": {"xla": {"branch": "nope"}}}, 2, r"repos\.xla\.branch: .* has no commit, tag or branch `nope`"),
         ({"repos": {"xla": {"url": "gone"}}}, 2, r"repos\.xla\.url: .*gone does not exist"),
         ({"repos": {"xla": {"url": "xla/plugin"}}}, 2, r"repos\.xla\.url: cannot fetch .* top folder"),
-        ({"repos": {"xla": {"build": None}}}, 2, r"repos\.xla: finding a commit needs a `build`"),
+        ({"repos": {"xla": {"build": None}}}, 2, r"repos\.xla: it has no setup\.py.* Add a `build`"),
         ({"runtime": {"python": "python0"}}, 2, r"runtime\.python: `python0` is no Python"),
         ({"runtime": {"engine": "docker"}}, 5, r"No Docker engine answers .* set runtime\.engine to local"),
         ({"search": {"budget": "0.01s"}}, 3, "the budget of"),

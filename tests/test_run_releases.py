@@ -1,13 +1,16 @@
 """Whole jobs at release depth, against an index on loopback. tests/real has the same with the published wheels."""
 
+import json
+
 import pytest
 
 from bisect_xla.engines.guest.describe_python import shared_library
 from bisect_xla.model.errors import UsageError
+from bisect_xla.storage import default_root
 from bisect_xla.upstream import facts
 
-from .support.index import serve, sha
-from .support.world import EXCEPTION, outcomes
+from .support.index import PackageIndex, serve, sha
+from .support.world import EXCEPTION, cli, culprits, outcomes
 
 RELEASES = ["2.8.0", "2.9.0", "2.9.1", "2.10.0"]
 
@@ -121,3 +124,45 @@ def test_no_python_that_the_wheels_support(run, index):
         index.add_torch_xla(version, tag="cp319-cp319-manylinux_2_28_x86_64")
     with pytest.raises(UsageError, match=r"need Python 3\.19 .*uv python install 3\.19"):
         run(runtime={"python": "python3"})
+
+
+@pytest.fixture
+def tagged(world, index):
+    """Repositories whose tags are the releases. In torch_xla, 2.9.1 has the failure from a Python commit."""
+    commits = {}
+    for version in RELEASES:
+        world.xla.commit(files={"docs/notes.md": version})
+        source = f"\ndef run():\n    {EXCEPTION if version in RELEASES[2:] else 'pass'}\n"
+        commits[version] = world.xla.commit(files={"torch_xla/__init__.py": source, "setup.py": ""})
+        world.xla.commit(files={"docs/more.md": version})
+        for repo in (world.pytorch, world.xla):
+            repo.git("tag", f"v{version}")
+    publish(index, bad=RELEASES[2:])
+    repos = {repo: {"url": repo, "build": None} for repo in ("pytorch", "xla")}
+    return {"repos": repos, "search": {"compile": False}}, commits["2.9.1"]
+
+
+def test_from_releases_to_a_python_commit_without_a_compiler(run, tagged, world):
+    job, culprit = tagged
+    report = run(**job)
+    assert (report["status"], report["depth"], culprits(report)) == ("found", "commit", [culprit])
+    assert (report["totals"]["builds"], report["bad"]["over"], report["trials"][0]["release"]) == (0, "2.9.0", "2.10.0")
+    assert run(**job) == report
+    standing = json.loads(cli("status", world.folder / "job.yaml", "--out", world.out, "--json").stdout)
+    assert (culprits(standing), standing["pairs"][-1]["release"]) == ([culprit], "2.10.0")
+
+
+def test_nothing_is_cloned_until_two_releases_are_left(run, tagged):
+    job, _ = tagged
+    report = run(**job, good="2.9.1", bad="2.8.0")
+    assert (report["status"], report["depth"]) == ("not_reproduced", "release")
+    assert not list(default_root().glob("*/mirrors"))
+
+
+def test_releases_from_a_folder_of_ones_own(run, index, tmp_path):
+    own = PackageIndex(tmp_path / "own", None, None)
+    publish(own, bad=RELEASES[1:])
+    publish(index, bad=[])
+    for version in ("2.8.0", "2.9.0", "2.10.0"):
+        own.add_torch(version)
+    assert run(prebuilt=str(own.folder))["bad"]["release"] == "2.9.0"

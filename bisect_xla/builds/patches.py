@@ -15,6 +15,8 @@ from ..model.errors import UsageError
 from ..storage import digest
 from .base import Workshop
 
+_LENIENTLY = ("--ignore-whitespace", "--recount")  # editors drop blanks at the end of a line or a file
+
 
 @dataclass(frozen=True)
 class _Prepared:
@@ -44,7 +46,7 @@ class Patches:
         applied = []
         for patch in self._due(sha):
             with contextlib.suppress(git.GitCommandError):
-                run_git(checkout, "apply", "--ignore-whitespace", str(patch.file))
+                run_git(checkout, "apply", *_LENIENTLY, str(patch.file))
                 applied.append(patch.name)
             if patch.name not in applied and (patch.since or patch.until):
                 self._workshop.say_once(
@@ -83,7 +85,7 @@ class Patches:
         text = text.replace(b"\r\n", b"\n") if is_all_crlf else text
         file.write_bytes(text if text.endswith(b"\n") else text + b"\n")
         try:
-            run_git(file.parent, "apply", "--stat", file.name)
+            run_git(file.parent, "apply", *_LENIENTLY, "--stat", file.name)
         except git.GitCommandError as error:
             raise UsageError(
                 f"{original} is no patch ({complaint(error)}). Make it with `git diff`.", key="patches"

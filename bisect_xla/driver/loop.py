@@ -90,6 +90,7 @@ class Bisection:
                 raise InfrastructureError(f"The machine keeps failing ({cause}); see {trial.attempt.log}.")
             return trial
 
+        self.job.bench.device.check()  # no chip will appear by waiting
         return tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(InfrastructureError),
             wait=tenacity.wait_exponential(max=300),

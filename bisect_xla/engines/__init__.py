@@ -3,7 +3,7 @@
 from .base import Bind, Command, Engine, Finished, Shell, prepend
 from .choose import open_engine, settle_engine
 from .container import connect, has_image
-from .lease import holders, lease
+from .leases import holders, lease
 
 __all__ = [
     "Bind",

@@ -6,6 +6,7 @@ import contextlib
 import os
 import socket
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -124,7 +125,7 @@ class DockerEngine(Engine):
         own += [Bind(node, True) for node in devices]
         network = self._runtime.network
         if devices:  # a TPU's runtime pins memory, and talks to the metadata server and to agents on the host
-            options |= {"privileged": True, "ulimits": [Ulimit(name="memlock", soft=-1, hard=-1)]}
+            options |= {"privileged": True, "ulimits": self._unlimited_pinning}
             network = network or "host"
         binds = {str(bind.target or bind.source): bind for bind in [*own, *needed]}
         with _as_infrastructure("create a container"):
@@ -148,6 +149,22 @@ class DockerEngine(Engine):
         finally:
             with contextlib.suppress(DockerException, requests.RequestException):
                 container.remove(force=True)
+
+    @cached_property
+    def _unlimited_pinning(self) -> list[Ulimit]:
+        """A rootless or nested engine cannot grant more than it has. Then its own limit has to do."""
+        limits = [Ulimit(name="memlock", soft=-1, hard=-1)]
+        with (
+            self.scratch.temporary("control") as control,
+            self._container("true", control, [], [], ulimits=limits) as trial,
+        ):
+            try:
+                trial.start()
+            except APIError as error:
+                if "rlimit" not in str(error):
+                    raise
+                return []
+        return limits
 
     def _remove_abandoned(self) -> None:
         """Running containers end by themselves when their job dies, but not those it had yet to start."""

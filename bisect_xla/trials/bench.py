@@ -67,7 +67,7 @@ class Bench:
         self._mirrors = mirrors
         leave_out = [workshop.journal.folder, config.folder / "bisect-runs", workshop.cache.root.parent]
         self._files = ReproducerFiles(config, workshop.engine, mirrors, leave_out)
-        self._device = Device(config.reproducer.device, workshop.progress)
+        self.device = Device(config.reproducer.device, workshop.progress)
         # A checkout of pytorch takes gigabytes, so upstream's pairs get them only if they may be used.
         wants_checkouts = config.has_own_recipe and config.search.depth == "commit"
         self._checked_out = [r for r in REPOS if wants_checkouts or self._files.mention(f"BISECT_{r.upper()}_SRC")]
@@ -92,7 +92,6 @@ class Bench:
 
     def attempt(self, pair: Pair) -> Attempt:
         """Run the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
-        self._device.check()
         stand = self._stands.get(pair.key) or self._prepare(pair)
         if isinstance(stand, Attempt):
             return stand
@@ -105,9 +104,9 @@ class Bench:
 
         `on_ready` is called after the last report of progress: whatever draws on the terminal has to stop then.
         """
-        self._device.check()
+        self.device.check()
         stand = self._stands.get(pair.key) or self._prepare_leniently(pair)
-        with self._fresh_folder(stand) as folder, self._device.leased("run") as nodes:
+        with self._fresh_folder(stand) as folder, self.device.leased("run") as nodes:
             terminal = {name: os.environ[name] for name in _DESCRIBE_TERMINAL if name in os.environ}
             env = self._environment("run", stand) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
             shell = Shell(
@@ -179,7 +178,7 @@ class Bench:
     def _execute(self, stage: Stage, script: str, stand: _Stand, folder: Path) -> Attempt:
         log = self._workshop.journal.new_log(f"{stage}-{stand.pair.label}")
         doing = {"run": "Running", "warm-up": "Warming up", "setup": "Setting up"}[stage]
-        with self._scratch.temporary("notes") as notes, self._device.leased(stage) as nodes:
+        with self._scratch.temporary("notes") as notes, self.device.leased(stage) as nodes:
             self._workshop.progress.working(f"{doing} {stand.pair.label}", log)
             env = self._environment(stage, stand) | {"BISECT_XLA_NOTES": str(notes)}  # see guest/startup.py
             binds = [*self._binds(stage, stand, folder), Bind(notes, writable=True)]
@@ -207,7 +206,7 @@ class Bench:
         if stage == "warm-up":  # the reproducer's variables may be what sets the bug off
             own = {name: value for name, value in own.items() if name in _SEARCH_PATHS}
         defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._bytecode)}
-        env = {**self._workshop.engine.base_env, **defaults, **self._device.env(stage)}
+        env = {**self._workshop.engine.base_env, **defaults, **self.device.env(stage)}
         if self._in_upstream_image:
             prepend(env, "LD_LIBRARY_PATH", Path(SYSTEM_LIBRARIES))
         return stand.venv.activated(env | self._secrets | own | stand.variables)

@@ -22,11 +22,12 @@ OTHER_EXCEPTION = "raise KeyError('unrelated')"
 
 
 class Repository:
-    def __init__(self, path, package, clock):
+    def __init__(self, path, package, clock, files=None, when=None):
         self.path, self.package, self._clock = path, package, clock
         path.mkdir()
         self.git("init", "--initial-branch=main")
-        self.first = self.commit(run="pass", files={"build.sh": f'cp -r {package} "$BISECT_OUT"'})
+        usual = {"run": "pass", "files": {"build.sh": f'cp -r {package} "$BISECT_OUT"'}}
+        self.first = self.commit(files=files, when=when) if files else self.commit(**usual)
 
     def git(self, *arguments, when=START):
         identity = {"NAME": "Test", "EMAIL": "test@example.invalid", "DATE": f"{when} +0000"}
@@ -49,12 +50,14 @@ class Repository:
 class World:
     """Commits are an hour apart, in the order they are made."""
 
+    packages = PACKAGES
+
     def __init__(self, folder):
         self.folder = folder
         self.out = folder / "out"
         clock = iter(range(10_000))
-        self.pytorch = Repository(folder / "pytorch", PACKAGES["pytorch"], clock)
-        self.xla = Repository(folder / "xla", PACKAGES["xla"], clock)
+        self.pytorch = Repository(folder / "pytorch", self.packages["pytorch"], clock)
+        self.xla = Repository(folder / "xla", self.packages["xla"], clock)
         self.write("repro.py", "import framework, plugin\nframework.run()\nplugin.run()\n")
 
     def write(self, name, text):

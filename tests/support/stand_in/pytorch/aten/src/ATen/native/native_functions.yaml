@@ -1,0 +1,1 @@
+- func: ones(int size) -> Tensor

@@ -1,0 +1,1 @@
+extern "C" int *c10_storage();

@@ -1,0 +1,7 @@
+#include "c10/storage.h"
+
+namespace torch_xla {
+int Read(int *buffer) { return *buffer; }
+}  // namespace torch_xla
+
+extern "C" int Sync() { return torch_xla::Read(c10_storage()); }
