@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import json
 import math
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -233,6 +235,10 @@ def _bisect(path: Path, out: Path | None, fresh: bool, as_json: bool) -> NoRetur
 
 
 def main() -> None:
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # the search's matrices are small, and threads take time to start
+    gc.set_threshold(100_000)  # imports and long timelines make many objects, and hardly any garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # commit subjects and logs may not fit the locale
     app(prog_name="bisect-xla")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -128,14 +129,16 @@ def _python(config: Config, workshop: Workshop, sources: Sources, ends: Outline)
     engine, wanted = workshop.engine, config.runtime.python
     served = [pair.release for pair in ends.releases.pairs] if ends.releases else []
 
-    def choose() -> str:
+    @functools.cache
+    def choose() -> Python:
         if ends.releases:
-            return python_for_releases(engine, wanted, sources.releases, ends.releases.pairs).command
+            return python_for_releases(engine, wanted, sources.releases, ends.releases.pairs)
         if sources.nightlies and not (wanted or config.has_own_recipe):
-            return python_for_nightlies(engine, sources.nightlies.days_by_python(ends.oldest, ends.newest)).command
-        return find_python(engine, wanted).command
+            return python_for_nightlies(engine, sources.nightlies.days_by_python(ends.oldest, ends.newest))
+        return find_python(engine, wanted)
 
-    return find_python(engine, workshop.journal.freeze(f"python {digest(engine.identity, wanted, served)}", choose))
+    command = workshop.journal.freeze(f"python {digest(engine.identity, wanted, served)}", lambda: choose().command)
+    return choose() if choose.cache_info().currsize else find_python(engine, command)
 
 
 def _builds(

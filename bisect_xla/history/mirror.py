@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-import functools
 import re
 from collections.abc import Collection
 from functools import cached_property
@@ -30,7 +29,7 @@ class Mirror:
         self._progress = progress
         self._key = digest(str(self.remote))
         self._updated = False
-        self._line = functools.lru_cache(maxsize=8)(self._read_line)
+        self._lines: list[tuple[list[str], list[int]]] = []
 
     @cached_property
     def path(self) -> Path:
@@ -112,10 +111,15 @@ class Mirror:
         rows = (line.split("\0") for line in lines if "\0" in line)
         return [Commit(self.repo, commit, subject, author, int(time)) for commit, time, author, subject in rows]
 
-    def _read_line(self, sha: str) -> tuple[list[str], list[int]]:
+    def _line(self, sha: str) -> tuple[list[str], list[int]]:
         """The first parents up to `sha`, oldest first, and when each of them landed."""
+        for shas, times in self._lines:
+            with contextlib.suppress(ValueError):
+                length = shas.index(sha) + 1
+                return shas[:length], times[:length]
         words = run_git(self.path, "rev-list", "--first-parent", "--timestamp", "--reverse", sha).split()
-        return words[1::2], steady([int(time) for time in words[::2]])
+        self._lines.append((words[1::2], steady([int(time) for time in words[::2]])))
+        return self._lines[-1]
 
     def _look_up(self, ref: str) -> str | None:
         self._update()

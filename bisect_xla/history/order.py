@@ -14,7 +14,11 @@ def longest_rise(values: Sequence[int]) -> list[int]:
     for index, value in enumerate(values):
         length = bisect.bisect_right(tops, value)
         before.append(ends[length - 1] if length else -1)
-        tops[length : length + 1], ends[length : length + 1] = [value], [index]
+        if length == len(tops):
+            tops.append(value)
+            ends.append(index)
+        else:
+            tops[length], ends[length] = value, index
     rise, index = [], ends[-1] if ends else -1
     while index >= 0:
         rise.append(index)
@@ -24,6 +28,8 @@ def longest_rise(values: Sequence[int]) -> list[int]:
 
 def steady(times: Sequence[int]) -> list[int]:
     """Commit times, oldest commit first. One from a wrong clock, early or late, gives way to its parent's."""
+    if sorted(times) == list(times):
+        return list(times)
     trusted = longest_rise(times)
     keep = set(trusted)
     steadied: list[int] = []

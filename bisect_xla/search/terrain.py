@@ -63,6 +63,8 @@ class Terrain:
     def cheapest_pairs(self) -> list[Pair]:
         """The timeline's, each made without a compiler if the wheels before or after it have its native inputs."""
         pairs, stops = list(self.timeline.pairs), sorted(self.timeline.prebuilt.items())
+        if stops:
+            self.wheelhouse.fit(pairs, stops[0][1])  # git reads them far more quickly all at once
         borders = [-1, *(at for at, _ in stops), self.last + 1]
         for before, (at, wheel), after in zip(borders, stops, borders[2:], strict=False):
             around = self.timeline.pairs[before + 1 : after]

@@ -26,7 +26,7 @@ _NAME = re.compile(r"(torch|torch_xla)-(.+?)-((?:cp|py)[^-]+-[^-]+-[^-]+)\.whl")
 _DAY = re.compile(r"(?:dev|nightly[+.]?|\+)(20\d\d)(0\d|1[0-2])([0-3]\d)(?!\d)")
 _RELEASE = re.compile(r"(\d+(?:\.\d+)+)(?:\+cpu)?")
 _CXX11 = "-cxx11"
-_FEW = 100  # so many remote wheels are all read, whatever dates their names give
+_FEW = 100  # so many wheels are all read, whatever dates their names give
 _DAY_SECONDS = 86_400
 
 
@@ -94,7 +94,7 @@ class Nightlies:
     def between(self, python: Python, start: float, stop: float) -> list[Nightly]:
         """At least those built in that time, oldest first. Of several with the same commits, the first."""
         fitting = self._fitting(python)
-        wanted = fitting if len(fitting) <= _FEW or fitting[0].file.is_local else self._within(fitting, start, stop)
+        wanted = fitting if len(fitting) <= _FEW else self._within(fitting, start, stop)
         plain = self._pair_up([wheel for wheel in wanted if not wheel.is_cxx11])
         covered = {nightly.day for nightly in plain}
         spare = self._pair_up([wheel for wheel in wanted if wheel.is_cxx11 and wheel.day not in covered])

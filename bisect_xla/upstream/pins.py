@@ -22,6 +22,7 @@ class Pins:
         self._mirrors = mirrors
         self._trees = {repo: Trees(mirror) for repo, mirror in mirrors.items()}
         self._find = functools.cache(lambda repo, ref: mirrors[repo].find(ref))
+        self._saying = functools.cache(lambda repo, pattern: mirrors[repo].saying(pattern))
 
     def in_xla(self, sha: str) -> Anchor | None:
         [files] = self._trees["xla"].versions([sha], [TORCH_COMMIT, *TORCH_PINS])
@@ -100,7 +101,7 @@ class Pins:
 
     def _landed(self, repo: Repo, number: str, time: int) -> str | None:
         """A pull request may land, be reverted and land again. A revert's subject quotes the number too."""
-        commits = self._mirrors[repo].saying(rf"^Pull Request resolved: .*/pull/{number}$|\(#{number}\)$")
+        commits = self._saying(repo, rf"^Pull Request resolved: .*/pull/{number}$|\(#{number}\)$")
         landings = [commit for commit in commits if not re.match("Revert|Back out", commit.subject)]
         return min(landings, key=lambda commit: abs(commit.time - time)).sha if landings else None
 
