@@ -19,6 +19,8 @@ from .rules import Rules
 from .search import Search
 from .terrain import Bracket, Stop, Terrain, Wheelhouse
 
+_TRUST_IN_HINTS = 0.8  # assumed. It only orders the suspects of a range.
+
 
 class Descent:
     """Like Search, to which it comes down where there are no wheels, `decide` is a function of its argument alone."""
@@ -70,13 +72,13 @@ class Descent:
         lead = self._python[sides].decide(knowledge)
         if not isinstance(lead, Lead):
             return lead
-        bracket = replace(lead.bracket, confidence=bracket.confidence)
+        bracket = lead.bracket
         if lead.only_wheels_differ:
             return self.terrain.conclude("budget" if knowledge.spent else "environment_differs", bracket)
         if self._may_compile:
             return self._from_source(bracket, lead.hint, knowledge)
         finding: Finding = "budget" if knowledge.spent else "unconfirmed_hybrid" if lead.hint else "needs_compile"
-        return replace(self.terrain.conclude(finding, bracket), hint=lead.hint)
+        return _hinting(self.terrain.conclude(finding, bracket), lead.hint)
 
     @cached_property
     def _cheapest_pairs(self) -> list[Pair]:
@@ -94,13 +96,7 @@ class Descent:
                 return decision
             hint = hint if decision else None  # it stands if those two could not be tested
         decision = self._between(bracket, knowledge)
-        if (
-            hint
-            and isinstance(decision, Conclusion)
-            and hint in (decision.route.commits[at - 1] for at in decision.suspects)
-        ):
-            return decision if decision.finding == "found" else replace(decision, hint=hint)
-        return decision
+        return decision if isinstance(decision, Probe) or decision.finding == "found" else _hinting(decision, hint)
 
     def _between(self, bracket: Bracket, knowledge: Knowledge) -> Probe | Conclusion:
         terrain, good, bad = self.terrain, bracket.good, bracket.bad
@@ -140,6 +136,17 @@ class Descent:
             part = self.timeline if is_whole else replace(self.timeline.part(good, bad), open_ended=open_ended)
             self._searches[good, bad, open_ended] = Search(part, self.terrain.wheelhouse, self.rules)
         return self._searches[good, bad, open_ended]
+
+
+def _hinting(conclusion: Conclusion, hint: Commit | None) -> Conclusion:
+    """The hint takes most of the other suspects' shares, and clears none of them."""
+    chances = conclusion.suspects
+    hinted = next((at for at in chances if conclusion.route.commits[at - 1] == hint), None)
+    if hinted is None:
+        return conclusion
+    shares = {at: (1 - _TRUST_IN_HINTS) * chance for at, chance in chances.items()}
+    shares[hinted] += _TRUST_IN_HINTS * sum(chances.values())
+    return replace(conclusion, hint=hint, suspects=shares)
 
 
 def _finding(decision: Probe | Conclusion) -> Finding | None:

@@ -80,7 +80,9 @@ class PythonAlone:
                 is_explored, hint = False, hint or self._hint(decision)
         if good.at >= bad.at or (is_explored and not self.changes_native_code and all(self._wheels)):
             return Lead(self._bracket, only_wheels_differ=all(self._wheels))
-        bracket = replace(self._bracket, good=good, bad=bad)
+        bracket = self._settled(good, bad, knowledge)
+        if isinstance(bracket, Probe):
+            return bracket
         # With `expect: any`, a mismatch would count as the failure.
         for route in self._hybrid_routes(bracket) if knowledge.ways_round and not hint else ():
             decision = compare_ends(self._terrain, route, bracket, knowledge, HINT_DOUBT)
@@ -89,6 +91,18 @@ class PythonAlone:
             if (hint := self._hint(decision)) or decision is None:
                 break
         return Lead(bracket, hint)
+
+    def _settled(self, good: Stop, bad: Stop, knowledge: Knowledge) -> Probe | Bracket:
+        """Closer sides, once they are as certain as the wheels were. A single failure is enough only for steering."""
+        wide = self._bracket
+        stops = sorted({wide.good, good, bad, wide.bad})
+        if len(stops) == 2 or wide.confidence is None:
+            return Bracket(good, bad, wide.confidence)
+        decision = self._terrain.decide(self._terrain.through(stops), knowledge)
+        if isinstance(decision, Probe):
+            return replace(decision, likely=None)
+        is_settled = decision.finding == "found" and stops[decision.good] == good
+        return Bracket(good, bad, decision.confidence) if is_settled else wide
 
     def _is_an_answer(self, decision: Conclusion) -> bool:
         """A build from source would share its binaries too, and so meet the same untestable Python."""

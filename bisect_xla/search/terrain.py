@@ -84,7 +84,7 @@ class Terrain:
     def through(self, stops: Sequence[Stop], open_ended: bool = False) -> Route:
         """From stop to stop, without the pairs in between."""
         timeline = Timeline(tuple(stop.pair for stop in stops), (), self.timeline.direction, open_ended)
-        return self.route((stops[0], stops[-1], len(stops)), lambda: Route(timeline, self.wheelhouse, set()))
+        return self.route((*stops, open_ended), lambda: Route(timeline, self.wheelhouse, set()))
 
     def decide(self, route: Route, knowledge: Knowledge) -> Probe | Conclusion:
         """Every probe of a later stage asks the earlier ones again, whose conclusions stand until they get a run."""
