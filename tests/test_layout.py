@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "bisect_xla"
 EXAMPLES = [
     example
-    for page in ("README.md", "docs/recipes.md")
+    for page in ("README.md", "docs/recipes.md", "docs/upstream.md")
     for example in re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.S)
 ]
 

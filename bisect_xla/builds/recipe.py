@@ -18,7 +18,7 @@ from ..model.build import Build
 from ..model.pair import Pair, Repo
 from ..model.text import duration
 from ..packages import Python, make_venv, unpack_wheel
-from ..storage import copy_into, digest, digest_files, remove_tree
+from ..storage import copy_into, digest, digest_files, is_locked, remove_tree
 from ..upstream import recipe as upstream
 from .base import NotBuilt, Workshop
 from .patches import Patches
@@ -110,8 +110,10 @@ class Recipe:
             )
         tools = cache.folder("compilers", name)
         folder, nested = tools / "work", upstream.NESTED_AT if self._repo == "xla" else ""
-        self._workshop.progress.working("Waiting for any other job's build")
-        with cache.lock(f"work-{name}"):
+        turn = cache.lock(f"work-{name}")
+        if is_locked(Path(turn.lock_file)):
+            self._workshop.progress.working("Waiting for another job's build")
+        with turn:
             remove_tree(folder)
             try:
                 yield _Site(folder, folder / "pytorch" / nested, tools)

@@ -76,6 +76,7 @@ class Nightlies:
     def __init__(self, place: str, fetcher: Fetcher, progress: Progress) -> None:
         self._place, self._fetcher, self._progress = place, fetcher, progress
         self._read: dict[_Listed, _Read | None] = {}
+        self._left_out: set[_Listed] = set()
         self.found: dict[str, Nightly] = {}  # by name
 
     def __str__(self) -> str:
@@ -126,7 +127,10 @@ class Nightlies:
                 torches[wheel.commits["pytorch"]].append(wheel)
                 if wheel.listed.release:
                     torches[wheel.listed.release].append(wheel)
-        pairs = ((_torch_for(xla, torches), xla) for xla in read if xla.listed.repo == "xla")
+        pairs = [(_torch_for(xla, torches), xla) for xla in read if xla.listed.repo == "xla"]
+        self._leave_out(
+            [xla.listed for torch, xla in pairs if not torch], "no torch wheel is of the commit that it names"
+        )
         return [_nightly(torch, xla) for torch, xla in pairs if torch]
 
     def _read_all(self, wheels: Sequence[_Listed]) -> list[_Read]:
@@ -138,10 +142,14 @@ class Nightlies:
                 self._read[wheel] = (
                     _Read(wheel, glimpse.contents, commits) if glimpse and wheel.repo in commits else None
                 )
-            if broken := [wheel.file.name for wheel in new if self._read[wheel] is None]:
-                more = f" and {len(broken) - 1} more" if broken[1:] else ""
-                self._progress.note(f"Leaving out {broken[0]}{more}: damaged, or without a commit in version.py")
+            self._leave_out([w for w in new if not self._read[w]], "it is damaged, or its version.py names no commit")
         return [read for wheel in wheels if (read := self._read[wheel])]
+
+    def _leave_out(self, wheels: Sequence[_Listed], why: str) -> None:
+        if new := [wheel for wheel in wheels if wheel not in self._left_out]:
+            self._left_out.update(new)
+            more = f", and {len(new) - 1} more like it" if new[1:] else ""
+            self._progress.note(f"Leaving out {new[0].file.name}, since {why}{more}")
 
     def _named_uniquely(self, nightly: Nightly) -> Nightly:
         name = str(nightly.pair.nightly)
