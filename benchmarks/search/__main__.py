@@ -11,6 +11,7 @@ from bisect_xla.search import Rules
 from . import measures
 from .measures import LAGGING, MACHINES, METHODS, PARTS, PEERS, PRODUCT, ROWS
 from .speed import choosing_seconds
+from .ways import cost as cost_by_ways
 from .worlds import Setting
 
 TROUBLES = {
@@ -81,6 +82,19 @@ def time(options, mapper):
         draw(costs, options.plot)
 
 
+def ways(options, mapper):
+    def row(setting):
+        cells = [f"{measures.mean_cost('Prebuilt first', setting, count, mapper)['hours']:.1f}"]
+        for hybrids_load in (True, False):
+            seen = sum(mapper(partial(cost_by_ways, setting, hybrids_load), measures.seeds(count)), Counter())
+            cells.append(f"{seen['hours'] / count:.1f} ({seen['right'] / count:.1%} right, {seen['wrong']} wrong)")
+        return setting.machine, str(setting.rate), *cells
+
+    count = 10 if options.quick else 400
+    headings = ["World", "Rate", "Prebuilt first, mixing ways", "If hybrids load", "If they never do"]
+    table(headings, (row(setting) for setting in ROWS if setting.wheels))
+
+
 def optimum(options, mapper):
     def rows():
         for machine in MACHINES:
@@ -104,7 +118,7 @@ def speed(options, mapper):
 
 
 def main():
-    parts = {part.__name__: part for part in (rates, trouble, time, optimum, speed)}
+    parts = {part.__name__: part for part in (rates, trouble, time, ways, optimum, speed)}
     parser = argparse.ArgumentParser("python -m benchmarks.search", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}. Default: all.")
     parser.add_argument("--quick", action="store_true", help="Few worlds: it shows that the benchmark works, no more.")

@@ -36,13 +36,16 @@ class Machine:
         return {commit.sha for commit in commits if self._reuse and self.world.kinds[commit.time] == "inert"}
 
     def test(self, pair):
-        setting = self.world.setting
         if pair not in self._assembled:
             if not all(self._obtain(kind, key, pair) for kind, key in self.needs([pair])[0].items()):
                 return "unbuildable"
             self._assembled.add(pair)
             self.seconds["assembly"] += ASSEMBLY_SECONDS
         self.seconds["runs"] += RUN_SECONDS
+        return self.outcome(pair)
+
+    def outcome(self, pair):
+        setting = self.world.setting
         if not self.world.loads(pair):
             return "incompatible"
         if self.world.is_broken(pair) and self._chance() < setting.trouble_rate:

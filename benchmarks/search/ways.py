@@ -1,0 +1,56 @@
+"""The worlds with wheels as `run` searches them: wheels, Python over them and builds are each a way of their own."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from bisect_xla.search import Conclusion, Descent, Knowledge, Rules, Tally
+
+from .machine import Machine
+from .worlds import ASSEMBLY_SECONDS, RUN_SECONDS, World
+
+
+class Wheelhouse(Machine):
+    """Pairs that name no wheels are built. A hybrid shows a Python culprit, or the native one of its wheels."""
+
+    def __init__(self, world, hybrids_load):
+        super().__init__(world, reuse=True)
+        self._wheels, self._hybrids_load = set(), hybrids_load
+        prebuilt = {at: replace(world.timeline.pairs[at], nightly=str(at)) for at in world.prebuilt}
+        self.timeline = replace(world.timeline, prebuilt=prebuilt)
+        self.hybrids = set()
+
+    def needs(self, pairs):
+        built = super().needs(pairs)
+        return [{"wheel": pair.wheels} if pair.wheels else needs for pair, needs in zip(pairs, built, strict=True)]
+
+    def fit(self, pairs, prebuilt):
+        return [self.world.natives(pair) == self.world.natives(prebuilt) for pair in pairs]
+
+    def travelling(self, commits):
+        return {commit.sha for commit in commits if self.world.kinds[commit.time] == "python"}
+
+    def made_alike(self, one, other):
+        return bool(one.nightly and other.nightly)
+
+    def outcome(self, pair):
+        binaries = self.timeline.prebuilt[int(pair.wheels)] if pair.wheels else pair
+        if not self.fit([pair], binaries)[0]:
+            self.hybrids.add(pair.key)
+            if not self._hybrids_load:
+                return "incompatible"
+        return super().outcome(pair if self.travelling([self.world.culprit]) else binaries)
+
+
+def cost(setting, hybrids_load, seed):
+    machine = Wheelhouse(World(setting, seed), hybrids_load)
+    search, seen, tallies = Descent(machine.timeline, machine, Rules()), defaultdict(list), {}
+    seconds = RUN_SECONDS, ASSEMBLY_SECONDS
+    knowledge = Knowledge(tallies, machine.at_hand, machine.builds, *seconds, shortcuts=True, hybrids=machine.hybrids)
+    while not isinstance(decision := search.decide(knowledge), Conclusion):
+        seen[decision.pair].append(machine.test(decision.pair))
+        tallies[decision.pair.key] = Tally.of(seen[decision.pair])
+    named = decision.route.commits[decision.good] if decision.finding == "found" else None
+    verdict = "right" if named == machine.world.culprit else "wrong" if named else "none"
+    return Counter(
+        {verdict: 1, "hours": sum(machine.seconds.values()) / 3600, "runs": machine.seconds["runs"] / RUN_SECONDS}
+    )
