@@ -88,7 +88,7 @@ def test_the_culprit_is_found_with_both_sides_made_alike(mismatch):
         conclusion = world.descend(outcome)
         good, bad = (conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad))
         assert (conclusion.finding, named(conclusion)) == ("found", [culprit]), seed
-        assert good.wheels == bad.wheels or world.made_alike(good, bad), seed
+        assert good.wheels == bad.wheels, seed
         assert not world.is_hybrid(good) and not world.is_hybrid(bad), seed
 
 
@@ -112,7 +112,7 @@ def test_a_builder_that_changed_is_never_a_commit():
     for seed in range(100):
         world = Nights(seed)
         nights = list(world.timeline.prebuilt)
-        if len(nights) > 1 and nights[-1] - nights[-2] > 1:
+        if len(nights) > 1:
             tried += 1
             conclusion = world.descend(lambda pair, at=nights[-1]: "target" if pair.wheels == f"night{at}" else "pass")
             assert conclusion.finding == "environment_differs", seed

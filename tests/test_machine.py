@@ -55,6 +55,7 @@ def test_a_job_keeps_the_cache_within_its_limit_and_survives_an_empty_one(world,
     assert (culprits(world.run()), stale.exists()) == ([culprit], False)
     assert world.run(fresh=True)["totals"]["builds"] == 0
     assert json.loads(cli("cache", "prune", "--max-size", "0", "--json").stdout)["entries"] == []
+    assert culprits(world.run()) == [culprit]
     assert cli("try", world.config(), "bad", "--out", world.out).returncode == 0
 
 
@@ -95,6 +96,13 @@ def test_doctor_names_each_problem(world, closed_port, tmp_path, monkeypatch):
     )
     code, checks = doctor(world.config(runtime={"python": "python0"}))
     assert (code, [check["name"] for check in checks if check["state"] == "problem"]) == (5, ["python"])
+    (tmp_path / "no wheels").mkdir()
+    for changes, name in [
+        ({"good": {"xla": "nosuch"}}, "config"),
+        ({"search": {"compile": False}}, "config"),
+        ({"search": {"compile": False}, "prebuilt": "no wheels"}, "access"),
+    ]:
+        assert [c["name"] for c in doctor(world.config(**changes))[1] if c["state"] == "problem"] == [name]
     code, checks = doctor()
     assert (code, {check["name"]: check["state"] for check in checks}["engine"]) == (0, "warning")
 

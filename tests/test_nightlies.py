@@ -20,7 +20,7 @@ from .support.index import sha
 from .support.wheel_world import PACKAGES, stamps, wheel_bytes
 
 CP310 = "cp310-cp310-linux_x86_64"
-PYTHON = SimpleNamespace(wheel_tags=parse_tag(CP310))
+PYTHON = SimpleNamespace(wheel_tags=parse_tag(CP310), version="3.10.0")
 
 
 @pytest.fixture
@@ -82,6 +82,16 @@ def test_only_the_days_in_question_are_read_in_small_parts_and_only_once(bucket,
     assert sum(size for _, _, size in bucket.sent) < 300_000
     bucket.sent.clear()
     assert (len(found(bucket.url, fetcher, *week)), bucket.sent) == (7, [])
+
+
+def test_one_forbidden_night_is_left_out_and_a_forbidden_bucket_is_an_error(bucket, fetcher):
+    for day in (1, 2, 3):
+        publish(bucket, f"2.8.0.dev2025040{day}")
+    bucket.forbidden = {name.removeprefix(FOLDER) for name in bucket.objects}
+    with pytest.raises(InfrastructureError, match="403"):
+        found(bucket.url, fetcher)
+    bucket.forbidden = {name for name in bucket.forbidden if "0402" in name}
+    assert names(found(bucket.url, fetcher)) == ["2025-04-01", "2025-04-03"]
 
 
 def test_a_place_without_wheels_and_one_that_does_not_answer(bucket, fetcher, closed_port):

@@ -166,3 +166,20 @@ def test_a_local_partial_clone_is_not_filled_up(world, cache, tmp_path):
     check_out(mirror, mirror.resolve(old, "good"), tmp_path / "checkout")
     assert (tmp_path / "checkout/a").read_text() == "old"
     assert sorted((tmp_path / "partial").rglob("*")) == before
+
+
+def test_dates_tell_the_direction_where_a_pin_takes_pytorch_back(world, timeline):
+    pinned = world.pytorch.commit()
+    world.pytorch.commit()
+    fix = world.xla.commit(files={".torch_commit": pinned}, when=START + 3 * DAY)
+    line = timeline(good=End("2025-01-05"), bad=End("2025-01-02"))
+    assert (line.direction, [c.removed for c in line.commits if c.sha == fix]) == ("fix", [False])
+
+
+def test_a_shallow_clone_that_has_been_deepened(world, cache, tmp_path):
+    world.pad(6)
+    subprocess.run(["git", "clone", "-q", "--depth=1", f"file://{world.xla.path}", tmp_path / "clone"], check=True)
+    for commits in (1, 4):
+        mirror = Mirror("xla", str(tmp_path / "clone"), None, cache, Progress())
+        assert len(mirror.first_parents(mirror.tip)) == commits
+        subprocess.run(["git", "fetch", "-q", "--unshallow"], cwd=tmp_path / "clone", check=commits == 1)

@@ -5,7 +5,7 @@ import pytest
 from bisect_xla.model.errors import UsageError
 
 from .support.index import write_wheel
-from .support.world import EXCEPTION, OTHER_EXCEPTION, SEGFAULT, culprits, outcomes
+from .support.world import EXCEPTION, OTHER_EXCEPTION, SEGFAULT, cli, culprits, outcomes
 
 HISTORY = ["pytorch", "xla", "xla", "pytorch", "pytorch", "xla"]
 
@@ -236,3 +236,20 @@ def test_the_budget_gives_the_range_so_far(world):
 def test_equal_ends(world):
     with pytest.raises(UsageError, match=r"job\.yaml:\d+: bad: both ends are the same pair"):
         world.run()
+
+
+def test_a_patch_on_one_side_alone_may_be_the_cause(world):
+    build = (world.xla.path / "build.sh").read_text()
+    world.pad(2)
+    breaker = world.xla.commit(files={"build.sh": "exit 1\n"})
+    world.pad(2)
+    mender = world.xla.commit(run=EXCEPTION, files={"build.sh": build})
+    report = world.run(patches=[{"repo": "xla", "commit": mender}])
+    assert (report["reason_code"], report["culprits"]) == ("patched", [])
+    assert [suspect["commit"] for suspect in report["suspects"]] == [breaker, mender]
+
+
+def test_a_failed_build_says_which_patch_did_not_apply(world):
+    world.xla.commit(files={"build.sh": "exit 1\n"})
+    world.write("fix.diff", "--- a/xla/build.sh\n+++ b/xla/build.sh\n@@ -1 +1 @@\n-exit 1\n+true\n")
+    assert "fix.diff does not apply" in cli("run", world.config(patches=["fix.diff"])).stderr

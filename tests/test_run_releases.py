@@ -152,6 +152,13 @@ def test_from_releases_to_a_python_commit_without_a_compiler(run, tagged, world)
     assert (culprits(standing), standing["pairs"][-1]["release"]) == ([culprit], "2.10.0")
 
 
+def test_the_release_is_reported_even_if_the_clones_lack_its_commits(run, tagged, world):
+    world.xla.git("tag", "--delete", "v2.9.0")
+    report = run(**tagged[0])
+    assert (report["status"], report["reason_code"], report["bad"]["release"]) == ("range", "no_history", "2.9.1")
+    assert cli("status", world.folder / "job.yaml", "--out", world.out).returncode == 0
+
+
 def test_nothing_is_cloned_until_two_releases_are_left(run, tagged):
     job, _ = tagged
     report = run(**job, good="2.9.1", bad="2.8.0")

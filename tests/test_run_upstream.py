@@ -116,7 +116,7 @@ def test_a_patch_goes_only_to_the_commits_that_need_it(world, given_as):
         assert "fatal error: c10/gone.h: No such file" in (world.out / "report.md").read_text()
         patch = {"repo": "xla", "commit": mended, "since": breaker}
     else:
-        (world.folder / "fix.diff").write_text(world.xla.git("show", "-U1", mended), newline="\r\n")
+        (world.folder / "fix.diff").write_text(world.xla.git("show", "-U1", mended) + "\n\n", newline="\r\n")
         patch = "fix.diff"
     report = world.run(patches=[patch])
     assert culprits(report) == [culprit]

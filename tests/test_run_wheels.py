@@ -95,9 +95,9 @@ def test_a_hybrid_that_fails_from_the_mismatch_blames_nobody(world):
     assert culprits(world.run()) == [culprit]
 
 
-@pytest.mark.parametrize("between", ["native", "python", "both", "docs"])
+@pytest.mark.parametrize("between", ["native", "one native", "python", "both", "docs"])
 def test_a_crash_that_only_the_wheels_have_blames_no_commit(world, between):
-    steps = {"native": "nn", "python": "pp", "both": "pnp", "docs": "d"}[between]
+    steps = {"native": "nn", "one native": "n", "python": "pp", "both": "pnp", "docs": "d"}[between]
     for step in steps:
         {"n": world.native, "p": world.python, "d": lambda: world.xla.commit(files={"docs/a": ""})}[step]()
     world.night(builder=CRASH)
@@ -120,12 +120,69 @@ def test_a_crash_that_only_builds_have_is_found_in_builds(world):
     assert culprits(world.run(bad={"pytorch": "main", "xla": "main"})) == [culprit]
 
 
-def test_two_nights_one_commit_apart_need_no_build(world):
+def test_two_nights_one_commit_apart_are_trusted_only_without_a_compiler(world):
     culprit = world.native(code=CRASH)
     world.night()
-    report = world.run()
+    report = world.run(**NO_COMPILER)
     assert (culprits(report), compiled(report)) == ([culprit], 0)
     assert any("built apart" in caveat for caveat in report["caveats"])
+    report = world.run()
+    assert (culprits(report), sides(report, "nightly"), report["caveats"]) == ([culprit], (None, None), [])
+
+
+def test_python_that_fails_only_over_one_builders_binaries_is_not_blamed(world):
+    world.python(run=f"from . import _native\nif hasattr(_native, 'BUILDER'): {CRASH}")
+    world.python()
+    world.night(builder="BUILDER = 1")
+    report = world.run()
+    assert (report["reason_code"], report["culprits"]) == ("environment_differs", [])
+
+
+def test_a_failure_of_the_last_night_that_python_has_mended_is_not_hunted(world):
+    world.native()
+    world.python(run="raise KeyError('old')")
+    world.night()
+    world.python(run="pass")
+    world.native()
+    culprit = world.native(code=CRASH)
+    report = world.run()
+    assert (culprits(report), report["failure"]["exception"]) == ([culprit], "ValueError")
+
+
+def test_the_bad_end_itself_overrules_the_last_night(world):
+    world.native()
+    old = world.native(code=CRASH)
+    world.night()
+    world.xla.commit(files={"csrc/2": "\n"})
+    report = world.run()
+    assert culprits(report) == [old] and "learned from those wheels" in report["caveats"][-1]
+    assert cli("try", world.config(), "bad@source", "--out", world.out).returncode == 0
+    assert world.run()["status"] == "not_reproduced"
+
+
+def test_a_scan_says_what_only_hybrids_show(world, amid_native_commits):
+    scan = json.loads(cli("scan", world.config(**NO_COMPILER), "--runs", 1, "--out", world.out, "--json").stdout)
+    [change] = scan["changes"]
+    assert (change["newer"]["xla"], change["hybrid"]) == (amid_native_commits, True)
+    assert "mismatch" in scan["caveats"][0]
+
+
+def test_a_skipped_wheel_is_still_built_from_source(world):
+    world.native()
+    world.night()
+    culprit = world.native(code=CRASH)
+    world.night()
+    assert cli("mark", world.config(), "2025-01-02", "skipped", "--out", world.out).returncode == 0
+    assert culprits(world.run()) == [culprit]
+
+
+def test_a_night_with_the_commits_of_the_night_before(world):
+    world.native()
+    world.night()
+    world.night(builder=CRASH)
+    ends = {"good": "2025-01-01", "bad": "2025-01-03"}
+    assert sides(world.run(**ends, search={"depth": "nightly"}), "nightly") == ("2025-01-02", "2025-01-03")
+    assert world.run(fresh=True)["reason_code"] == "environment_differs"
 
 
 def test_the_last_night_stands_in_for_a_date_and_a_later_culprit_is_still_found(world):
@@ -164,6 +221,9 @@ def test_broken_and_half_nights_are_stepped_over(world):
     next(world.wheels.glob("torch_xla-*0104*")).write_bytes(b"<html>503</html>")
     world.native()
     world.night(5)
+    next(world.wheels.glob("torch_xla-*0105*")).unlink()
+    world.night(5, name="{package}-2.8.0.dev20250106-{tag}.whl")
+    (world.wheels / next(world.wheels.glob("torch_xla-*0106*")).name.replace("0106", "0105")).symlink_to("nowhere")
     assert culprits(world.run()) == [culprit]
 
 
@@ -216,6 +276,8 @@ def test_nothing_to_lay_python_over(world):
     world.native()
     with pytest.raises(UsageError, match=r"search\.compile: no wheels for Python"):
         world.run(**NO_COMPILER)
+    world.night()
+    assert world.run(**NO_COMPILER)["status"] == "not_reproduced"
 
 
 def test_plan_try_mark_and_status_know_the_ways(world):

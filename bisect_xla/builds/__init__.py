@@ -4,6 +4,7 @@ from .base import NotBuilt, Ready, Workshop
 from .libraries import Libraries
 from .nightlies import NightlyBuilds
 from .over_wheels import OverWheels
+from .patches import patch_name
 from .releases import ReleaseBuilds
 from .source import SourceBuilds
 from .supply import Builds
@@ -18,4 +19,5 @@ __all__ = [
     "ReleaseBuilds",
     "SourceBuilds",
     "Workshop",
+    "patch_name",
 ]

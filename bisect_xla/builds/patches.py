@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +11,15 @@ import git
 from ..config import Config, Patch
 from ..history import Inputs, Mirror, complaint, run_git
 from ..model.errors import UsageError
+from ..model.pair import Repo
 from ..storage import digest
 from .base import Workshop
 
 _LENIENTLY = ("--ignore-whitespace", "--recount")  # editors drop blanks at the end of a line or a file
+
+
+def patch_name(repo: Repo, fix: str) -> str:
+    return f"{repo} {fix[:10]}"
 
 
 @dataclass(frozen=True)
@@ -41,18 +45,18 @@ class Patches:
         """Whether a patch applies follows from the files, which are in a build's key anyway."""
         return [patch.identity for patch in self._due(sha)]
 
-    def apply(self, sha: str, checkout: Path) -> list[str]:
-        """The names of those that were due and fitted. One that is already in does not fit."""
-        applied = []
+    def apply(self, sha: str, checkout: Path) -> tuple[list[str], list[str]]:
+        """Of those that are due: the names of those that fit, and why each other one does not."""
+        applied, misfits = [], []
         for patch in self._due(sha):
-            with contextlib.suppress(git.GitCommandError):
+            try:
                 run_git(checkout, "apply", *_LENIENTLY, str(patch.file))
                 applied.append(patch.name)
-            if patch.name not in applied and (patch.since or patch.until):
-                self._workshop.say_once(
-                    f"{patch.name} does not apply to {self._mirror.repo} {sha[:8]}, so it is left out"
-                )
-        return applied
+            except git.GitCommandError as error:
+                misfits.append(f"{patch.name} does not apply to {self._mirror.repo} {sha[:8]} ({complaint(error)})")
+                if patch.since or patch.until:
+                    self._workshop.say_once(misfits[-1])
+        return applied, misfits
 
     def _due(self, sha: str) -> list[_Prepared]:
         return [p for p in self._prepared if sha not in p.until and (p.since is None or sha in p.since)]
@@ -65,7 +69,7 @@ class Patches:
         fix, since, until = (ref and self._resolve(ref) for ref in (patch.commit, patch.since, patch.until))
         file = file or self._diff_of(str(fix))
         return _Prepared(
-            patch.file.name if patch.file else f"{self._mirror.repo} {str(fix)[:10]}",
+            patch.file.name if patch.file else patch_name(self._mirror.repo, str(fix)),
             file,
             digest(file.read_bytes()),
             self._mirror.containing(since) if since else None,

@@ -70,7 +70,7 @@ class Recipe:
         with self._lasting_site() if self._is_built_in else self._passing_site() as site:
             progress.working(f"Checking out {self.label(pair)}")
             self._check_out(pair, site)
-            patches = self.patches.apply(pair.commit(self._repo), site.checkout)
+            patches, misfits = self.patches.apply(pair.commit(self._repo), site.checkout)
             log = journal.new_log(f"build-{self._repo}-{pair.commit(self._repo)[:8]}")
             progress.working(f"Building {self.label(pair)}{' with ' * bool(patches)}{', '.join(patches)}", log)
             finished = self._run(site, against, tree, log)
@@ -81,6 +81,8 @@ class Recipe:
             with log.open("a") as file:
                 file.write(f"\nError: {problem}\n")
         if not built:
+            for misfit in misfits:
+                self._workshop.say_once(misfit)
             raise NotBuilt(log, finished.ending, finished.seconds)
         if finished.seconds >= _WORTH_MENTIONING_SECONDS:
             progress.note(f"Built {self.label(pair)} in {duration(finished.seconds)}")

@@ -70,7 +70,7 @@ def print_scan(scan: Scan) -> None:
     rows: list[Row] = []
     for change in scan.changes:
         span = f"between {change.older.label} and {change.newer.label}: {one_line(change.failure.headline, 200)}"
-        rows.append(("appears" if change.appears else "disappears", span))
+        rows.append(("appears" if change.appears else "disappears", "only among hybrids, " * change.is_hybrid + span))
     if not rows and (tested := [record for record in scan.pairs if record.runs and record.mark != "skipped"]):
         rows.append(("no change", f"{'Every' if tested[0].failures else 'No'} pair that was tested shows a failure."))
     page.rows([*rows, *(("note", caveat) for caveat in scan.caveats), *_stopped(scan.reason)])
@@ -101,6 +101,7 @@ def _record_cells(record: Record) -> Sequence[Cell]:
     sign = SIGNS["target" if record.failures else "pass"] if record.runs else UNSURE if record.trials else ("·", "dim")
     remarks = [f"marked {record.mark}"] if record.mark else []
     remarks += ["off the timeline"] if record.position is None and not record.pair.release else []
+    remarks += ["hybrid"] if record.is_hybrid else []
     seen = [record.failure.headline] if record.failure else []
     if trouble := record.trouble:
         if record.runs:

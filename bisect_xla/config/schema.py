@@ -8,7 +8,7 @@ import re
 import signal as signals
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticCustomError
@@ -239,6 +239,7 @@ class Config(Section):
         if value.lower() in ("pypi", "none"):
             return value.lower()
         if re.match(r"(https?|gs)://.", value):
+            _ = urlsplit(value).port  # raises ValueError for what no client could read
             return value
         if "://" in value and not value.startswith("file://"):
             raise ValueError("write pypi, none, a folder, or a URL that starts with https://, http:// or gs://")

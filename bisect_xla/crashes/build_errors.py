@@ -33,6 +33,9 @@ _PASSED_ON = re.compile(
 )
 # Bazel tries one mirror after another, and pip tries again.
 _GOT_OVER = re.compile(r"^\W*(?:warning|info|debug)\b|\bRetrying\b", re.IGNORECASE)
+# After its last try, pip only says that it found no such package.
+_GAVE_UP = re.compile(r"\bRetry\(total=0\b")
+_FOUND_NONE = "(from versions: none)"
 _CANDIDATE = re.compile("|".join(pattern.pattern for pattern in (_OF_THE_CODE, _OF_THE_MACHINE, _STATED)))
 
 
@@ -40,8 +43,13 @@ def first_build_error(lines: Iterable[str]) -> Failure | None:
     first: dict[re.Pattern[str], tuple[str, list[str]]] = {}
     before: deque[str] = deque(maxlen=_CONTEXT_LINES)
     growing: list[tuple[list[str], int]] = []
+    last_try = None
     for raw in lines:
         line = _COLOUR.sub("", raw[:2000]).strip()
+        if _GAVE_UP.search(line):
+            last_try = line
+        elif last_try and _FOUND_NONE in line:
+            first.setdefault(_OF_THE_MACHINE, (last_try, [*before, line]))
         for excerpt, size in growing:
             if len(excerpt) < size:
                 excerpt.append(line)

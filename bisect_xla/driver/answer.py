@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from ..builds import patch_name
 from ..config import Config
 from ..model.build import INSTALLS
 from ..model.pair import REPOS, Repo
@@ -30,7 +31,35 @@ def answer(bisection: Bisection, conclusion: Conclusion) -> Result:
             f"Move the older end off its side branch: to the merge {steps[0].restored_by[:10]}, or to before the fork."
         )
         return replace(_facts(bisection, everything), reason_code="contradictory", reason=reason)
-    return explain(_facts(bisection, conclusion), bisection, conclusion)
+    result = explain(_facts(bisection, conclusion), bisection, conclusion)
+    return _unless_patched(result, bisection) if result.culprits else result
+
+
+def _unless_patched(result: Result, bisection: Bisection) -> Result:
+    """A patch that only one side was built with is a second difference between them."""
+    assert result.good and result.bad
+    [step] = result.culprits
+    good, bad = (set(bisection.evidence.of(side.pair)[-1].attempt.patches) for side in (result.good, result.bad))
+    if not (one_sided := (good ^ bad) - {patch_name(step.repo, step.sha)}):
+        return result
+    commits = [step, *(c for c in bisection.job.timeline.commits if patch_name(c.repo, c.sha) in one_sided)]
+    reason = (
+        f"The outcome changes at {result.projects[step.repo].name} commit {step.sha[:10]}, but only one side was "
+        f"built with {', '.join(sorted(one_sided))}, which may be the cause instead."
+    )
+    suspects = tuple(Suspect(commit, 1 / len(commits)) for commit in commits)
+    return replace(
+        result, status="range", reason_code="patched", reason=reason, culprits=(), suspects=suspects, confidence=None
+    )
+
+
+def no_further(result: Result, why: str) -> Result:
+    """The answer among releases, when their commits cannot be searched."""
+    assert result.good and result.bad
+    newer = result.good if result.direction == "fix" else result.bad
+    releases = result.suspect_releases or {newer.pair.label: result.confidence or 1.0}
+    reason = f"{result.reason} The commits in between cannot be searched: {why}"
+    return replace(result, status="range", reason_code="no_history", reason=reason, suspect_releases=releases)
 
 
 def cut_short(config: Config, bisection: Bisection | None, status: Status, reason: str) -> Result:

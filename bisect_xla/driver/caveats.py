@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..model.failure import Failure
-from ..model.pair import Pair
 from ..model.text import count
 from ..search import Conclusion
 from .loop import Bisection
@@ -28,24 +27,20 @@ def caveats(bisection: Bisection, conclusion: Conclusion, failure: Failure | Non
     if is_held and not bisection.evidence.is_distinctive:
         yield "These two pairs are off the timeline, and a mismatch between their commits could fail in the same way."
     yield from _about_the_ends(bisection, conclusion)
-    if conclusion.finding == "found" and route.commits:
-        yield from _about_the_sides(bisection, route.pairs[conclusion.good], route.pairs[conclusion.bad])
+    good, bad = route.pairs[conclusion.good], route.pairs[conclusion.bad]
+    if conclusion.finding == "found" and route.commits and good.wheels != bad.wheels:
+        yield "The two sides are wheels that were built apart, so their builders could have differed too."
 
 
 def _about_the_ends(bisection: Bisection, conclusion: Conclusion) -> Iterator[str]:
     timeline = bisection.job.timeline
-    tried = {pair.key for trial in bisection.evidence.trials for pair in (trial.pair, trial.pair.from_source)}
+    true_pairs = [trial.pair for trial in bisection.evidence.trials if trial.attempt.variant != "hybrid"]
+    tried = {key for pair in true_pairs for key in (pair.key, pair.from_source.key)}
     tried |= {timeline.pairs[at].key for at, pair in timeline.prebuilt.items() if pair.key in tried}
     good = conclusion.route.pairs[conclusion.good]
     if not timeline.open_ended and timeline.pairs[0].key not in tried and good.key in tried:
         yield f"The good end, {timeline.pairs[0].label}, was not built, since a closer pair passes."
     if timeline.pairs[-1].key not in tried and any(trial.outcome == "target" for trial in bisection.evidence.trials):
         yield f"The bad end, {timeline.pairs[-1].label}, was not built, since the wheels just before it fail."
-
-
-def _about_the_sides(bisection: Bisection, good: Pair, bad: Pair) -> Iterator[str]:
-    if good.wheels != bad.wheels:
-        yield "The two sides are wheels that were built apart, so their builders could have differed too."
-    patches = [set(bisection.evidence.of(pair)[-1].attempt.patches) for pair in (good, bad)]
-    if one_sided := patches[0] ^ patches[1]:
-        yield f"Only one side was built with {', '.join(sorted(one_sided))}, which could be what makes the difference."
+        if bisection.evidence.learned_from_stand_in:
+            yield "The failure was learned from those wheels. If yours is another, describe it in `expect`."

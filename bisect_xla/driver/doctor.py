@@ -14,13 +14,14 @@ import git
 
 from ..config import Config, Runtime
 from ..engines import Command, Engine, connect, has_image, holders, open_engine, settle_engine
-from ..history import complaint, run_git
+from ..history import commit_of, complaint, run_git
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.text import count, size
 from ..packages import find_python
 from ..storage import Cache, Scratch, default_root
 from ..upstream import facts, recipe, tpu
+from .limits import check_supported
 from .outline import outline
 from .sources import Sources
 
@@ -52,7 +53,7 @@ class Diagnosis:
 
 
 def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
-    """Without a config it contacts nothing but Docker. It never pulls an image, and mirrors only to date a commit."""
+    """Without a config it contacts nothing but Docker. It pulls no image, and mirrors only to find an end."""
     checks = [_git(), _chips(config)]
     try:
         cache = Cache(default_root())
@@ -63,11 +64,25 @@ def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
         image = None
         if config:
             with contextlib.closing(Sources(config, cache, progress)) as sources:
-                checks += _access(config, sources)
-                with contextlib.suppress(UsageError, InfrastructureError):  # the access checks have said why
+                checks += (access := list(_access(config, sources)))
+                try:
+                    check_supported(config, progress)
                     image = config.runtime.image or outline(config, sources).image(config)
+                    _find_the_ends(config, sources)
+                except (UsageError, InfrastructureError) as error:
+                    if all(check.state == "ok" for check in access):  # otherwise those have said why
+                        key = error.key if isinstance(error, UsageError) else None
+                        checks.append(Check("config", "problem", str(error), f"See {config.locate(key or 'bad')}."))
         checks += _engine(config, image, cache)
     return Diagnosis(checks)
+
+
+def _find_the_ends(config: Config, sources: Sources) -> None:
+    """As far as they name commits of local clones."""
+    for key, end in (("good", config.good), ("bad", config.bad)):
+        for repo, mirror in sources.mirrors.items():
+            if end and not end.word and mirror.remote.is_local and (ref := end.ref(repo)):
+                commit_of(mirror, ref, f"{key}.{repo}")
 
 
 def _compiles_upstream(config: Config | None) -> bool:
@@ -119,7 +134,11 @@ def _access(config: Config, sources: Sources) -> Iterator[Check]:
     for repo, mirror in sources.mirrors.items() if config.search.depth == "commit" else ():
         yield check(mirror.remote, mirror.remote.check, f"Check repos.{repo}.url and your git credentials.")
     if nightlies := sources.nightlies:
-        yield check(nightlies, lambda: f", with {count(nightlies.size, 'wheel')}", "Check `prebuilt` and any proxy.")
+        listed = check(nightlies, lambda: f", with {count(nightlies.size, 'wheel')}", "Check `prebuilt` and any proxy.")
+        if listed.state == "ok" and not nightlies.size:
+            state: State = "warning" if config.search.compile and config.search.depth == "commit" else "problem"
+            listed = Check("access", state, listed.found, "Put wheels of torch and torch_xla there.")
+        yield listed
     if sources.has_releases:
         index, package = sources.index, facts.PACKAGES["xla"]
         yield check(

@@ -39,6 +39,7 @@ class Evidence:
         self._numbers: list[int] = []  # each trial's place among all of the experiment's attempts
         self._attempts = 0
         self.target = hunt.target([])
+        self.learned_from_stand_in = False
         self.trials: list[Trial] = []
         self.marks: dict[str, Marking] = {}
         for attempt in earlier:
@@ -53,11 +54,19 @@ class Evidence:
             return trial
         self.trials.append(trial)
         self._numbers.append(self._attempts - 1)
-        if self.target is None and attempt.pair.key in self._bad_ends:
-            self.target = self._hunt.target(self.of(attempt.pair))
-            if self.target:
-                self.trials = [judge(trial.attempt, self.target) for trial in self.trials]
+        if self._can_teach(attempt) and (target := self._hunt.target(self.of(attempt.pair))):
+            is_the_end = attempt.pair.release or attempt.pair.from_source == self._timeline.pairs[-1].from_source
+            self.target, self.learned_from_stand_in = target, not is_the_end
+            self.trials = [judge(trial.attempt, target) for trial in self.trials]
         return self.trials[-1]
+
+    def _can_teach(self, attempt: Attempt) -> bool:
+        """What was learned from older wheels gives way to the bad end itself, if that fails only in another way."""
+        if attempt.pair.key not in self._bad_ends:
+            return False
+        if self.learned_from_stand_in and attempt.pair == self._timeline.pairs[-1]:
+            return not self.side(attempt.pair).failures
+        return self.target is None
 
     def covers(self, pair: Pair) -> bool:
         """On the timeline, or made of two commits that are."""
@@ -107,7 +116,8 @@ class Evidence:
                 outcomes[trial.pair.key].append(trial.outcome)
         marks = {key: marking.mark for key, marking in self.marks.items()}
         for marking in self.marks.values():  # the user speaks of commits, however they are made
-            if self._timeline.commits and marking.pair.xla and (built := marking.pair.from_source).key not in marks:
+            built, is_a_broken_wheel = marking.pair.from_source, marking.mark == "skipped" and marking.pair.nightly
+            if self._timeline.commits and built.xla and built.key not in marks and not is_a_broken_wheel:
                 pairs[built.key], marks[built.key] = built, marking.mark
         tallies = {key: Tally.of(outcomes[key], self.is_end(pair), marks.get(key)) for key, pair in pairs.items()}
         return tallies | {key: replace(tallies[key], discouragement=float("inf")) for key in self._shunned}

@@ -37,29 +37,24 @@ def check_supported(config: Config, progress: Progress) -> None:
 def obstacle(job: Job) -> UsageError | None:
     """Why this job could not get to a commit. It is known before anything is built."""
     config, timeline = job.config, job.timeline
-    if not timeline.commits:
+    if not (timeline.commits and config.search.compile):
         return None
-    if not config.search.compile:
-        if timeline.prebuilt:
-            return None
-        return UsageError(
-            f"no wheels for Python {job.environment['python']} were built at any pair between these ends, so there is "
-            "nothing to lay Python files over. Check `prebuilt`, move the ends to releases, or remove this key.",
-            key="search.compile",
-        )
     oldest, newest = (
         timeline.pairs[-1 if timeline.direction == "fix" else 0],
         timeline.pairs[0 if timeline.direction == "fix" else -1],
     )
     for repo in (repo for repo in REPOS if not config.repositories[repo].build):
+        job.mirrors[repo].require(newest.commit(repo))
         if not Trees(job.mirrors[repo]).listing(newest.commit(repo), _LISTS_A_BUILD):
             return UsageError(
                 "it has no setup.py, so the built-in recipe cannot build it. Add a `build` command, "
                 "or set `search: {compile: false}` to use wheels alone.",
                 key=f"repos.{repo}",
             )
-    is_too_old = job.mirrors["xla"].time(oldest.xla) < eras.start_of(eras.OLDEST_BUILDABLE)
-    if is_too_old and not (config.repos.xla.build or timeline.open_ended):
+    if config.repos.xla.build or timeline.open_ended:
+        return None
+    job.mirrors["xla"].require(oldest.xla)
+    if job.mirrors["xla"].time(oldest.xla) < eras.start_of(eras.OLDEST_BUILDABLE):
         return UsageError(
             f"the built-in recipe builds xla from {eras.OLDEST_BUILDABLE} on, and {oldest.xla[:10]} is older. "
             "Choose a later end, or give each repository a `build` command.",

@@ -106,7 +106,7 @@ class Bisection:
         was_known = self.evidence.target
         trial = self.evidence.add(attempt)
         job.progress.tested(trial)
-        if not was_known and self.evidence.target and self.evidence.target.reference:
+        if self.evidence.target != was_known and self.evidence.target and self.evidence.target.reference:
             job.progress.note(f"Hunting {self.evidence.target.reference.headline}")
         return trial
 

@@ -52,7 +52,15 @@ class Request:
                 contextlib.closing(Cache(default_root())) as cache,
                 open_job(self.config, cache, journal, self.progress, may_install) as job,
             ):
-                yield (job.finer and Bisection(job).finer_job()) or job
+                yield _finest(job)
+
+
+def _finest(job: Job) -> Job:
+    try:
+        return (job.finer and Bisection(job).finer_job()) or job
+    except UsageError as error:
+        job.progress.note(f"Keeping to releases, since the commits between them cannot be searched: {error}")
+        return job
 
 
 def follow_running_job(job: Job) -> None:

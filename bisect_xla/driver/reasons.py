@@ -134,7 +134,7 @@ def _environment_differs(result: Result, bisection: Bisection, conclusion: Concl
     if conclusion.from_source:
         contrast = f"built from source, {_seen(bisection, conclusion.from_source)}"
     else:
-        contrast = "the commits between them change nothing when laid over either"
+        contrast = "they differ with the same Python files too"
     reason = f"The wheels differ, and no commit can be blamed: {seen}, but {contrast}. Compare how they were built."
     # The suspects are kept for those who look into it, since a commit may have changed the builder.
     return replace(result, reason_code="environment_differs", reason=reason, confidence=None)
@@ -160,8 +160,8 @@ def _not_compiled(result: Result, bisection: Bisection, conclusion: Conclusion) 
 def _bad_end_needs_compile(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
     assert result.bad
     reason = (
-        f"The bad end, {result.bad.pair.from_source.label}, needs a compiler, and neither the nearest wheels nor its "
-        "Python files over them show the failure. Allow search.compile."
+        f"The bad end, {result.bad.pair.from_source.label}, needs a compiler, and its Python files over the nearest "
+        "wheels do not show the failure. Allow search.compile."
     )
     return replace(result, status="not_reproduced", reason_code="needs_compile", reason=reason)
 

@@ -35,6 +35,10 @@ class Record:
         return typical.failure if typical else None
 
     @property
+    def is_hybrid(self) -> bool:
+        return any(trial.attempt.variant == "hybrid" for trial in self.trials)
+
+    @property
     def trouble(self) -> Trial | None:
         """The typical one of the trials that are not among `runs`."""
         return _typical([trial for trial in self.trials if not (trial.is_evidence or trial.provisional)])
@@ -50,6 +54,7 @@ class Record:
             "provisional": any(trial.provisional for trial in self.trials),
             "outcomes": dict(Counter(map(_outcome, self.trials))),
             "trouble": trouble and trial_json(trouble),
+            "hybrid": self.is_hybrid,
             "mark": self.mark,
         }
 

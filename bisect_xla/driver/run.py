@@ -9,14 +9,14 @@ from pathlib import Path
 
 from ..config import Config
 from ..journal import Journal
-from ..model.errors import InfrastructureError
+from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.result import Result
 from ..model.text import count, size
 from ..reports import write_reports
 from ..storage import Cache, default_root
 from ..storage.pruning import may_exceed, prune, size_limit
-from .answer import TO_CONTINUE, answer, cut_short
+from .answer import TO_CONTINUE, answer, cut_short, no_further
 from .job import open_job
 from .limits import check_supported, obstacle
 from .loop import Bisection
@@ -63,7 +63,11 @@ def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) 
             if job.finer:
                 job.introduce()
                 conclusion = bisection.run()
-                if (finer := bisection.finer_job()) is None:
+                try:
+                    finer = bisection.finer_job()
+                except UsageError as error:
+                    return no_further(answer(bisection, conclusion), str(error))
+                if finer is None:
                     return answer(bisection, conclusion)
                 bisection = Bisection(finer)
             if refusal := obstacle(bisection.job):

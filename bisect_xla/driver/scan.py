@@ -27,6 +27,7 @@ class Change:
     older: Pair
     newer: Pair
     failure: Failure
+    is_hybrid: bool  # on either side, so that it is only a hint
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -34,6 +35,7 @@ class Change:
             "older": pair_json(self.older),
             "newer": pair_json(self.newer),
             "failure": self.failure.headline,
+            "hybrid": self.is_hybrid,
         }
 
 
@@ -98,16 +100,19 @@ def _changes(oldest_first: Sequence[Record], is_known: bool) -> Iterator[Change]
         before, after = older.failure, newer.failure
         if before and after and (is_known or compare(before, after).same is not False):
             continue
+        is_hybrid = older.is_hybrid or newer.is_hybrid
         if before:
-            yield Change(False, older.pair, newer.pair, before)
+            yield Change(False, older.pair, newer.pair, before, is_hybrid)
         if after:
-            yield Change(True, older.pair, newer.pair, after)
+            yield Change(True, older.pair, newer.pair, after, is_hybrid)
 
 
 def _caveats(tested: Sequence[Record], is_known: bool) -> Iterator[str]:
     failing = [record for record in tested if record.failures]
     if not failing:
         return
+    if any(record.is_hybrid for record in tested):
+        yield "A hybrid has the native code of other commits, so it can miss a change, or fail from the mismatch."
     if not is_known:
         yield "No failure was learned at the bad end, so every failure counts. `expect: {log: FILE}` picks one."
     failures, runs = sum(record.failures for record in failing), sum(record.runs for record in failing)

@@ -21,6 +21,7 @@ class Sources:
             name: Mirror(name, repo.url or facts.URLS[name], repo.branch, cache, progress)
             for name, repo in config.repositories.items()
         }
+        self.progress = progress
         self.index = Index()
         self.fetcher = Fetcher(Web(lambda: self.index.certificates, own_place or ""), cache, progress)
         self.releases = Releases(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from ..config import Config, End
 from ..history import direction_of, staircase
@@ -31,6 +32,7 @@ def make_timeline(
         pairing = UpstreamPairing(sources.mirrors, python, releases, sources.nightlies)
         not_before = -math.inf if config.has_own_recipe else eras.start_of(eras.OLDEST_BUILDABLE) + 86_400
         timeline = staircase(sources.mirrors, good, bad, find, pairing, not_before)
+        timeline = _with_the_last_night(timeline, sources, bad)
         if config.search.depth == "nightly":
             timeline = Timeline(tuple(timeline.prebuilt.values()), (), timeline.direction, timeline.open_ended)
     if len(timeline.pairs) < 2:
@@ -40,8 +42,27 @@ def make_timeline(
             key="search.depth",
         )
     found = sources.nightlies.found if sources.nightlies else {}
+    if timeline.commits and not timeline.prebuilt:
+        if not config.search.compile:
+            raise UsageError(
+                f"no wheels for Python {python.version} were built at any pair between these ends, so there is "
+                "nothing to lay Python files over. Check `prebuilt`, move the ends to releases, or remove this key.",
+                key="search.compile",
+            )
+        if found:
+            sources.progress.note(f"No wheels in {sources.nightlies} were built at a pair between these ends")
     pairs = timeline.prebuilt.values() if timeline.commits else timeline.pairs
     return timeline, [found[pair.nightly] for pair in pairs if pair.nightly]
+
+
+def _with_the_last_night(timeline: Timeline, sources: Sources, bad: End) -> Timeline:
+    """Several nights may have the bad end's commits. A date means the last of them, whose builder may be another."""
+    last = len(timeline.pairs) - 1
+    if not (sources.nightlies and bad.moment and last in timeline.prebuilt and timeline.prebuilt[last].nightly):
+        return timeline
+    same = [n for n in sources.nightlies.found.values() if n.day and n.pair.from_source == timeline.pairs[last]]
+    night = max((n for n in same if eras.start_of(str(n.day)) <= bad.moment), key=lambda n: str(n.day), default=None)
+    return replace(timeline, prebuilt={**timeline.prebuilt, last: night.pair}) if night else timeline
 
 
 def _by_their_names(

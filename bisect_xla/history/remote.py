@@ -35,7 +35,9 @@ class Remote:
     def fetch(self, mirror: Path, refspecs: Sequence[str], patiently: bool = False) -> None:
         """Raises git.GitCommandError."""
         settings = [*self._settings(), "-c", "fetch.writeCommitGraph=true"] if patiently else self._settings()
-        options = ["--prune", "--update-shallow", "--no-tags", "--no-write-fetch-head"]
+        # --unshallow takes as much as the original has, which may be more than last time.
+        depth = "--unshallow" if (mirror / "shallow").exists() else "--update-shallow"
+        options = ["--prune", depth, "--no-tags", "--no-write-fetch-head"]
         self._retrying(patiently)(run_git, mirror, *settings, "fetch", *options, "origin", *refspecs)
 
     def fetch_blobs(self, mirror: Path, oids: Collection[str]) -> None:

@@ -56,7 +56,7 @@ def staircase(
             raise UsageError(f"there is no {furthest} pair than {bad_pair.label}.", key="bad")
         raise UsageError(f"both ends are the same pair, {bad_pair.label}. Move one of them.", key="bad")
     forks = [_fork(mirrors[repo], good_pair.commit(repo), bad_pair.commit(repo)) for repo in REPOS]
-    direction = direction_of(_plainly_older(forks), find)
+    direction = direction_of(_plainly_older(forks) or _earlier_date(good, bad), find)
 
     # Always walk from old to new, so that a fix is a commit that was added, like a regression.
     is_fix = direction == "fix"
@@ -127,6 +127,13 @@ def _plainly_older(forks: list[_Fork]) -> str | None:
     if all(commit.restored_by for fork in forks for commit in fork.good):
         return "good"
     return "bad" if all(commit.restored_by for fork in forks for commit in fork.bad) else None
+
+
+def _earlier_date(good: End | None, bad: End) -> str | None:
+    """A pin can take pytorch back while xla goes on."""
+    if good is None or good.moment is None or bad.moment is None:
+        return None
+    return "good" if good.moment < bad.moment else "bad"
 
 
 def _walk(leaving: list[Commit], base: str, arriving: list[Commit]) -> list[_Move]:

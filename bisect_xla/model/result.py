@@ -19,6 +19,8 @@ ReasonCode = Literal[
     "environment_differs",
     "unconfirmed_hybrid",
     "needs_compile",
+    "patched",
+    "no_history",
 ]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from ..model.errors import InfrastructureError
 from ..model.progress import Progress
 from ..storage import Cache, digest, remove_tree
 from .listing import WheelFile
-from .web import Gone, NoRanges, Web
+from .web import Forbidden, Gone, NoRanges, Web
 from .wheels import unpack_wheel
 
 _AT_ONCE = 8
@@ -41,6 +42,7 @@ class Fetcher:
         self.web = web
         self._cache = cache
         self._progress = progress
+        self._has_access = False
 
     def glimpse(self, wanted: Sequence[tuple[WheelFile, str]], download: bool = True) -> list[Glimpse | None]:
         """One member of each wheel, or None where that cannot be read. A server without ranges has to send it all."""
@@ -49,19 +51,28 @@ class Fetcher:
         with contextlib.suppress(OSError, ValueError):
             known = json.loads(store.read_text())
         before = len(known)
+        refusals: list[Forbidden] = []
 
         def one(file: WheelFile, member: str) -> Glimpse | None:
             name = digest(file.checksum, member)
             if name in known:
                 return Glimpse(*known[name])
-            glimpse = self._look(file, member, download)
+            try:
+                glimpse = self._look(file, member, download)
+            except Forbidden as refusal:
+                refusals.append(refusal)
+                return None
             if glimpse and file.checksum:  # without one, the file may change behind its name
                 known[name] = [glimpse.contents, glimpse.text]
             return glimpse
 
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
-            return list(pool.map(lambda request: one(*request), wanted))
+            glimpses = list(pool.map(lambda request: one(*request), wanted))
+            self._has_access |= any(glimpses)
+            if refusals and not self._has_access:  # then it is not the fault of one file
+                raise refusals[0]
+            return glimpses
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             if len(known) > before:
@@ -77,6 +88,8 @@ class Fetcher:
             remove_tree(wheel.parent)
 
     def _look(self, file: WheelFile, member: str, download: bool) -> Glimpse | None:
+        if file.is_local and not (os.path.isfile(file.url) and os.access(file.url, os.R_OK)):
+            return None
         with contextlib.suppress(Gone, BrokenWheel, KeyError, *_DAMAGE):
             with contextlib.suppress(NoRanges):
                 return _read(Path(file.url) if file.is_local else self.web.open(file.url), member)

@@ -28,6 +28,10 @@ class Gone(Exception):
     """The server has no such file."""
 
 
+class Forbidden(InfrastructureError):
+    pass
+
+
 class NoRanges(Exception):
     """The server only sends whole files."""
 
@@ -156,4 +160,7 @@ def _as_infrastructure(url: str) -> Iterator[None]:
         yield
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error).partition("\n")[0] or type(error).__name__
-        raise InfrastructureError(without_credentials(f"Cannot read {url} ({cause}).")) from None
+        is_forbidden = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == httpx.codes.FORBIDDEN
+        raise (Forbidden if is_forbidden else InfrastructureError)(
+            without_credentials(f"Cannot read {url} ({cause}).")
+        ) from None

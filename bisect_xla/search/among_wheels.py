@@ -7,7 +7,9 @@ from itertools import dropwhile
 
 from .decisions import Conclusion, Probe
 from .evidence import Knowledge, Tally
+from .misfits import is_clean
 from .planner import check_ends
+from .rules import Rules
 from .terrain import Bracket, Stop, Terrain
 
 _MOST_STAND_INS = 3  # broken nights in a row, before the bad end itself is made
@@ -21,9 +23,11 @@ class AmongWheels:
         self.stand_ins = eligible[:_MOST_STAND_INS]  # for the bad end, the nearest first
         nearest = terrain.prebuilt[stops[-1].pair.wheels]
         end = terrain.timeline.pairs[last]
-        self.bad_end = Stop(last, end if may_compile else end.laid_over(nearest))
+        self._hybrid_end = Stop(last, end.laid_over(nearest))
+        self.bad_end = Stop(last, end) if may_compile else self._hybrid_end
+        self._python_since: dict[int, bool] = {}
 
-    def decide(self, knowledge: Knowledge) -> Probe | Conclusion | Bracket:
+    def decide(self, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion | Bracket:
         failing = self._failing(knowledge)
         if not isinstance(failing, Stop):
             return failing
@@ -32,7 +36,7 @@ class AmongWheels:
         stops = [*dropwhile(lambda stop: knowledge.of(stop.pair).untestable and not open_ended, earlier), failing]
         if len(stops) == 1:
             return Bracket(terrain.from_source(0), failing)
-        decision = terrain.decide(terrain.through(stops, open_ended), self._with_marks(knowledge, stops))
+        decision = terrain.decide(terrain.through(stops, open_ended), self._with_marks(knowledge, stops), rules)
         if isinstance(decision, Probe):
             return decision
         if decision.finding in ("found", "untestable"):
@@ -47,10 +51,13 @@ class AmongWheels:
 
     def _failing(self, knowledge: Knowledge) -> Stop | Probe | Conclusion:
         """A pair that shows the failure: the bad end, or wheels just before it, which spare its build."""
-        for stop in [*self.stand_ins, self.bad_end]:
-            if knowledge.of(stop.pair).failures:
-                return stop
-        if stand_in := next((stop for stop in self.stand_ins if not knowledge.of(stop.pair).untestable), None):
+        failing = next((stop for stop in self.stand_ins if knowledge.of(stop.pair).failures), None)
+        if knowledge.of(self.bad_end.pair).failures:
+            return failing or self.bad_end
+        if failing:
+            if verdict := self._standing_in(failing, knowledge):
+                return verdict
+        elif stand_in := next((stop for stop in self.stand_ins if not knowledge.of(stop.pair).untestable), None):
             decision = self._try_as_bad_end(stand_in, knowledge)
             is_the_end = stand_in.at == self._terrain.last and stand_in.pair.key not in knowledge.hybrids
             if isinstance(decision, Probe) or decision.finding == "budget" or is_the_end:
@@ -60,6 +67,27 @@ class AmongWheels:
         if is_hybrid and isinstance(decision, Conclusion) and decision.finding != "budget":
             return replace(decision, finding="bad_end_needs_compile")
         return decision
+
+    def _standing_in(self, failing: Stop, knowledge: Knowledge) -> Stop | Probe | None:
+        """Older wheels may have a failure that is mended by the bad end. None if only the end itself can tell."""
+        terrain, own, hybrid = self._terrain, knowledge.of(self.bad_end.pair), knowledge.of(self._hybrid_end.pair)
+        if failing.at == terrain.last:
+            return failing
+        if self.bad_end != self._hybrid_end and (own.runs or own.others):
+            return None
+        if own.untestable or hybrid.failures or not self._has_python_since(failing.at):
+            return failing
+        if is_clean(hybrid, [knowledge.of(failing.pair)], terrain.rules.rough.doubt):
+            return None
+        if hybrid.untestable:
+            return None if hybrid.others else failing
+        route = terrain.through([failing, self._hybrid_end])
+        return failing if knowledge.spent else Probe(route.timeline, 1, None)
+
+    def _has_python_since(self, at: int) -> bool:
+        if at not in self._python_since:
+            self._python_since[at] = bool(self._terrain.wheelhouse.travelling(self._terrain.timeline.commits[at:]))
+        return self._python_since[at]
 
     def _try_as_bad_end(self, stop: Stop, knowledge: Knowledge) -> Probe | Conclusion:
         terrain = self._terrain

@@ -13,11 +13,11 @@ from ..model.pair import Commit, Pair, Timeline
 from .among_wheels import AmongWheels
 from .decisions import Conclusion, Finding, Probe
 from .evidence import Knowledge
-from .python_alone import HINT_DOUBT, Lead, PythonAlone, compare_ends
+from .python_alone import Lead, PythonAlone, compare_ends
 from .route import Route
 from .rules import Rules
 from .search import Search
-from .terrain import Bracket, Stop, Terrain, Wheelhouse
+from .terrain import Bracket, Terrain, Wheelhouse
 
 _TRUST_IN_HINTS = 0.8  # assumed. It only orders the suspects of a range.
 
@@ -38,7 +38,7 @@ class Descent:
         self.terrain = Terrain(timeline, wheelhouse, rules)
         self._may_compile = may_compile
         self._among_wheels = AmongWheels(self.terrain, may_compile, may_stand_in) if timeline.prebuilt else None
-        self._python: dict[tuple[Stop, Stop], PythonAlone] = {}
+        self._pythons: dict[Bracket, PythonAlone] = {}
         self._searches: dict[tuple[int, int, bool], Search] = {}
 
     @property
@@ -61,15 +61,30 @@ class Descent:
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         if self._among_wheels is None:
             return self._search(0, self.terrain.last, self.timeline.open_ended).decide(knowledge)
-        bracket = self._among_wheels.decide(knowledge)
+        return self._roughly(self._among_wheels, knowledge) or self._thoroughly(self._among_wheels, knowledge)
+
+    def _roughly(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion | None:
+        """A later way proves its answer by itself, so the earlier ones need not be sure. None if that does not work."""
+        if not self._may_compile:
+            return None
+        bracket = among_wheels.decide(knowledge, self.rules.rough)
+        if not isinstance(bracket, Bracket):
+            return bracket if isinstance(bracket, Probe) else None
+        decision = self._python(bracket).decide(knowledge, self.rules.rough)
+        if isinstance(decision, Lead):
+            good = decision.bracket.good.pair
+            if decision.only_wheels_differ or (good.wheels and knowledge.of(good.from_source).failures):
+                return None
+            decision = self._from_source(decision.bracket, decision.hint, knowledge)
+        return decision if isinstance(decision, Probe) or self.terrain.is_proven(decision, knowledge) else None
+
+    def _thoroughly(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion:
+        bracket = among_wheels.decide(knowledge, self.rules)
         if not isinstance(bracket, Bracket):
             return bracket
-        sides = bracket.good, bracket.bad
-        if sides not in self._python:
-            self._python[sides] = PythonAlone(self.terrain, bracket)
-        if self._are_true_neighbours(bracket) and self._python[sides].changes_native_code:
+        if not self._may_compile and self._are_true_neighbours(bracket):
             return self.terrain.conclude("found", bracket)
-        lead = self._python[sides].decide(knowledge)
+        lead = self._python(bracket).decide(knowledge, self.rules)
         if not isinstance(lead, Lead):
             return lead
         bracket = lead.bracket
@@ -85,13 +100,21 @@ class Descent:
         return self.terrain.cheapest_pairs()
 
     def _are_true_neighbours(self, bracket: Bracket) -> bool:
-        """Two wheels of one kind, with nothing but one commit between them."""
+        """Two wheels of one kind, with nothing but one native commit between them."""
         good, bad = bracket.good, bracket.bad
-        return bad.at - good.at == 1 and self.terrain.wheelhouse.made_alike(good.pair, bad.pair)
+        are_neighbours = bad.at - good.at == 1 and self.terrain.wheelhouse.made_alike(good.pair, bad.pair)
+        return are_neighbours and self._python(bracket).changes_native_code
+
+    def _python(self, bracket: Bracket) -> PythonAlone:
+        if bracket not in self._pythons:
+            self._pythons[bracket] = PythonAlone(self.terrain, bracket)
+        return self._pythons[bracket]
 
     def _from_source(self, bracket: Bracket, hint: Commit | None, knowledge: Knowledge) -> Probe | Conclusion:
         if hint:
-            decision = compare_ends(self.terrain, self._around(hint), bracket, knowledge, HINT_DOUBT)
+            decision = compare_ends(
+                self.terrain, self._around(hint), bracket, knowledge, self.rules, self.rules.rough.doubt
+            )
             if isinstance(decision, Probe) or (decision and decision.finding == "found"):
                 return decision
             hint = hint if decision else None  # it stands if those two could not be tested

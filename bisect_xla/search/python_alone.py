@@ -15,9 +15,8 @@ from .decisions import Conclusion, Probe
 from .evidence import Knowledge
 from .misfits import is_clean
 from .route import Route
+from .rules import Rules
 from .terrain import Bracket, Stop, Terrain
-
-HINT_DOUBT = 0.03  # a hint that is missed costs builds, and never the answer
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Lead:
 
 
 def compare_ends(
-    terrain: Terrain, route: Route, bracket: Bracket, knowledge: Knowledge, doubt: float
+    terrain: Terrain, route: Route, bracket: Bracket, knowledge: Knowledge, rules: Rules, doubt: float
 ) -> Probe | Conclusion | None:
     """Search a route that may not hold the change at all. None as soon as both of its ends behave alike."""
     good, bad = (knowledge.of(route.timeline.pairs[at]) for at in (0, -1))
@@ -36,7 +35,7 @@ def compare_ends(
         return None
     if good.failures and not knowledge.of(bracket.good.pair).failures:
         return None
-    decision = terrain.decide(route, knowledge)
+    decision = terrain.decide(route, knowledge, rules)
     is_alike = isinstance(decision, Conclusion) and decision.finding in ("not_reproduced", "good_end_fails")
     return None if is_alike else decision
 
@@ -58,14 +57,17 @@ class PythonAlone:
     def changes_native_code(self) -> bool:
         return max(self._reach) <= self._bracket.bad.at - self._bracket.good.at
 
-    def decide(self, knowledge: Knowledge) -> Probe | Conclusion | Lead:
+    def decide(self, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion | Lead:
+        """`rules` are for clearing commits and for hints. Naming one always takes the job's own."""
         good, bad, hint = self._bracket.good, self._bracket.bad, None
         spans = [(good.at, good.at + self._reach[0] - 1), (bad.at - self._reach[1] + 1, bad.at)]
         is_explored = True
         for side, (wheel, span) in enumerate(zip(self._wheels, spans, strict=True)):
+            if good.at >= bad.at:
+                break  # every commit passes over the good wheels
             if not (wheel and (route := self._over(wheel, *span))):
                 continue
-            decision = compare_ends(self._terrain, route, self._bracket, knowledge, self._terrain.rules.doubt)
+            decision = compare_ends(self._terrain, route, self._bracket, knowledge, self._terrain.rules, rules.doubt)
             if isinstance(decision, Probe):
                 return decision
             sides = (decision.good, decision.bad) if decision else (0, -1)
@@ -74,43 +76,39 @@ class PythonAlone:
                 good = Stop(span[1], route.timeline.pairs[-1])
             elif decision is None and is_true:
                 bad = Stop(span[0], route.timeline.pairs[0])
-            elif decision and is_true and self._is_an_answer(decision):
+            elif decision and is_true and self._is_an_answer(decision, knowledge):
                 return decision
             else:
                 is_explored, hint = False, hint or self._hint(decision)
         if good.at >= bad.at or (is_explored and not self.changes_native_code and all(self._wheels)):
             return Lead(self._bracket, only_wheels_differ=all(self._wheels))
-        bracket = self._settled(good, bad, knowledge)
+        bracket = self._settled(good, bad, knowledge, rules)
         if isinstance(bracket, Probe):
             return bracket
         # With `expect: any`, a mismatch would count as the failure.
         for route in self._hybrid_routes(bracket) if knowledge.ways_round and not hint else ():
-            decision = compare_ends(self._terrain, route, bracket, knowledge, HINT_DOUBT)
+            decision = compare_ends(self._terrain, route, bracket, knowledge, rules, rules.rough.doubt)
             if isinstance(decision, Probe):
                 return decision
             if (hint := self._hint(decision)) or decision is None:
                 break
         return Lead(bracket, hint)
 
-    def _settled(self, good: Stop, bad: Stop, knowledge: Knowledge) -> Probe | Bracket:
+    def _settled(self, good: Stop, bad: Stop, knowledge: Knowledge, rules: Rules) -> Probe | Bracket:
         """Closer sides, once they are as certain as the wheels were. A single failure is enough only for steering."""
         wide = self._bracket
         stops = sorted({wide.good, good, bad, wide.bad})
         if len(stops) == 2 or wide.confidence is None:
             return Bracket(good, bad, wide.confidence)
-        decision = self._terrain.decide(self._terrain.through(stops), knowledge)
+        decision = self._terrain.decide(self._terrain.through(stops), knowledge, rules)
         if isinstance(decision, Probe):
             return replace(decision, likely=None)
         is_settled = decision.finding == "found" and stops[decision.good] == good
         return Bracket(good, bad, decision.confidence) if is_settled else wide
 
-    def _is_an_answer(self, decision: Conclusion) -> bool:
+    def _is_an_answer(self, decision: Conclusion, knowledge: Knowledge) -> bool:
         """A build from source would share its binaries too, and so meet the same untestable Python."""
-        return decision.finding in ("found", "contradictory") or (
-            decision.finding in ("untestable", "budget")
-            and decision.confidence is not None
-            and decision.confidence >= self._terrain.rules.confidence
-        )
+        return decision.finding == "contradictory" or self._terrain.is_proven(decision, knowledge)
 
     def _hint(self, decision: Conclusion | None) -> Commit | None:
         if decision is None or decision.finding != "found":

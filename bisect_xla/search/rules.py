@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+# Tuned in the benchmark's worlds. Below it, wrong turns cost more than the runs that are saved.
+_ROUGH = 0.6
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,11 @@ class Rules:
     def doubt(self) -> float:
         """Allowed on each side of the answer. A third of the whole is kept in reserve for the prior being wrong."""
         return (1 - self.confidence) / 3
+
+    @property
+    def rough(self) -> Rules:
+        """For a result that only says where to look next."""
+        return replace(self, confidence=min(self.confidence, _ROUGH))
 
     @property
     def passes_to_clear(self) -> int:

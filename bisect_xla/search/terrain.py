@@ -48,7 +48,7 @@ class Terrain:
         self.last = len(timeline.pairs) - 1
         self.prebuilt = {pair.wheels: pair for pair in timeline.prebuilt.values()}
         self._routes: dict[Hashable, Route] = {}
-        self._concluded: dict[Route, tuple[object, Conclusion]] = {}
+        self._concluded: dict[tuple[Route, Rules], tuple[object, Conclusion]] = {}
 
     @cached_property
     def stops(self) -> list[Stop]:
@@ -86,15 +86,21 @@ class Terrain:
         timeline = Timeline(tuple(stop.pair for stop in stops), (), self.timeline.direction, open_ended)
         return self.route((*stops, open_ended), lambda: Route(timeline, self.wheelhouse, set()))
 
-    def decide(self, route: Route, knowledge: Knowledge) -> Probe | Conclusion:
+    def decide(self, route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion:
         """Every probe of a later stage asks the earlier ones again, whose conclusions stand until they get a run."""
         evidence = (route.tallies(knowledge), knowledge.spent)
-        if route in self._concluded and self._concluded[route][0] == evidence:
-            return self._concluded[route][1]
-        decision = decide(route, knowledge, self.rules)
+        if (earlier := self._concluded.get((route, rules))) and earlier[0] == evidence:
+            return earlier[1]
+        decision = decide(route, knowledge, rules)
         if isinstance(decision, Conclusion):
-            self._concluded[route] = evidence, decision
+            self._concluded[route, rules] = evidence, decision
         return decision
+
+    def is_proven(self, decision: Conclusion, knowledge: Knowledge) -> bool:
+        """By the runs of its own route, whatever led there."""
+        is_sure = (decision.confidence or 0) >= self.rules.confidence
+        has_passed = knowledge.of(decision.route.pairs[decision.good]).passes > 0
+        return decision.finding == "found" or (decision.finding in ("untestable", "budget") and is_sure and has_passed)
 
     def conclude(self, finding: Finding, bracket: Bracket) -> Conclusion:
         stops = [bracket.good, bracket.bad]

@@ -93,15 +93,17 @@ class Nightlies:
         return Counter(f"3.{interpreter[3:]}" for _, interpreter in days if interpreter.startswith("cp3"))
 
     def between(self, python: Python, start: float, stop: float) -> list[Nightly]:
-        """At least those built in that time, oldest first. Of several with the same commits, the first."""
+        """At least those built in that time, oldest first. Of several with the same contents, the first."""
         fitting = self._fitting(python)
         wanted = fitting if len(fitting) <= _FEW else self._within(fitting, start, stop)
+        if not wanted:
+            self._leave_out(self._within(self._listed, start, stop), f"it is not for Python {python.version} here")
         plain = self._pair_up([wheel for wheel in wanted if not wheel.is_cxx11])
         covered = {nightly.day for nightly in plain}
         spare = self._pair_up([wheel for wheel in wanted if wheel.is_cxx11 and wheel.day not in covered])
-        nightlies: dict[Pair, Nightly] = {}
+        nightlies: dict[str, Nightly] = {}
         for nightly in sorted([*plain, *spare], key=lambda nightly: nightly.day or "undated"):
-            nightlies.setdefault(nightly.pair.from_source, self._named_uniquely(nightly))
+            nightlies.setdefault(digest(nightly.contents), self._named_uniquely(nightly))
         return list(nightlies.values())
 
     @cached_property
@@ -142,7 +144,7 @@ class Nightlies:
                 self._read[wheel] = (
                     _Read(wheel, glimpse.contents, commits) if glimpse and wheel.repo in commits else None
                 )
-            self._leave_out([w for w in new if not self._read[w]], "it is damaged, or its version.py names no commit")
+            self._leave_out([w for w in new if not self._read[w]], "it cannot be read, or names no commit")
         return [read for wheel in wheels if (read := self._read[wheel])]
 
     def _leave_out(self, wheels: Sequence[_Listed], why: str) -> None:

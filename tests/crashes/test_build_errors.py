@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from bisect_xla.crashes import first_build_error
@@ -29,6 +33,20 @@ def test_the_first_real_error(lines, kind, first):
     failure = first_build_error([f"\x1b[31m{line}\x1b[0m\n" for line in ["[1/9] Building", *lines, *TAIL]])
     assert (failure.kind, failure.message) == (kind, lines[first])
     assert {"[1/9] Building", TAIL[1]} <= set(failure.excerpt)
+
+
+def test_an_index_that_pip_cannot_reach(closed_port, tmp_path):
+    options = ["--isolated", "--retries=1", f"--index-url=http://127.0.0.1:{closed_port}"]
+    pip = subprocess.run(
+        [sys.executable, "-m", "pip", "download", *options, "absent"],
+        cwd=tmp_path,
+        text=True,
+        capture_output=True,
+        env={"PIP_CONFIG_FILE": os.devnull},
+    )
+    lines = pip.stderr.splitlines()
+    assert first_build_error(lines).kind == "infrastructure"
+    assert first_build_error(line for line in lines if "Retry" not in line).kind == "exit"
 
 
 def test_a_log_that_states_none():

@@ -19,6 +19,7 @@ class Bucket:
         self.ranges = True
         self.faults = []  # each is called with the body of one download, and returns what to send, or None for a 503
         self.sent = []  # the name, the Range header and the bytes of each reply with an object
+        self.forbidden = set()  # names
         self.listings = 0
         self.server = None
 
@@ -55,6 +56,8 @@ def serve_bucket():
             name = unquote(url.path).removeprefix(f"/{NAME}/")
             if url.path == f"/storage/v1/b/{NAME}/o":
                 self.reply(200, json.dumps(bucket.page(parse_qs(url.query))).encode())
+            elif name.removeprefix(FOLDER) in bucket.forbidden:
+                self.reply(403, b"AccessDenied")
             elif name in bucket.objects:
                 self.send_object(name.removeprefix(FOLDER), bucket.objects[name])
             else:
