@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import gc
 import io
-import json
 import math
 import os
 import sys
@@ -17,7 +16,7 @@ import typer
 from .. import __version__
 from ..model.errors import UsageError
 from ..model.trial import Mark
-from .frame import EXIT_CODES, AsJson, ConfigPath, Out, ask, reporting_errors, watched_request
+from .frame import EXIT_CODES, AsJson, ConfigPath, Out, ask, print_json, reporting_errors, watched_request
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -188,7 +187,7 @@ def doctor(
     with reporting_errors(as_json), show_progress() as progress:
         diagnosis = diagnose(load_config(config) if config else None, progress)
     if as_json:
-        print(json.dumps(diagnosis.to_json(), indent=2))
+        print_json(diagnosis.to_json())
     else:
         print_diagnosis(diagnosis, has_config=config is not None)
     raise typer.Exit(0 if diagnosis.is_healthy else EXIT_CODES["infrastructure"])
@@ -216,7 +215,7 @@ def cache(
         limit = size_limit() if max_size is None else parse_size(max_size, "--max-size")
         inventory = prune(Cache(default_root()), limit if action == "prune" else math.inf, dry_run)
     if as_json:
-        print(json.dumps(inventory_json(inventory, str(default_root()), limit), indent=2))
+        print_json(inventory_json(inventory, str(default_root()), limit))
     else:
         print_inventory(inventory, str(default_root()), limit, dry_run)
 
@@ -230,7 +229,7 @@ def _bisect(path: Path, out: Path | None, fresh: bool, as_json: bool) -> NoRetur
         result = run_job(request.config, out, fresh=fresh, progress=request.progress)
     print_summary(result, request.folder, stderr=as_json or result.status in ("infrastructure", "interrupted"))
     if as_json:
-        print(json.dumps(reports.as_json(result), indent=2))
+        print_json(reports.as_json(result))
     raise typer.Exit(EXIT_CODES[result.status])
 
 

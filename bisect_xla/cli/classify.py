@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from ..model.ending import Ending
 from ..model.errors import UsageError
 from ..model.failure import Failure, Match, Reading
 from ..model.text import one_line
+from .frame import print_json
 
 
 def classify_logs(
@@ -26,7 +26,7 @@ def classify_logs(
     match = compare(reading.failure, other) if other else None
     if as_json:
         extra = {"others": [failure.to_json() for failure in reading.others], "no_tests_ran": reading.no_tests_ran}
-        print(json.dumps({**reading.failure.to_json(), **extra, **({"match": vars(match)} if match else {})}, indent=2))
+        print_json({**reading.failure.to_json(), **extra, **({"match": vars(match)} if match else {})})
     else:
         print(_describe(reading, other, match))
 

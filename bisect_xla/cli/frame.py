@@ -43,12 +43,17 @@ class _Data(Protocol):
 _Answer = TypeVar("_Answer", bound=_Data)
 
 
+def print_json(data: dict[str, Any]) -> None:
+    # Indenting takes several times as long, which only a person's eyes are worth.
+    print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+
+
 @contextlib.contextmanager
 def reporting_errors(as_json: bool) -> Iterator[None]:
     def leave(message: str, status: str) -> NoReturn:
         print(f"error: {message}", file=sys.stderr)
         if as_json:
-            print(json.dumps({"error": message}))
+            print_json({"error": message})
         raise typer.Exit(EXIT_CODES[status]) from None
 
     try:
@@ -87,7 +92,7 @@ def ask(
     with reporting_errors(as_json), watched_request(path, out) as request:
         answer = question(request)
     if as_json:
-        print(json.dumps(answer.to_json(), indent=2))
+        print_json(answer.to_json())
     else:
         show(answer)
     return answer

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import git
 
 from ..config import Config, Runtime
-from ..engines import Command, Engine, connect, has_image, holders, open_engine, settle_engine
+from ..engines import Command, Engine, holders, open_engine, settle_engine
 from ..history import commit_of, complaint, run_git
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
@@ -152,6 +152,8 @@ def _engine(config: Config | None, image: str | None, cache: Cache) -> Iterator[
     if runtime.engine == "local":
         yield Check("engine", "ok", "local, as the config says")
     else:
+        from ..engines.container import connect, has_image  # docker is slow to import
+
         try:
             with contextlib.closing(connect()) as client:
                 yield Check("engine", "ok", f"Docker {client.version()['Version']}")

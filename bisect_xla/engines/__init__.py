@@ -2,7 +2,6 @@
 
 from .base import Bind, Command, Engine, Finished, Shell, prepend
 from .choose import open_engine, settle_engine
-from .container import connect, has_image
 from .leases import holders, lease
 
 __all__ = [
@@ -11,8 +10,6 @@ __all__ = [
     "Engine",
     "Finished",
     "Shell",
-    "connect",
-    "has_image",
     "holders",
     "lease",
     "open_engine",

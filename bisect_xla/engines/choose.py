@@ -9,7 +9,6 @@ from ..model.errors import InfrastructureError
 from ..model.progress import Progress
 from ..storage import Scratch
 from .base import Engine
-from .container import DockerEngine, connect, has_image, image_id
 from .local import LocalEngine
 
 
@@ -17,6 +16,8 @@ def settle_engine(runtime: Runtime, default_image: str, progress: Progress, may_
     """Without `may_pull`, this machine stands in for an image that is missing."""
     if runtime.engine == "local":
         return {"engine": "local"}
+    from .container import connect, has_image, image_id  # docker is slow to import, and a local job needs none of it
+
     try:
         client = connect()
     except InfrastructureError:
@@ -33,4 +34,8 @@ def settle_engine(runtime: Runtime, default_image: str, progress: Progress, may_
 
 
 def open_engine(choice: dict[str, str], runtime: Runtime, scratch: Scratch) -> Engine:
-    return DockerEngine(scratch, choice["image_id"], runtime) if choice["engine"] == "docker" else LocalEngine(scratch)
+    if choice["engine"] == "local":
+        return LocalEngine(scratch)
+    from .container import DockerEngine
+
+    return DockerEngine(scratch, choice["image_id"], runtime)
