@@ -87,10 +87,10 @@ def ways(options, mapper):
         cells = [f"{measures.mean_cost('Prebuilt first', setting, count, mapper)['hours']:.1f}"]
         for hybrids_load in (True, False):
             seen = sum(mapper(partial(cost_by_ways, setting, hybrids_load), measures.seeds(count)), Counter())
-            cells.append(f"{seen['hours'] / count:.1f} ({seen['right'] / count:.1%} right, {seen['wrong']} wrong)")
+            cells.append(f"{seen['hours'] / count:.1f} ({share(seen['right'], count)}, {seen['wrong']} wrong)")
         return setting.machine, str(setting.rate), *cells
 
-    count = 10 if options.quick else 400
+    count = 10 if options.quick else 2000
     headings = ["World", "Rate", "Prebuilt first, mixing ways", "If hybrids load", "If they never do"]
     table(headings, (row(setting) for setting in ROWS if setting.wheels))
 
