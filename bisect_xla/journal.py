@@ -1,4 +1,4 @@
-"""The output folder's append-only record: what was frozen when the job began, every build, attempt and mark."""
+"""The output folder's append-only record: what was frozen at the start, every build, attempt, mark and answer."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from dataclasses import asdict, astuple
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ from .model.errors import UsageError
 from .model.failure import Failure, Reading
 from .model.pair import Pair
 from .model.trial import Attempt, Mark, Marking
+from .redaction import Redactor
 from .storage import is_locked
 
 FORMAT = 1
@@ -38,6 +40,7 @@ CREATE TABLE IF NOT EXISTS attempts
     (id INTEGER PRIMARY KEY, finished REAL, experiment TEXT, cost REAL, attempt TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS marks
     (id INTEGER PRIMARY KEY, made REAL, experiment TEXT, pair TEXT NOT NULL, mark TEXT, after INTEGER);
+CREATE TABLE IF NOT EXISTS notes (id INTEGER PRIMARY KEY, made REAL, name TEXT NOT NULL, value TEXT NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -56,8 +59,11 @@ def has_journal(folder: Path) -> bool:
 class Journal:
     """Unless it is a snapshot, every write is on disk when the call returns."""
 
-    def __init__(self, folder: Path, fresh: bool = False, access: Access = "exclusive") -> None:
+    def __init__(
+        self, folder: Path, fresh: bool = False, access: Access = "exclusive", redactor: Redactor | None = None
+    ) -> None:
         self.folder = folder
+        self.redactor = redactor or Redactor()
         self.access = access
         self._lock = FileLock(folder / _LOCK, timeout=0.5)  # `is_busy` holds it for an instant
         try:
@@ -80,6 +86,7 @@ class Journal:
         # Only the lock's holder may count on from the last log. Anyone else could take the same number.
         self._log_prefix = "" if access == "exclusive" else f"aside-{os.getpid()}-"
         self._logs = max(self._numbered_logs(), default=0) if access == "exclusive" else 0
+        self._unredacted = self._logs_since_the_last_attempt() if access == "exclusive" else []  # of a killed job
 
     @property
     def is_busy(self) -> bool:
@@ -102,10 +109,30 @@ class Journal:
             self._db.execute("INSERT OR IGNORE INTO frozen VALUES (?, ?)", (name, json.dumps(compute())))
         return json.loads(row[0])
 
+    def note(self, name: str, value: str) -> None:
+        """It takes the place of the last note of this name."""
+        if value != self.noted(name):
+            self._db.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?)", (time.time(), name, value))
+
+    def noted(self, name: str) -> str | None:
+        row = self._db.execute("SELECT value FROM notes WHERE name = ? ORDER BY id DESC", (name,)).fetchone()
+        return str(row[0]) if row else None
+
+    def revision(self) -> str:
+        """Changes with every attempt and mark."""
+        return str(self._db.execute("SELECT (SELECT count(*) FROM attempts), (SELECT count(*) FROM marks)").fetchone())
+
     def new_log(self, label: str) -> Path:
         self._logs += 1
         (self.folder / "logs").mkdir(parents=True, exist_ok=True)
-        return self.folder / "logs" / f"{self._log_prefix}{self._logs:04}-{label}.log"
+        self._unredacted.append(self.folder / "logs" / f"{self._log_prefix}{self._logs:04}-{label}.log")
+        return self._unredacted[-1]
+
+    def redact_logs(self) -> None:
+        """Call it once the commands that write them have ended, and before they are read."""
+        while self._unredacted:
+            self.redactor.file(self._unredacted[-1])
+            self._unredacted.pop()
 
     def latest_log(self) -> Path | None:
         logs = self._numbered_logs()
@@ -155,6 +182,8 @@ class Journal:
         )
 
     def close(self) -> None:
+        with contextlib.suppress(OSError):  # the next start tries again
+            self.redact_logs()
         self._db.close()
         self._lock.release()
 
@@ -166,7 +195,7 @@ class Journal:
                 with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as original:
                     original.backup(db)
             version = db.execute("PRAGMA user_version").fetchone()[0]
-            if version == 0:
+            if version <= FORMAT and not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'notes'").fetchone():
                 db.executescript(_SCHEMA)
         except sqlite3.DatabaseError as error:
             db.close()
@@ -178,6 +207,12 @@ class Journal:
 
     def _numbered_logs(self) -> dict[int, Path]:
         return {int(number[0]): log for log in self.folder.glob("logs/*") if (number := re.match(r"\d+", log.name))}
+
+    def _logs_since_the_last_attempt(self) -> list[Path]:
+        row = self._db.execute("SELECT attempt FROM attempts ORDER BY id DESC").fetchone()
+        last = Path(json.loads(row[0])["log"]).name if row else ""
+        logs = [log for _, log in sorted(self._numbered_logs().items(), reverse=True)]
+        return list(takewhile(lambda log: log.name != last, logs))
 
     def _put_aside(self) -> None:
         if not has_journal(self.folder):

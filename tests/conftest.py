@@ -9,6 +9,7 @@ from bisect_xla.engines import open_engine, settle_engine
 from bisect_xla.model.progress import Progress
 from bisect_xla.storage import Cache, Scratch
 
+from .support.github import TOKEN, serve_github
 from .support.index import serve
 from .support.world import World
 
@@ -25,6 +26,21 @@ def pytest_runtest_setup(item):
 def _own_cache(request, tmp_path_factory, monkeypatch):
     if not request.node.get_closest_marker("real"):
         monkeypatch.setenv("BISECT_XLA_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True)
+def _no_real_github(monkeypatch):
+    """Not even when the tests run in GitHub Actions."""
+    for name in [name for name in os.environ if name.startswith("GITHUB_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def github(_no_real_github, monkeypatch):
+    with serve_github() as server:
+        monkeypatch.setenv("GITHUB_API_URL", server.url)
+        monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+        yield server
 
 
 @pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.docker)])

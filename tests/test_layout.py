@@ -1,21 +1,25 @@
 """The docs, held against the code."""
 
 import ast
+import json
 import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 from bisect_xla.config import load_config
 from bisect_xla.config.schema import Section
 from bisect_xla.driver.limits import check_supported
 from bisect_xla.model.progress import Progress
 
+from .support.world import schema
+
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "bisect_xla"
 EXAMPLES = [
     example
-    for page in ("README.md", "docs/recipes.md", "docs/upstream.md")
+    for page in ("README.md", "docs/recipes.md", "docs/upstream.md", "docs/watch.md")
     for example in re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.S)
 ]
 
@@ -33,8 +37,18 @@ def test_a_room_imports_only_those_listed_above_it():
 
 def test_every_key_is_documented():
     documented = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", (ROOT / "docs/config.md").read_text()))))
-    sections = [section for section in Section.__subclasses__() if section.__name__ not in ("Mount", "GitHub")]
+    sections = [section for section in Section.__subclasses__() if section.__name__ != "Mount"]
     assert {key for section in sections for key in section.model_fields} - documented == set()
+
+
+def test_the_configs_schema_has_the_same_keys_as_the_config():
+    def keys(node):
+        own = [set(node["properties"])] if isinstance(node, dict) and "properties" in node else []
+        children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+        return [*own, *(each for child in children for each in keys(child))]
+
+    sections = [set(section.model_fields) for section in Section.__subclasses__() if section.__name__ != "Mount"]
+    assert set(map(frozenset, keys(schema("config").schema))) == set(map(frozenset, sections))
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
@@ -44,6 +58,9 @@ def test_the_configs_in_the_docs_are_accepted(example, tmp_path):
     config = load_config(tmp_path / "config.yaml")
     check_supported(config, Progress())
     assert config.reproducer.command in example
+    schema("config").validate(
+        json.loads(json.dumps(yaml.safe_load(example), default=str))
+    )  # editors read dates as text
 
 
 def test_links_between_pages_lead_somewhere():

@@ -9,14 +9,29 @@ import math
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
 from .. import __version__
 from ..model.errors import UsageError
 from ..model.trial import Mark
-from .frame import EXIT_CODES, AsJson, ConfigPath, Out, ask, print_json, reporting_errors, watched_request
+from .frame import (
+    EXIT_CODES,
+    AsJson,
+    Bad,
+    ConfigPath,
+    DryRun,
+    Good,
+    Issue,
+    Out,
+    ask,
+    parse_ends,
+    parse_option,
+    print_json,
+    reporting_errors,
+    watched_request,
+)
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -40,15 +55,80 @@ def _options(
 
 
 @app.command()
+def init(
+    config: Annotated[Path, typer.Argument(metavar="[CONFIG]", help="The file to write.")] = Path("config.yaml"),
+    from_log: Annotated[str | None, typer.Option(metavar="LOG", help="A log, or - for standard input.")] = None,
+    from_issue: Annotated[str | None, typer.Option(metavar="URL", help="An issue on GitHub.")] = None,
+    good: Good = None,
+    bad: Bad = None,
+    command: Annotated[str | None, typer.Option("--command", metavar="COMMAND", help="The reproducer.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace CONFIG if it exists.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a commented config, from a log or an issue if you have one. Runs nothing."""
+    from .init import print_written, write_config
+
+    with reporting_errors(as_json):
+        written = write_config(config, from_log, from_issue, good, bad, command, force)
+    if as_json:
+        print_json(written.to_json())
+    else:
+        print_written(written, is_foreign=bool(from_log or from_issue))
+
+
+@app.command()
 def run(
     config: ConfigPath,
     out: Out = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Start over, and keep the old record in earlier/.")] = False,
+    issue: Issue = None,
+    post: Annotated[bool, typer.Option(help="Post the report, if there is an issue to post it on.")] = True,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Bisect. Run it again to continue where it stopped."""
+    from .bisecting import Posting, bisect
+
     with reporting_errors(as_json):
-        _bisect(config, out, fresh, as_json)
+        raise typer.Exit(bisect(config, out, fresh, as_json, Posting(post or dry_run, issue, dry_run)))
+
+
+@app.command()
+def report(
+    config: ConfigPath,
+    out: Out = None,
+    post: Annotated[bool, typer.Option("--post", help="Also post it on the config's issue.")] = False,
+    issue: Issue = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the reports again, or post them. Builds and runs nothing."""
+    from . import bisecting
+
+    with reporting_errors(as_json):
+        bisecting.report(config, out, as_json, bisecting.Posting(post or dry_run or bool(issue), issue, dry_run))
+
+
+@app.command()
+def watch(
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="One or several.")],
+    once: Annotated[bool, typer.Option("--once", help="One tick, for a scheduler.")] = False,
+    every: Annotated[str, typer.Option(metavar="TIME", help="From one tick to the next.")] = "24h",
+    time_limit: Annotated[str | None, typer.Option(metavar="TIME", help="For a tick. The next continues.")] = None,
+    out: Out = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Test the newest pair, bisect a new failure, and keep one issue for each."""
+    from ..config.values import parse_duration
+    from . import watching
+
+    with reporting_errors(as_json):
+        period = parse_option("--every", parse_duration, every)
+        limit = parse_option("--time-limit", parse_duration, time_limit) if time_limit else None
+        raise typer.Exit(
+            watching.watch(configs, out, watching.Schedule(None if once else period, limit), dry_run, as_json)
+        )
 
 
 @app.command()
@@ -96,6 +176,8 @@ def try_(
     config: ConfigPath,
     pair: PairName,
     times: Annotated[int, typer.Option("-n", "--times", min=1, metavar="N", help="How often to run it.")] = 1,
+    good: Good = None,
+    bad: Bad = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
@@ -103,7 +185,13 @@ def try_(
     from ..driver import try_pair
     from .pairs import print_tried
 
-    tried = ask(config, out, as_json, lambda request: try_pair(request, pair, times), print_tried)
+    tried = ask(
+        config,
+        out,
+        as_json,
+        lambda request: try_pair(request.between(**parse_ends(good, bad)), pair, times),
+        print_tried,
+    )
     raise typer.Exit(EXIT_CODES[tried.status])
 
 
@@ -147,11 +235,12 @@ def demo(
 ) -> None:
     """Write two small repositories with a planted segfault, and bisect them."""
     from ..demo import write_demo
+    from .bisecting import Posting, bisect
 
     with reporting_errors(as_json):
         config, planted = write_demo(folder, image)
         print(f"Wrote {config}. The segfault is planted in tinyxla {planted[:10]}.", file=sys.stderr)
-        _bisect(config, None, fresh=True, as_json=as_json)
+        raise typer.Exit(bisect(config, None, fresh=True, as_json=as_json, posting=Posting()))
 
 
 @app.command()
@@ -220,17 +309,13 @@ def cache(
         print_inventory(inventory, str(default_root()), limit, dry_run)
 
 
-def _bisect(path: Path, out: Path | None, fresh: bool, as_json: bool) -> NoReturn:
-    from .. import reports
-    from ..driver import run_job
-    from .summary import print_summary
-
-    with watched_request(path, out) as request:
-        result = run_job(request.config, out, fresh=fresh, progress=request.progress)
-    print_summary(result, request.folder, stderr=as_json or result.status in ("infrastructure", "interrupted"))
-    if as_json:
-        print_json(reports.as_json(result))
-    raise typer.Exit(EXIT_CODES[result.status])
+@app.command()
+def schema(name: Annotated[str, typer.Argument(metavar="config|report", help="Which one.")]) -> None:
+    """Print the JSON Schema of the config, for editors, or that of report.json."""
+    with reporting_errors(as_json=False):
+        if name not in ("config", "report"):
+            raise UsageError("Write `schema config`, or `schema report`.")
+    print((Path(__file__).parents[1] / "schemas" / f"{name}.json").read_text(encoding="utf-8"), end="")
 
 
 def main() -> None:

@@ -15,16 +15,22 @@ import typer
 from ..model.errors import InfrastructureError, UsageError
 
 if TYPE_CHECKING:
+    from ..config import End
     from ..driver import Request
 
 EXIT_CODES = {
     "found": 0,
     "complete": 0,
+    "healthy": 0,
+    "known": 0,
+    "unfinished": 0,
+    "busy": 0,
     "usage": 2,
     "range": 3,
     "budget": 3,
     "not_reproduced": 4,
     "good_end_fails": 4,
+    "untestable": 4,
     "infrastructure": 5,
     "interrupted": 130,
 }
@@ -35,12 +41,21 @@ Out = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
 
+_END_FORMS = "A release, a date, `latest`, or PYTORCH+XLA."
+Good = Annotated[str | None, typer.Option(metavar="END", help=f"The end that passes. {_END_FORMS}")]
+Bad = Annotated[str | None, typer.Option(metavar="END", help="The end that fails, in the same forms.")]
+Issue = Annotated[
+    str | None, typer.Option("--issue", metavar="ISSUE", help="Post here: a URL, OWNER/NAME#NUMBER, or a number.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print what would be posted, and send nothing.")]
+
 
 class _Data(Protocol):
     def to_json(self) -> dict[str, Any]: ...
 
 
 _Answer = TypeVar("_Answer", bound=_Data)
+_Value = TypeVar("_Value")
 
 
 def print_json(data: dict[str, Any]) -> None:
@@ -51,6 +66,9 @@ def print_json(data: dict[str, Any]) -> None:
 @contextlib.contextmanager
 def reporting_errors(as_json: bool) -> Iterator[None]:
     def leave(message: str, status: str) -> NoReturn:
+        from ..redaction import Redactor
+
+        message = Redactor().text(message)
         print(f"error: {message}", file=sys.stderr)
         if as_json:
             print_json({"error": message})
@@ -64,6 +82,20 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
         leave(str(error), "infrastructure")
     except KeyboardInterrupt:
         leave("It was stopped.", "interrupted")
+
+
+def parse_ends(good: str | None, bad: str | None) -> dict[str, End]:
+    from ..config import End
+
+    given = {"good": good, "bad": bad}
+    return {name: parse_option(f"--{name}", End.parse, text) for name, text in given.items() if text is not None}
+
+
+def parse_option(name: str, parse: Callable[[str], _Value], text: str) -> _Value:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise UsageError(f"{name}: {error}.") from None
 
 
 def stop_as_on_ctrl_c() -> None:

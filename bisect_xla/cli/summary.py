@@ -22,7 +22,7 @@ def print_summary(result: Result, out: Path, stderr: bool) -> None:
     page.gap()
     print_heading(page, result)
     page.gap()
-    page.rows([*result_rows(result), ("report", short_path(out / "report.md"))])
+    page.rows([*result_rows(result), *(("reports", short_path(out / f"report.{kind}")) for kind in ("html", "md"))])
 
 
 def print_heading(page: Page, result: Result) -> None:

@@ -1,13 +1,14 @@
 """YAML in, validated settings out."""
 
 from .load import load_config
-from .schema import Config, Expect, Mount, Patch, Repository, Reproducer, Runtime, Search, Source
+from .schema import Config, Expect, GitHub, Mount, Patch, Repository, Reproducer, Runtime, Search, Source
 from .values import End
 
 __all__ = [
     "Config",
     "End",
     "Expect",
+    "GitHub",
     "Mount",
     "Patch",
     "Repository",

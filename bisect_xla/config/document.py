@@ -32,7 +32,8 @@ class Document:
         self._lines: dict[KeyPath, int] = {}
         self._values = 0
         try:
-            root = yaml.compose(self._text().replace("\xa0", " "), yaml.SafeLoader)  # web pages indent with these
+            self.text = self._text().replace("\xa0", " ")  # web pages indent with these
+            root = yaml.compose(self.text, yaml.SafeLoader)
             self.data = self._plain(root, ()) if root else None
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark

@@ -15,10 +15,12 @@ from pydantic_core import PydanticCustomError
 
 from ..model.ending import signal_name
 from ..model.pair import REPOS, Depth, Direction, Repo
+from ..redaction import Redactor
 from .document import Document
 from .values import (
     AnyCase,
     Duration,
+    End,
     EndValue,
     ExistingPath,
     Location,
@@ -204,8 +206,20 @@ class Search(Section):
 
 
 class GitHub(Section):
-    repo: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")]
+    repo: str
     issue: Annotated[int | None, Field(ge=1)] = None
+    labels: Annotated[list[str], Several] = []
+
+    @field_validator("repo")
+    @classmethod
+    def _an_owner_and_a_name(cls, repo: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]*/(?!\.+$)[\w.-]+", repo, re.ASCII):
+            raise ValueError(f"`{repo}` is not a repository. Write it like pytorch/xla")
+        return repo
+
+
+class Watch(Section):
+    runs: Annotated[int, Field(ge=1)] = 3
 
 
 class Config(Section):
@@ -220,6 +234,7 @@ class Config(Section):
     runtime: Runtime = Runtime()
     search: Search = Search()
     github: GitHub | None = None
+    watch: Watch = Watch()
 
     _document: Document = PrivateAttr()
 
@@ -253,6 +268,10 @@ class Config(Section):
         return self._document.path
 
     @property
+    def text(self) -> str:
+        return self._document.text
+
+    @property
     def folder(self) -> Path:
         return Path(os.path.abspath(self.path.parent))
 
@@ -263,6 +282,13 @@ class Config(Section):
     @property
     def has_own_recipe(self) -> bool:
         return any(repo.build for repo in self.repositories.values())
+
+    def with_ends(self, good: End | None, bad: End) -> Config:
+        return self.model_copy(update={"good": good, "bad": bad})
+
+    def redactor(self) -> Redactor:
+        variables = [self.reproducer.env, *(repo.build_env for repo in self.repositories.values())]
+        return Redactor(variables, self.runtime.pass_env)
 
     def locate(self, key: str) -> str:
         """`file:line: key`, to put before a message about a dotted key."""

@@ -56,6 +56,18 @@ class End:
     pytorch: str | None = None
     xla: str | None = None
 
+    @classmethod
+    def parse(cls, text: str) -> End:
+        """From the command line, where two refs are PYTORCH+XLA, and one may be left out. Raises ValueError."""
+        pytorch, plus, xla = text.partition("+")
+        if not plus or parse_moment(text) is not None:
+            return _end(text)
+        return _end({repo: ref for repo, ref in zip(REPOS, (pytorch, xla), strict=True) if ref})
+
+    @property
+    def typed(self) -> str:
+        return self.word or f"{self.pytorch or ''}+{self.xla or ''}"
+
     def ref(self, repo: Repo) -> str | None:
         return self.word or (self.pytorch if repo == "pytorch" else self.xla)
 

@@ -4,7 +4,9 @@ from .doctor import Diagnosis, diagnose
 from .marks import Marked, mark_pair, undo_mark
 from .opening import Request, default_out
 from .plan import Plan, PlannedPair, Timing, plan_job
+from .posting import Poster, issue_to_post_on
 from .records import Record
+from .remake import remake_reports
 from .repeat import Tried, try_pair
 from .run import run_job
 from .scan import Change, Scan, scan_job
@@ -17,6 +19,7 @@ __all__ = [
     "Marked",
     "Plan",
     "PlannedPair",
+    "Poster",
     "Record",
     "Request",
     "Scan",
@@ -25,10 +28,12 @@ __all__ = [
     "Tried",
     "default_out",
     "diagnose",
+    "issue_to_post_on",
     "job_status",
     "mark_pair",
     "open_shell",
     "plan_job",
+    "remake_reports",
     "run_job",
     "scan_job",
     "try_pair",

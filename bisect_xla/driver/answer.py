@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 from ..builds import patch_name
 from ..config import Config
 from ..model.build import INSTALLS
-from ..model.pair import REPOS, Repo
-from ..model.result import Held, Project, Result, Status, Suspect, Totals
+from ..model.pair import REPOS
+from ..model.result import Held, Result, Status, Suspect, Totals
+from ..redaction import Redactor
 from ..search import Conclusion
-from ..upstream import facts
 from .caveats import caveats
+from .details import with_details
 from .loop import Bisection
+from .projects import projects
 from .reasons import explain
 
 TO_CONTINUE = "Run the same command again to continue."
+# Our own words and keys, which a variable of `pass_env` may happen to equal.
+_NEVER_SECRET = {
+    *("status", "reason_code", "depth", "direction", "outcome", "stage", "variant", "kind", "mark"),
+    *("repo", "sha", "pair", "log", "course"),
+}
 
 
 def answer(bisection: Bisection, conclusion: Conclusion) -> Result:
@@ -66,11 +72,15 @@ def cut_short(config: Config, bisection: Bisection | None, status: Status, reaso
     """All that is known so far, with no claim to be an answer."""
     reason = f"{reason} {TO_CONTINUE}"
     if bisection is None:
-        return Result(status, reason, config.search.depth, _projects(config))
+        return Result(status, reason, config.search.depth, projects(config))
     conclusion = bisection.decide(spent=True)
     assert isinstance(conclusion, Conclusion)
     known = _facts(bisection, conclusion)
     return replace(known, status=status, reason=reason, suspects=(), suspect_releases={}, likely=None, confidence=None)
+
+
+def redacted(result: Result, redactor: Redactor) -> Result:
+    return redactor.data(result, spare=_NEVER_SECRET)
 
 
 def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
@@ -83,11 +93,11 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
     held = _held(bisection, conclusion)
     installs = sum(build.kind in INSTALLS for build in job.journal.builds())
     builds = len(job.journal.builds()) - (0 if job.config.search.depth == "release" else installs)
-    return Result(
+    facts = Result(
         status="range",
         reason="",
         depth=route.depth,
-        projects=_projects(job.config),
+        projects=projects(job.config),
         direction=route.direction,
         good=evidence.side(route.pairs[conclusion.good]),
         bad=evidence.side(bad),
@@ -106,6 +116,7 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
         marks=tuple(marking for marking in evidence.marks.values() if evidence.covers(marking.pair)),
         environment=job.environment,
     )
+    return with_details(facts, job)
 
 
 def _held(bisection: Bisection, conclusion: Conclusion) -> Held | None:
@@ -114,12 +125,3 @@ def _held(bisection: Bisection, conclusion: Conclusion) -> Held | None:
     if not timeline.commits or {good.from_source.key, bad.from_source.key} <= timeline.positions.keys():
         return None
     return next((Held(repo, good.commit(repo)) for repo in REPOS if good.commit(repo) == bad.commit(repo)), None)
-
-
-def _projects(config: Config) -> dict[Repo, Project]:
-    projects = {}
-    for role, repo in config.repositories.items():
-        url = repo.url if repo.url and config.search.depth != "release" else facts.URLS[role]
-        on_github = re.fullmatch(r".*[/@]github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?", url)
-        projects[role] = Project(repo.name or role, on_github and f"https://github.com/{on_github[1]}")
-    return projects

@@ -12,17 +12,19 @@ from ..config import Config, End
 from ..engines import open_engine, settle_engine
 from ..history import Mirror
 from ..journal import Journal
-from ..model.errors import UsageError
+from ..model.errors import NoOtherPair, UsageError
 from ..model.pair import Pair, Repo, Timeline
 from ..model.progress import Progress
 from ..model.text import count, without_credentials
 from ..packages import Installer, Python, find_python
+from ..redaction import Redactor
 from ..storage import Cache, Scratch, digest
 from ..trials import Bench, LogReader
 from ..upstream.nightlies import Nightly
 from ..upstream.pythons import python_for_nightlies, python_for_releases
 from ..verdicts import Hunt
 from .outline import Outline, outline
+from .pins import pins_of
 from .sources import Sources
 from .timelines import make_timeline
 
@@ -67,7 +69,10 @@ def open_job(
     config: Config, cache: Cache, journal: Journal, progress: Progress, may_install: bool = True
 ) -> Iterator[Job]:
     """Without `may_install`, the job is only for looking at, and `journal` has to be a snapshot."""
-    hunt, runtime, search = _hunt(config, journal), config.runtime, config.search
+    pins = pins_of(journal)
+    config = pins.over(config) if pins else config
+    hunt = Hunt(config.expect, pins.failure) if pins and pins.failure else _hunt(config, journal)
+    runtime, search = config.runtime, config.search
     with contextlib.ExitStack() as stack:
         sources = stack.enter_context(contextlib.closing(Sources(config, cache, progress)))
         name = _name_of_the_range(config)
@@ -85,8 +90,13 @@ def open_job(
 
         def timeline_between(good: End | None, bad: End) -> Timeline:
             def make() -> object:
-                timeline, nightlies = make_timeline(config, sources, python, ends, good, bad)
-                return timeline.to_json(), [nightly.to_json() for nightly in nightlies]
+                try:
+                    timeline, nightlies = make_timeline(config, sources, python, ends, good, bad)
+                except NoOtherPair as error:
+                    if not pins or pins.failure or not search.compile:
+                        raise
+                    timeline, nightlies = Timeline((error.pair.from_source,), (), "regression"), []  # enough to watch
+                return _redacted(timeline, journal.redactor).to_json(), [nightly.to_json() for nightly in nightlies]
 
             stored, nightlies = journal.freeze(f"timeline {digest(name, good, bad, python.series)}", make)
             timeline = Timeline.from_json(stored)
@@ -115,6 +125,13 @@ def _hunt(config: Config, journal: Journal) -> Hunt:
     if pasted and pasted.kind == "none":
         raise UsageError("that log shows no failure. Paste more of it, or describe the failure.", key="expect.log")
     return Hunt(config.expect, pasted)
+
+
+def _redacted(timeline: Timeline, redactor: Redactor) -> Timeline:
+    subjects = "\n".join(commit.subject for commit in timeline.commits)  # all at once, since there may be very many
+    if redactor.text(subjects) == subjects:
+        return timeline
+    return replace(timeline, commits=tuple(replace(c, subject=redactor.text(c.subject)) for c in timeline.commits))
 
 
 def _name_of_the_range(config: Config) -> str:

@@ -28,7 +28,6 @@ def check_supported(config: Config, progress: Progress) -> None:
     unused = {
         "search.jobs": search.jobs > 1,
         "search.explain": search.explain and "explain" in search.model_fields_set,
-        "github": config.github,
     }
     if keys := [key for key, is_set in unused.items() if is_set]:
         progress.note(f"This version makes no use of {', '.join(keys)}")

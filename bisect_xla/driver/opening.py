@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from ..config import Config
+from ..config import Config, End
 from ..journal import Access, Journal
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
@@ -22,12 +23,12 @@ from .loop import Bisection
 Stop = Literal["complete", "budget", "infrastructure", "interrupted"]
 
 
-def default_out(config: Config) -> Path:
-    return config.folder / "bisect-runs" / config.path.stem
+def default_out(config: Path) -> Path:
+    return Path(os.path.abspath(config.parent)) / "bisect-runs" / config.stem
 
 
 def out_folder(config: Config, out: Path | None) -> Path:
-    return (out or default_out(config)).resolve()
+    return (out or default_out(config.path)).resolve()
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,17 @@ class Request:
     def folder(self) -> Path:
         return out_folder(self.config, self.out)
 
+    def between(self, good: End | None = None, bad: End | None = None) -> Request:
+        """With other ends than the config's."""
+        return replace(self, config=self.config.with_ends(good or self.config.good, bad or self.config.bad))
+
     @contextlib.contextmanager
     def open(self, access: Access, may_install: bool = True) -> Iterator[Job]:
         """Raises UsageError for what the user has to change, and InfrastructureError when the machine fails."""
-        with locating_keys(self.config), _blaming_the_machine():
+        with locating_keys(self.config), blaming_the_machine():
             check_supported(self.config, self.progress)
             with (
-                contextlib.closing(Journal(self.folder, access=access)) as journal,
+                contextlib.closing(Journal(self.folder, access=access, redactor=self.config.redactor())) as journal,
                 contextlib.closing(Cache(default_root())) as cache,
                 open_job(self.config, cache, journal, self.progress, may_install) as job,
             ):
@@ -74,7 +79,7 @@ def follow_running_job(job: Job) -> None:
 def until_stopped(work: Callable[[], Stop]) -> tuple[Stop, str | None]:
     """How the work ended, and why if that was Ctrl-C or the machine. The caller then shows what there is."""
     try:
-        with _blaming_the_machine():
+        with blaming_the_machine():
             return work(), None
     except KeyboardInterrupt:
         return "interrupted", "It was stopped. The trials so far are in the journal."
@@ -88,11 +93,13 @@ def locating_keys(config: Config) -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise UsageError(f"{config.locate(error.key)}: {error}") if error.key else error from None
+        if error.key is None or error.is_located:
+            raise
+        raise UsageError(f"{config.locate(error.key)}: {error}", key=error.key, is_located=True) from None
 
 
 @contextlib.contextmanager
-def _blaming_the_machine() -> Iterator[None]:
+def blaming_the_machine() -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:

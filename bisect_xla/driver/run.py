@@ -16,11 +16,12 @@ from ..model.text import count, size
 from ..reports import write_reports
 from ..storage import Cache, default_root
 from ..storage.pruning import may_exceed, prune, size_limit
-from .answer import TO_CONTINUE, answer, cut_short, no_further
+from .answer import TO_CONTINUE, answer, cut_short, no_further, redacted
 from .job import open_job
 from .limits import check_supported, obstacle
 from .loop import Bisection
 from .opening import locating_keys, out_folder
+from .remake import keep_result
 
 
 def run_job(
@@ -33,12 +34,13 @@ def run_job(
         limit = size_limit()
         with (
             contextlib.closing(Cache(default_root())) as cache,
-            contextlib.closing(Journal(out_folder(config, out), fresh)) as journal,
+            contextlib.closing(Journal(out_folder(config, out), fresh, redactor=config.redactor())) as journal,
         ):
-            result = _bisect(config, cache, journal, progress)
+            result = redacted(_bisect(config, cache, journal, progress), journal.redactor)
             try:
                 write_reports(result, journal.folder)
-            except OSError as error:
+                keep_result(journal, result)
+            except (OSError, sqlite3.OperationalError) as error:
                 return replace(
                     result, status="infrastructure", reason=f"Cannot write the reports: {error}. {TO_CONTINUE}"
                 )

@@ -13,7 +13,7 @@ from ..model.result import Result
 from ..model.text import count
 from ..reports import as_json
 from ..search import Conclusion
-from .answer import answer
+from .answer import answer, redacted
 from .loop import Bisection
 from .opening import Request, follow_running_job
 from .records import Record, pair_json, records
@@ -53,7 +53,13 @@ def job_status(request: Request) -> Standing:
             caveat = f"Not counted: {count(unused, 'trial')} with another reproducer, recipe or runtime."
             result = replace(result, caveats=(*result.caveats, caveat))
         running = journal.is_busy
-        return Standing(result, upcoming, _seen(bisection), running, journal.latest_log() if running else None)
+        return Standing(
+            redacted(result, journal.redactor),
+            upcoming,
+            _seen(bisection),
+            running,
+            journal.latest_log() if running else None,
+        )
 
 
 def _so_far(bisection: Bisection) -> Result:

@@ -8,6 +8,7 @@ from .git_command import complaint, run_git
 from .inputs import Inputs
 from .mirror import Mirror
 from .path_classes import PathClasses, Selection
+from .remote import origin_of
 from .staircase import staircase
 from .trees import Entry, Trees
 
@@ -27,6 +28,7 @@ __all__ = [
     "complaint",
     "direction_of",
     "keep_submodules",
+    "origin_of",
     "run_git",
     "staircase",
 ]

@@ -81,6 +81,13 @@ class Remote:
         )
 
 
+def origin_of(clone: str) -> str:
+    """The URL that a local repository was cloned from, or nothing."""
+    with contextlib.suppress(git.GitError, OSError):
+        return run_git(clone, "config", "--local", "remote.origin.url")
+    return ""
+
+
 def may_pass(error: BaseException) -> bool:
     """Whether it could be a passing fault of the network, rather than a refusal."""
     return isinstance(error, git.GitCommandError) and not _REFUSED.search(error.stderr)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from ..config import End
-from ..model.errors import UsageError
+from ..model.errors import NoOtherPair, UsageError
 from ..model.pair import REPOS, Commit, Direction, Pair, Repo, Timeline
 from .anchors import Anchor, Pairing, Place, chain
 from .direction import direction_of
@@ -53,7 +53,7 @@ def staircase(
     if good_pair == bad_pair:
         if good is None:
             furthest = "newer" if find == "fix" else "older"
-            raise UsageError(f"there is no {furthest} pair than {bad_pair.label}.", key="bad")
+            raise NoOtherPair(f"there is no {furthest} pair than {bad_pair.label}.", bad_pair)
         raise UsageError(f"both ends are the same pair, {bad_pair.label}. Move one of them.", key="bad")
     forks = [_fork(mirrors[repo], good_pair.commit(repo), bad_pair.commit(repo)) for repo in REPOS]
     direction = direction_of(_plainly_older(forks) or _earlier_date(good, bad), find)

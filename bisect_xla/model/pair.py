@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -76,6 +77,12 @@ class Commit:
     time: int  # the committer's, in seconds since the epoch
     removed: bool = False  # the step takes it away: it is on the older end's own branch
     restored_by: str | None = None  # the merge that brings a removed commit back before the newer end
+
+    @property
+    def pull_request(self) -> int | None:
+        """As GitHub's squashes and merges, and pytorch's merge bot, put it in the subject."""
+        found = re.search(r"\(#([0-9]{1,9})\)\s*$|^Merge pull request #([0-9]{1,9}) ", self.subject)
+        return int(found[1] or found[2]) if found else None
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,9 @@ class Project:
     def commit_url(self, sha: str) -> str | None:
         return f"{self.web_url}/commit/{sha}" if self.web_url else None
 
+    def pull_url(self, number: int | None) -> str | None:
+        return f"{self.web_url}/pull/{number}" if self.web_url and number else None
+
     def compare_url(self, older: str, newer: str) -> str | None:
         return f"{self.web_url}/compare/{older}...{newer}" if self.web_url and older and newer != older else None
 
@@ -67,6 +70,26 @@ class Totals:
     runs: int = 0
     seconds: float = 0.0
     installs: int = 0
+
+
+@dataclass(frozen=True)
+class Course:
+    """The timeline in brief, oldest first: enough to draw where the tested pairs and the suspects lie."""
+
+    steps: tuple[Repo | None, ...]  # the repository that each step moves; None between two wheels, where both may
+    # By a pair's key, the position of each of its commits. They are equal for a pair of the timeline.
+    places: dict[str, tuple[int, int]]
+    arrivals: dict[str, int]  # by a suspect's hash or name, the position that it leads to
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """What somebody else needs in order to run a pair of this job."""
+
+    config: str  # the file's name
+    text: str
+    options: tuple[str, ...] = ()  # where the job's ends are not the config's
+    has_wheels: bool = False  # so that two commits alone do not say how a pair is made
 
 
 @dataclass(frozen=True)
@@ -92,6 +115,10 @@ class Result:
     trials: tuple[Trial, ...] = ()
     marks: tuple[Marking, ...] = ()
     environment: dict[str, str] = field(default_factory=dict)
+    course: Course | None = None
+    rerun: Rerun | None = None
+    spent: dict[str, float] = field(default_factory=dict)  # seconds, by repository built, `installs`, `runs` or `rest`
+    tails: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the end of each log that shows no failure
 
     def compare_url(self, repo: Repo) -> str | None:
         """A link to what changed in `repo` between the two sides."""

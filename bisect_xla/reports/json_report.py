@@ -7,6 +7,7 @@ from typing import Any
 from ..model.pair import REPOS, Commit, Pair
 from ..model.result import Result, Side
 from ..model.trial import Trial
+from . import digest
 
 SCHEMA = 1
 
@@ -36,6 +37,8 @@ def as_json(result: Result) -> dict[str, Any]:
         "marks": [{**_pair(marking.pair), "mark": marking.mark} for marking in result.marks],
         "environment": result.environment,
         "totals": {**vars(result.totals), "seconds": round(result.totals.seconds, 3)},
+        "spent": {kind: round(seconds, 3) for kind, seconds in result.spent.items()},
+        "reproduce": dict(digest.commands(result)),
         "trials": [_trial(trial) for trial in result.trials],
     }
 
@@ -58,6 +61,7 @@ def _commit(commit: Commit, result: Result) -> dict[str, Any]:
         "author": commit.author,
         "removed": commit.removed,
         "url": project.commit_url(commit.sha),
+        "pull_request": commit.pull_request,
     }
 
 

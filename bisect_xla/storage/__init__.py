@@ -1,7 +1,7 @@
 """The cache that jobs share, and each job's scratch space in it."""
 
 from .cache import Cache, default_root
-from .files import copy_into, digest, digest_files, is_locked, link_tree, remove_tree
+from .files import copy_into, digest, digest_files, is_locked, link_tree, remove_tree, write_whole
 from .scratch import Scratch
 
 __all__ = [
@@ -14,4 +14,5 @@ __all__ = [
     "is_locked",
     "link_tree",
     "remove_tree",
+    "write_whole",
 ]

@@ -58,6 +58,19 @@ def link_tree(source: Path, target: Path) -> None:
                     shutil.copy2(entry, copy)
 
 
+def write_whole(path: Path, text: str) -> None:
+    """Whoever reads it, even after a power cut, never sees half of it."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def is_locked(path: Path) -> bool:
     """Whether some open file holds a lock on it. The kernel drops that when its process dies, however it dies."""
     try:

@@ -120,6 +120,7 @@ class Bench:
         try:
             stand = self._assemble(self._builds.ready(pair))
         except NotBuilt as failure:
+            self._workshop.journal.redact_logs()
             return self.logs.attempt(pair, "build", failure.ending, failure.seconds, failure.log)
         for stage, script in self._steps():
             if not (attempt := self._execute(stage, script, stand, stand.folder)).ending.ok:
@@ -185,6 +186,7 @@ class Bench:
             timeout = self._reproducer.timeout if stage == "run" else self._reproducer.setup_timeout
             command = Command(script, folder / self._files.start, env, log, timeout, binds, devices=nodes)
             finished = self.capture.run(command)
+            self._workshop.journal.redact_logs()
             if (notes / "foreign").exists():
                 raise _ForeignImport(
                     f"the {stage} imported {(notes / 'foreign').read_text()}, which is not the pair under test. "

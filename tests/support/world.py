@@ -5,12 +5,13 @@ import os
 import subprocess
 import sys
 import textwrap
+from importlib import resources
 
 import yaml
+from jsonschema import Draft202012Validator
 
 from bisect_xla.config import load_config
 from bisect_xla.driver import run_job
-from bisect_xla.reports import as_json
 
 START = 1_735_689_600  # 2025-01-01 00:00 UTC
 PACKAGES = {"pytorch": "framework", "xla": "plugin"}
@@ -88,13 +89,22 @@ class World:
         return self.folder / "job.yaml"
 
     def run(self, fresh=False, **changes):
-        return as_json(run_job(load_config(self.config(**changes)), self.out, fresh=fresh))
+        """Every config and report of every test is also held against its published schema."""
+        path = self.config(**changes)
+        run_job(load_config(path), self.out, fresh=fresh)
+        schema("config").validate(yaml.safe_load(path.read_text()))
+        schema("report").validate(self.report())
+        return self.report()
 
     def command(self, *options, **changes):
         return cli_command("run", self.config(**changes), "--out", self.out, *options)
 
     def report(self):
         return json.loads((self.out / "report.json").read_text())
+
+
+def schema(name):
+    return Draft202012Validator(json.loads((resources.files("bisect_xla") / f"schemas/{name}.json").read_text()))
 
 
 def merged(base, changes):

@@ -1,0 +1,105 @@
+"""The `run` and `report` commands: a Result, shown and posted."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .. import reports
+from ..driver import Poster, Request, issue_to_post_on, remake_reports, run_job
+from ..github import IssueAddress, Posted, write_step_summary
+from ..journal import has_journal
+from ..model.errors import InfrastructureError, UsageError
+from ..model.progress import Progress
+from ..model.result import Result
+from ..model.text import one_line
+from ..watch import latest_job
+from .frame import EXIT_CODES, print_json, watched_request
+from .layout import Page
+from .progress import show_progress
+from .summary import print_summary
+
+_CUT_SHORT = ("infrastructure", "interrupted")
+
+
+@dataclass(frozen=True)
+class Posting:
+    is_wanted: bool = False
+    issue: str | None = None  # in place of the config's
+    is_dry_run: bool = False
+
+
+def bisect(path: Path, out: Path | None, fresh: bool, as_json: bool, posting: Posting) -> int:
+    """The exit code is the verdict's, whatever becomes of the post."""
+    with watched_request(path, out) as request:
+        issue = issue_to_post_on(request.config, posting.issue) if posting.is_wanted else None
+        if issue:
+            poster(request.progress, posting.is_dry_run, as_json).warn_of_no_token()
+        elif posting.is_dry_run:
+            raise _no_issue()
+        result = run_job(request.config, out, fresh=fresh, progress=request.progress)
+    _show(request, result, as_json)
+    if issue and result.status not in _CUT_SHORT:
+        try:
+            _post(request, result, issue, posting, as_json)
+        except (UsageError, InfrastructureError, KeyboardInterrupt) as error:
+            options = [*(["--out", str(out)] if out else []), *(["--issue", posting.issue] if posting.issue else [])]
+            again = shlex.join(["bisect-xla", "report", str(path), "--post", *options])
+            cause = request.config.redactor().text(str(error)) or "It was stopped."
+            print(f"warning: not posted. {cause} To post it: {again}", file=sys.stderr)
+    return EXIT_CODES[result.status]
+
+
+def report(path: Path, out: Path | None, as_json: bool, posting: Posting) -> None:
+    with watched_request(path, out) as request:
+        issue = issue_to_post_on(request.config, posting.issue) if posting.is_wanted else None
+        if posting.is_wanted and not issue:
+            raise _no_issue()
+        if not has_journal(request.folder):
+            request = replace(request, out=latest_job(request.folder) or out)
+        result, is_finished = remake_reports(request)
+    if issue and not is_finished:
+        raise UsageError("The job has not finished, so there is nothing to post. Continue it with `bisect-xla run`.")
+    if issue and as_json:  # an error would be a second document
+        _post(request, result, issue, posting, as_json)
+    _show(request, result, as_json)
+    if issue and not as_json:
+        _post(request, result, issue, posting, as_json)
+
+
+def poster(progress: Progress, is_dry_run: bool, as_json: bool) -> Poster:
+    def show(text: str) -> None:
+        print(f"\n{text}", file=sys.stderr if as_json else sys.stdout)
+
+    return Poster(progress, show if is_dry_run else None)
+
+
+def describe_post(posted: Posted) -> str:
+    done = {
+        "opened": "Opened",
+        "commented": "Commented on",
+        "updated": "Updated the post on",
+        "unchanged": "Up to date on",
+    }
+    return one_line(f"{done[posted.action]} issue {posted.issue}{f': {posted.url}' if posted.url else ''}", 300)
+
+
+def _show(request: Request, result: Result, as_json: bool) -> None:
+    with show_progress() as progress:
+        write_step_summary(reports.as_markdown(result), progress)
+    print_summary(result, request.folder, stderr=as_json or result.status in _CUT_SHORT)
+    if as_json:
+        print_json(reports.as_json(result))
+
+
+def _post(request: Request, result: Result, issue: IssueAddress, posting: Posting, as_json: bool) -> None:
+    with show_progress() as progress:
+        posted = poster(progress, posting.is_dry_run, as_json).post_report(request, result, issue)
+    if posted.action != "printed":
+        Page(stderr=as_json).rows([("posted", describe_post(posted))])
+
+
+def _no_issue() -> UsageError:
+    return UsageError("There is no issue to post on. Pass --issue, or set `github: {repo: OWNER/NAME, issue: NUMBER}`.")

@@ -1,0 +1,48 @@
+"""The `init` command."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+from rich.text import Text
+
+from ..config import load_config
+from ..github import parse_issue
+from ..intake import Written, draft_from, read_issue, read_log_file, write_draft
+from ..model.errors import UsageError
+from ..model.text import one_line
+from .frame import parse_ends
+from .layout import Cell, Page, short_path
+from .progress import show_progress
+
+
+def write_config(
+    path: Path, log: str | None, issue: str | None, good: str | None, bad: str | None, command: str | None, force: bool
+) -> Written:
+    if log and issue:
+        raise UsageError("Pass --from-log or --from-issue, and not both.")
+    ends, report = parse_ends(good, bad), read_log_file(log) if log else None
+    if issue:
+        with show_progress() as progress:
+            report = read_issue(parse_issue(issue), progress)
+    written = write_draft(draft_from(report, ends, command), path, force)
+    load_config(written.config)  # so that a fault shows now, with its line
+    return written
+
+
+def print_written(written: Written, is_foreign: bool) -> None:
+    page, draft = Page(), written.draft
+    page.line(f"Wrote {', '.join(map(short_path, [written.config, *written.files]))}", "bold green")
+    page.gap()
+    table: list[list[Cell]] = []
+    for key, clue in draft.clues.items():
+        shown = clue.value if isinstance(clue.value, str) else str(clue.value).replace("'", "")
+        table.append([Text(key, "dim"), Text("guessed" if clue.is_guess else "", "yellow"), one_line(shown, 200)])
+    page.columns(table)
+    page.gap()
+    for item in draft.todo:
+        page.line(item, "yellow")
+    if is_foreign:
+        page.line("Nothing has been run. These files hold the reporter's text, so read them first.")
+    page.line(f"Next: bisect-xla run {shlex.quote(short_path(written.config))}")

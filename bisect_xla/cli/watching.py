@@ -1,0 +1,136 @@
+"""The `watch` command: when ticks happen, for how long, and what is shown of them."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .. import reports
+from ..config import load_config
+from ..driver import Request, default_out
+from ..github import write_step_summary
+from ..model.errors import UsageError
+from ..model.text import one_line
+from ..reports import inert
+from ..watch import Tick, has_unfinished_work, tick
+from .bisecting import describe_post, poster
+from .frame import EXIT_CODES, print_json, stop_as_on_ctrl_c
+from .layout import Page
+from .progress import show_progress
+from .summary import print_summary
+
+_OUT_OF_TIME = "The time limit was reached. The next tick continues."
+# Of several configs' ticks, the one that is earliest here speaks for all.
+_BY_URGENCY = (
+    *("interrupted", "usage", "infrastructure", "untestable", "good_end_fails", "not_reproduced"),
+    *("range", "found", "unfinished", "busy", "known", "healthy"),
+)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    every: float | None  # None: one tick
+    time_limit: float | None
+
+
+def watch(paths: Sequence[Path], out: Path | None, schedule: Schedule, is_dry_run: bool, as_json: bool) -> int:
+    folders = _folders(paths, out)
+    stop_as_on_ctrl_c()
+    while True:
+        started = time.monotonic()
+        ticks = _tick_all(folders, schedule.time_limit, is_dry_run, as_json)
+        status = min((each.status for each in ticks.values()), key=_BY_URGENCY.index)
+        if schedule.every is None or all(each.status == "usage" for each in ticks.values()):
+            break
+        if status == "interrupted" or not _slept(started + schedule.every - time.monotonic()):
+            status = "interrupted"
+            break
+    if as_json:
+        documents = [{"config": str(path), **ticks[path].to_json()} for path in folders]
+        print_json({**(documents[0] if len(documents) == 1 else {"configs": documents}), "status": status})
+    return EXIT_CODES[status]
+
+
+def _folders(paths: Sequence[Path], out: Path | None) -> dict[Path, Path]:
+    folders = {path: (out / path.stem if paths[1:] else out) if out else default_out(path) for path in paths}
+    if len({folder.resolve() for folder in folders.values()}) < len(folders):
+        raise UsageError("Two of these configs would share a folder, since their files have one name. Rename one.")
+    return folders
+
+
+def _tick_all(folders: dict[Path, Path], limit: float | None, is_dry_run: bool, as_json: bool) -> dict[Path, Tick]:
+    ticks = dict.fromkeys(folders, Tick("unfinished", _OUT_OF_TIME))
+    with contextlib.suppress(_OutOfTime), _alarm(limit) as has_rung:
+        # A long bisection goes last, or it would use up every tick's time.
+        for path in sorted(folders, key=lambda path: has_unfinished_work(folders[path])):
+            outcome = _tick(path, folders[path], is_dry_run, as_json)
+            is_stopped = outcome.status == "interrupted"
+            ticks[path] = (
+                replace(outcome, status="unfinished", reason=_OUT_OF_TIME) if is_stopped and has_rung else outcome
+            )
+            _show(path, ticks[path], as_json)
+            if is_stopped:
+                break
+    return ticks
+
+
+def _tick(path: Path, folder: Path, is_dry_run: bool, as_json: bool) -> Tick:
+    try:
+        config = load_config(path)  # each time, so that an edit needs no restart
+    except UsageError as error:
+        return Tick("usage", str(error))
+    with show_progress() as progress:
+        posting = poster(progress, is_dry_run, as_json)
+        if config.github:
+            posting.warn_of_no_token()
+        return tick(Request(config, folder, progress), posting)
+
+
+def _show(path: Path, outcome: Tick, as_json: bool) -> None:
+    is_trouble = outcome.status in ("usage", "infrastructure", "interrupted")
+    page, result = Page(stderr=as_json or is_trouble), outcome.result
+    summary = f"**{inert.code(path.stem)}: {outcome.status}.** {inert.prose(outcome.reason)}"
+    if result and outcome.folder and result.status not in ("infrastructure", "interrupted"):
+        print_summary(result, outcome.folder, stderr=as_json)
+        summary = f"{summary}\n\n{reports.as_markdown(result)}"
+    colour = "red" if is_trouble else "green" if outcome.status == "healthy" else "yellow"
+    page.gap()
+    page.line(f"{path.stem}: {outcome.status}", f"bold {colour}")
+    if not (result and result.reason == outcome.reason):
+        page.line("\n".join(one_line(line, 1000) for line in outcome.reason.splitlines()))
+    page.rows(("fixed", one_line(known.failure.headline, 200)) for known in outcome.fixed)
+    page.rows(("posted", describe_post(posted)) for posted in outcome.posts if posted.action != "printed")
+    with show_progress() as progress:
+        write_step_summary(summary, progress)
+
+
+class _OutOfTime(KeyboardInterrupt):
+    """All the code that cleans up after Ctrl-C does so for this too."""
+
+
+@contextlib.contextmanager
+def _alarm(seconds: float | None) -> Iterator[list[bool]]:
+    rung: list[bool] = []
+
+    def ring(*_: object) -> None:
+        rung.append(True)
+        raise _OutOfTime
+
+    signal.signal(signal.SIGALRM, ring)
+    signal.setitimer(signal.ITIMER_REAL, min(seconds or 0, 1e8))
+    try:
+        yield rung
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _slept(seconds: float) -> bool:
+    try:
+        time.sleep(min(max(seconds, 0), 1e8))
+    except KeyboardInterrupt:
+        return False
+    return True

@@ -1,0 +1,19 @@
+"""GitHub's issues: reading one, and keeping one post for each thing that is said."""
+
+from .board import Board, Post, Posted, PrintingBoard
+from .client import Client, Gone
+from .places import IssueAddress, api_url, parse_issue
+from .summary import write_step_summary
+
+__all__ = [
+    "Board",
+    "Client",
+    "Gone",
+    "IssueAddress",
+    "Post",
+    "Posted",
+    "PrintingBoard",
+    "api_url",
+    "parse_issue",
+    "write_step_summary",
+]

@@ -1,0 +1,8 @@
+"""A bug report in, a config out. Its text is only ever read and written down, never run."""
+
+from .bug_report import BugReport, read_issue, read_log_file
+from .draft import Clue, Draft
+from .drafting import draft_from
+from .writing import Written, write_draft
+
+__all__ = ["BugReport", "Clue", "Draft", "Written", "draft_from", "read_issue", "read_log_file", "write_draft"]

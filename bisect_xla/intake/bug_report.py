@@ -1,0 +1,89 @@
+"""A log or an issue, taken apart into prose and blocks of code or output."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+from collections import deque
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from markdown_it import MarkdownIt
+
+from ..crashes.decoding import BLOCK_SIZE, utf8_blocks
+from ..github import Client, IssueAddress
+from ..model.errors import UsageError
+from ..model.progress import Progress
+from ..redaction import Redactor
+
+_HEAD_BLOCKS, _TAIL_BLOCKS = (1 << 20) // BLOCK_SIZE, (15 << 20) // BLOCK_SIZE
+_LONGEST_MARKDOWN = 1 << 20
+_LONGEST_LINE = 2000
+_NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff|\x00")
+_PREFIX = re.compile(r"^(?:\d{4}-\d\d-\d\dT[\d:.]+Z |\[rank\d+\]: ?)+")  # of GitHub Actions, and of torchrun
+
+
+@dataclass(frozen=True)
+class Block:
+    language: str
+    text: str
+
+
+@dataclass(frozen=True)
+class BugReport:
+    text: str
+    blocks: tuple[Block, ...]
+    issue: IssueAddress | None = None
+    day: str | None = None  # on which it was filed
+
+    @classmethod
+    def of(cls, text: str, issue: IssueAddress | None = None, day: str | None = None) -> BugReport:
+        text = Redactor().text(_NOISE.sub("", text.replace("\r\n", "\n").replace("\xa0", " ")))
+        is_markdown = issue or (len(text) < _LONGEST_MARKDOWN and "```" in text)
+        return cls(text, _blocks(text) if is_markdown else (), issue, day)
+
+    @property
+    def lines(self) -> list[str]:
+        return [_PREFIX.sub("", line).strip() for line in self.text.splitlines() if len(line) <= _LONGEST_LINE]
+
+
+def read_log_file(name: str) -> BugReport:
+    try:
+        with contextlib.nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as stream:
+            return BugReport.of(_both_ends(stream))
+    except OSError as error:
+        raise UsageError(f"Cannot read the log {name}: {error.strerror or error}. Check the path.") from None
+
+
+def read_issue(issue: IssueAddress, progress: Progress) -> BugReport:
+    """With its author's comments, which often bring the script or the trace. Others' tell of other setups."""
+    progress.working(f"Reading {issue}")
+    with contextlib.closing(Client(issue.api, progress)) as client:
+        data = client.persistently(lambda: client.call("GET", issue.path))
+        comments = (
+            client.persistently(lambda: list(client.every(f"{issue.path}/comments"))) if data.get("comments") else []
+        )
+    author = (data.get("user") or {}).get("login")
+    own = [comment.get("body") for comment in comments if (comment.get("user") or {}).get("login") == author]
+    text = "\n\n".join(filter(None, [data.get("title"), data.get("body"), *own]))
+    return BugReport.of(
+        re.sub(r"(?ms)^ *<!--.{0,2000}?-->", "", text), issue, (data.get("created_at") or "")[:10] or None
+    )
+
+
+def _both_ends(stream: BinaryIO) -> str:
+    """Of a huge log: the command and the versions are at its start, and the crash is at its end."""
+    head: list[bytes] = []
+    tail: deque[bytes] = deque(maxlen=_TAIL_BLOCKS)
+    for block in utf8_blocks(stream):
+        (head if len(head) < _HEAD_BLOCKS else tail).append(block)
+    return b"".join([*head, *tail]).decode(errors="replace")
+
+
+def _blocks(markdown: str) -> tuple[Block, ...]:
+    # Without HTML, a fence counts even where it follows <details> with no empty line between.
+    tokens = MarkdownIt("commonmark", {"html": False}).parse(markdown)
+    return tuple(
+        Block(token.info.strip().lower(), token.content) for token in tokens if token.type in ("fence", "code_block")
+    )

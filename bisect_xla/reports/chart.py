@@ -1,0 +1,124 @@
+"""Lays the timeline out for drawing. A search crowds round its answer, so columns are events rather than commits."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ..model.pair import REPOS, Repo
+from ..model.result import Course, Result
+from .probes import Probe
+
+_MOST_COLUMNS = 36  # of commits that are shown only because there is room
+_MOST_DOTS = 5  # on one lane of a gap
+
+
+@dataclass(frozen=True)
+class Dot:
+    x: float  # in per cent of the width, as all of these
+    repo: Repo
+    is_named: bool = False
+    is_folded: bool = False  # one of a few that stand for a gap's commits
+
+
+@dataclass(frozen=True)
+class Gap:
+    x: float
+    steps: int
+
+
+@dataclass(frozen=True)
+class Rung:
+    """A tested pair: a mark, joined to its commit on each lane."""
+
+    x: float
+    ends: tuple[float, float]
+    probe: Probe
+
+    @property
+    def is_on_the_timeline(self) -> bool:
+        return self.ends == (self.x, self.x)
+
+
+@dataclass(frozen=True)
+class Bar:
+    x: float
+    probability: float
+    name: str
+    is_tallest: bool
+
+
+@dataclass
+class Chart:
+    columns: int
+    dots: list[Dot] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    rungs: list[Rung] = field(default_factory=list)
+    bars: list[Bar] = field(default_factory=list)
+    span: tuple[float, float] | None = None  # where the change lies
+
+
+def chances(result: Result) -> dict[str, float]:
+    """By a suspect's hash or name."""
+    if result.status != "found":
+        return {suspect.commit.sha: suspect.probability for suspect in result.suspects} | result.suspect_releases
+    return dict.fromkeys(result.course.arrivals if result.course else (), result.confidence or 0)
+
+
+def lay_out(result: Result, course: Course, probes: list[Probe]) -> Chart:
+    suspects = {course.arrivals[name]: (name, p) for name, p in chances(result).items() if name in course.arrivals}
+    at_position: dict[int, list[Probe]] = defaultdict(list)
+    for probe in probes:
+        at_position[probe.position].append(probe)
+    places = {at for probe in probes for at in course.places[probe.pair.key]}
+    shown = _shown({0, len(course.steps), *places}, sorted(suspects, key=lambda at: -suspects[at][1]))
+
+    first_column: dict[int, int] = {}
+    columns = 0
+    for before, at in pairwise([shown[0] - 1, *shown]):
+        first_column[at] = columns = columns + (at - before > 1)  # a gap takes one
+        columns += max(len(at_position[at]), 1)
+
+    def x(column: float) -> float:
+        return round(100 * (column + 0.5) / columns, 3)
+
+    chart, named = Chart(columns), {commit.sha for commit in result.culprits}
+    totals: list[tuple[float, float, str]] = []
+    for before, at in pairwise([shown[0] - 1, *shown]):
+        column = first_column[at]
+        if at - before > 1:
+            chart.gaps.append(Gap(x(column - 1), at - before - 1))
+            folded = Counter(repo for step in range(before + 1, at) for repo in _moved(course, step))
+            for repo, commits in folded.items():
+                dots = min(commits, _MOST_DOTS)
+                offsets = ((dot - (dots - 1) / 2) / _MOST_DOTS for dot in range(dots))
+                chart.dots += [Dot(x(column - 1 + offset), repo, is_folded=True) for offset in offsets]
+            if inside := [suspects[step][1] for step in range(before + 1, at) if step in suspects]:
+                totals.append((x(column - 1), sum(inside), f"{len(inside):,} together"))
+        name, probability = suspects.get(at, ("", 0.0))
+        chart.dots += [Dot(x(column), repo, name in named) for repo in _moved(course, at)]
+        if name:
+            totals.append((x(column), probability, name[:10]))
+        for extra, probe in enumerate(at_position[at]):
+            here, (pytorch, xla) = x(column + extra), course.places[probe.pair.key]
+            ends = (here, here) if pytorch == xla else (x(first_column[pytorch]), x(first_column[xla]))
+            chart.rungs.append(Rung(here, ends, probe))
+    tallest = max(totals, key=lambda total: total[1], default=None)
+    chart.bars = [Bar(*total, is_tallest=total is tallest) for total in totals]
+    if totals:
+        half = 50 / columns
+        chart.span = (round(totals[0][0] - half, 3), round(totals[-1][0] + half, 3))
+    return chart
+
+
+def _shown(needed: set[int], wanted: list[int]) -> list[int]:
+    """A gap of one commit would save no room."""
+    shown = needed | set(wanted[: max(_MOST_COLUMNS - len(needed), 0)])
+    return sorted(shown | {at + 1 for at in shown if at + 2 in shown})
+
+
+def _moved(course: Course, position: int) -> tuple[Repo, ...]:
+    """The repositories whose commits arrive there."""
+    repo = course.steps[position - 1] if 0 < position <= len(course.steps) else None
+    return (repo,) if repo else REPOS

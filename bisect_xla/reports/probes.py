@@ -1,0 +1,81 @@
+"""A job's trials, pair by pair, and the lines of their logs that are worth showing."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from ..model.failure import Failure
+from ..model.pair import Pair
+from ..model.result import Result, Side
+from ..model.text import count, one_line
+from ..model.trial import TROUBLE, Trial
+from . import digest
+
+Sign = Literal["passes", "fails", "other", "untested"]
+
+_SIGNATURE_FRAMES = 3  # as many as a fingerprint has
+
+
+@dataclass(frozen=True)
+class Probe:
+    number: int  # in the order in which they were first tried, from 1
+    position: int
+    trials: tuple[Trial, ...]
+
+    @property
+    def pair(self) -> Pair:
+        return self.trials[-1].pair
+
+    @property
+    def sign(self) -> Sign:
+        signs = set(map(sign, self.trials))
+        by_weight: tuple[Sign, ...] = ("fails", "passes", "other", "untested")
+        return next(each for each in by_weight if each in signs)
+
+    @property
+    def side(self) -> Side:
+        outcomes = Counter(trial.outcome for trial in self.trials)
+        return Side(self.pair, outcomes["pass"] + outcomes["target"], outcomes["target"])
+
+    @property
+    def seen(self) -> str:
+        side = self.side
+        if not side.runs:
+            return TROUBLE[self.trials[-1].outcome]
+        return digest.tally(side) if side.failures else f"passed {count(side.runs, 'run')}"
+
+
+def sign(trial: Trial) -> Sign:
+    signs: dict[str, Sign] = {"pass": "passes", "target": "fails", "other": "other"}
+    return signs.get(trial.outcome, "untested")
+
+
+def probes(result: Result) -> list[Probe]:
+    """Oldest first. A pair off the timeline goes with the commit that moved, rather than the one that was held."""
+    trials: dict[str, list[Trial]] = defaultdict(list)
+    for trial in result.trials:
+        trials[trial.pair.key].append(trial)
+    places = {key: result.course.places[key] if result.course else (0, 0) for key in trials}
+    pytorch, xla = (Counter(place[lane] for place in places.values()) for lane in (0, 1))
+    positions = {key: p if pytorch[p] < xla[x] else x for key, (p, x) in places.items()}
+    found = [Probe(number, positions[key], tuple(own)) for number, (key, own) in enumerate(trials.items(), start=1)]
+    return sorted(found, key=lambda probe: probe.position)
+
+
+def excerpt(result: Result, trial: Trial) -> tuple[str, ...]:
+    return (trial.failure.excerpt if trial.failure else ()) or result.tails.get(trial.attempt.log, ())
+
+
+def highlighted(line: str, failure: Failure | None) -> list[tuple[str, bool]]:
+    """The line in pieces, each with whether it is part of what the failure is known by."""
+    line = one_line(line, 400, keep_indent=True)
+    if failure is None:
+        return [(line, False)]
+    message = one_line(digest.shortened([failure.raw_message or ""])[0], 400).rstrip("…")[:120]
+    words = filter(None, [message, failure.exception, failure.signal, *failure.frames[:_SIGNATURE_FRAMES]])
+    pattern = "|".join(re.escape(word[:400]) for word in sorted(words, key=len, reverse=True))
+    pieces = re.split(rf"(?<!\w)({pattern})", line) if pattern else [line]
+    return [(piece, index % 2 == 1) for index, piece in enumerate(pieces) if piece]

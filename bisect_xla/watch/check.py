@@ -1,0 +1,45 @@
+"""Tests the newest pair."""
+
+from __future__ import annotations
+
+from ..config import End
+from ..driver import Request
+from ..driver.loop import Bisection
+from ..driver.pins import Pins, pin_job
+from ..model.errors import UsageError
+from ..model.pair import Pair
+from .ends import leaves_no_range, newest
+from .memory import Memory
+from .survey import Survey
+
+
+def check_newest(request: Request, memory: Memory) -> Survey:
+    """In a job that starts at the last good pair, so that a bisection can use its builds and runs."""
+    config = request.config
+    for good in dict.fromkeys([*(passed.end for passed in memory.passed[:2]), config.good]):
+        try:
+            return _check(request, memory, good)
+        except UsageError as error:
+            if good is None or not leaves_no_range(error, good, config):
+                raise
+    return _check(request, memory, None)
+
+
+def _check(request: Request, memory: Memory, good: End | None) -> Survey:
+    pin_job(request.folder, Pins(good, newest(request.config)))
+    with request.open("exclusive") as job:
+        bisection = Bisection(job)
+        pair, is_choosy = _newest_pair(bisection), job.hunt.expected is not None
+        while True:
+            survey = Survey(job.config, memory.standing, bisection.evidence.of(pair), is_choosy)
+            if survey.is_complete:
+                return survey
+            bisection.test(pair)
+
+
+def _newest_pair(bisection: Bisection) -> Pair:
+    """Never a hybrid, which can fail from the mismatch alone."""
+    job, stops = bisection.job, bisection.search.terrain.stops
+    return (
+        stops[-1].pair if stops and not job.config.search.compile else bisection.search.cheapest(job.timeline.pairs[-1])
+    )

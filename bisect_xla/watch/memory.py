@@ -1,0 +1,123 @@
+"""What one tick leaves for the next, in DIR/watch/memory.json. Each tick's trials are in a job's folder beside it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..config import End
+from ..model.errors import UsageError
+from ..model.failure import Failure
+from ..model.pair import Pair
+from ..model.result import Side, Status
+from ..model.stored import from_stored, to_stored
+from ..storage import remove_tree, write_whole
+
+FORMAT = 1
+_PAIRS_REMEMBERED = 100
+_QUIET_TICKS_KEPT = 14
+
+
+@dataclass
+class Passed:
+    """A pair that was the newest, and never failed."""
+
+    pair: Pair
+    end: End  # how a job names it
+    runs: int  # over all ticks
+
+
+@dataclass
+class Sighting:
+    """A failure that is being bisected."""
+
+    failure: Failure
+    seen: Side
+    end: End
+
+
+@dataclass
+class Known:
+    failure: Failure  # frozen, like a job's
+    key: str  # by which its issue is found
+    tick: int  # whose folder has its report
+    seen: Side  # the pair that last showed it, with the counts of all ticks that did
+    status: Status
+    reason: str
+    is_regression: bool  # nothing else is ever posted
+    config: str  # a digest. What was no regression is looked into again after an edit.
+    post: str = ""  # the key of its report's post
+    issue: int | None = None  # once that is posted
+    url: str | None = None
+    fixed: Side | None = None
+    is_fix_posted: bool = False
+
+
+@dataclass
+class Memory:
+    format: int = FORMAT
+    ticks: int = 0
+    is_checking: bool = False  # the last tick was stopped while it tested the newest pair
+    bisecting: Sighting | None = None
+    passed: list[Passed] = field(default_factory=list)  # the newest first
+    known: list[Known] = field(default_factory=list)
+
+    @property
+    def standing(self) -> list[Known]:
+        return [known for known in self.known if not known.fixed]
+
+    def remember_passes(self, passed: Passed) -> None:
+        passed.runs += sum(earlier.runs for earlier in self.passed if earlier.end == passed.end)
+        self.passed = [passed, *(p for p in self.passed if p.end != passed.end)][:_PAIRS_REMEMBERED]
+
+
+def watch_folder(out: Path) -> Path:
+    return out / "watch"
+
+
+def job_folder(out: Path, tick: int) -> Path:
+    return watch_folder(out) / f"{tick:04}"
+
+
+def load(out: Path) -> Memory:
+    path = watch_folder(out) / "memory.json"
+    if not path.exists():
+        return Memory(ticks=max(_ticks_on_disk(out), default=0))
+    try:
+        text = path.read_text(encoding="utf-8")
+        if (version := json.loads(text)["format"]) > FORMAT:
+            raise UsageError(f"{path} has format {version}, from a newer bisect-xla. Upgrade, or pass another --out.")
+        return from_stored(Memory, text)
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(
+            f"{path} is damaged. Remove it to start over; issues that it opened are found again."
+        ) from None
+
+
+def save(out: Path, memory: Memory) -> None:
+    write_whole(watch_folder(out) / "memory.json", to_stored(memory, indent=2) + "\n")
+
+
+def forget_quiet_ticks(out: Path, memory: Memory) -> None:
+    for tick in _ticks_on_disk(out):
+        if tick <= memory.ticks - _QUIET_TICKS_KEPT and not (job_folder(out, tick) / "report.json").exists():
+            remove_tree(job_folder(out, tick))
+
+
+def has_unfinished_work(out: Path) -> bool:
+    with contextlib.suppress(UsageError, OSError):
+        memory = load(out)
+        return memory.is_checking or memory.bisecting is not None
+    return False
+
+
+def latest_job(out: Path) -> Path | None:
+    """The folder of the last tick that bisected."""
+    folders = (job_folder(out, tick) for tick in sorted(_ticks_on_disk(out), reverse=True))
+    return next((folder for folder in folders if (folder / "report.json").exists()), None)
+
+
+def _ticks_on_disk(out: Path) -> list[int]:
+    return [int(folder.name) for folder in watch_folder(out).glob("[0-9]*") if folder.name.isdecimal()]

@@ -1,0 +1,89 @@
+"""What the newest pair's trials show, and whether that is enough. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..config import Config
+from ..model.failure import Failure
+from ..model.result import Side
+from ..model.trial import Trial
+from ..search import Rules, Tally
+from ..verdicts import Target
+from .memory import Known
+from .odds import passes_to_rule_out
+
+_SIGHTINGS = 2  # one stray flake is not worth a build
+_MOST_STRAYS = 12
+
+
+def is_same(config: Config, known: Failure, seen: Failure) -> bool:
+    """Where the logs cannot tell, failures that look alike count as one, or each tick would report it anew."""
+    match = Target(config.expect, known).match(seen)
+    return config.expect.any or (known.fingerprint == seen.fingerprint if match.same is None else match.same)
+
+
+class Survey:
+    def __init__(self, config: Config, standing: Sequence[Known], trials: Sequence[Trial], is_choosy: bool) -> None:
+        """With `is_choosy`, the config says which failure it is about, and any other is no evidence."""
+        self.trials, self.standing = trials, standing
+        self.rules = Rules(config.search.confidence, config.search.min_rate)
+        self._least_runs = config.watch.runs
+        counted = ("target",) if is_choosy else ("target", "other")
+        failures = [trial.failure for trial in trials if trial.outcome in counted and trial.failure]
+        self.passes = sum(trial.outcome == "pass" for trial in trials)
+        self.runs = self.passes + len(failures)
+        self._tally = Tally.of(("target" if t.outcome in counted else t.outcome for t in trials), is_end=True)
+        self._is_learning = is_choosy and any(trial.provisional for trial in trials)
+        self.known: dict[str, int] = {}  # how often each showed, by its key
+        self._unknown: list[list[Failure]] = []
+        for failure in failures:
+            if known := next((k for k in standing if is_same(config, k.failure, failure)), None):
+                self.known[known.key] = self.known.get(known.key, 0) + 1
+            elif group := next((g for g in self._unknown if is_same(config, g[0], failure)), None):
+                group.append(failure)
+            else:
+                self._unknown.append([failure])
+
+    @property
+    def new(self) -> tuple[Failure, Side] | None:
+        group = max(self._unknown, key=len, default=[])
+        return (group[0], self.side(len(group))) if len(group) >= _SIGHTINGS else None
+
+    @property
+    def strays(self) -> list[Failure]:
+        return [group[0] for group in self._unknown if len(group) < _SIGHTINGS]
+
+    @property
+    def is_untestable(self) -> bool:
+        return self._tally.untestable or len(self.strays) >= _MOST_STRAYS
+
+    @property
+    def is_complete(self) -> bool:
+        if self.is_untestable:
+            return True
+        if self.runs < self._least_runs:
+            return False
+        if self.new:
+            return True
+        if (self.strays or self._is_learning) and self.runs < self.rules.passes_to_clear:
+            return False
+        return bool(self.known) or all(self._is_ruled_out(known) for known in self._may_be_fixed)
+
+    @property
+    def fixed(self) -> list[Known]:
+        """Only passes count: a run that fails in another way may not have got as far."""
+        return [known for known in self._may_be_fixed if self._is_ruled_out(known)]
+
+    def side(self, failures: int) -> Side:
+        return Side(self.trials[-1].pair, self.passes + failures, failures)
+
+    @property
+    def _may_be_fixed(self) -> list[Known]:
+        """Nothing has fixed a regression while the pair is the very one that showed it."""
+        pair = self.trials[-1].pair
+        unseen = (known for known in self.standing if known.key not in self.known)
+        return [known for known in unseen if known.seen.pair.key != pair.key or not known.is_regression]
+
+    def _is_ruled_out(self, known: Known) -> bool:
+        return self.passes >= passes_to_rule_out(known.seen, self.rules)
