@@ -1,6 +1,7 @@
 """report.html, in a real browser."""
 
 import shutil
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -79,6 +80,12 @@ def test_it_fits_a_phone(show, result):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     lefts = [probe.bounding_box()["x"] for probe in page.locator(".probe").all()]
     assert min(after - before for before, after in pairwise(lefts)) >= 18
+
+
+def test_a_chart_that_is_wider_than_a_phone_opens_at_the_answer(show):
+    crowded = filled_with("text", size=60)
+    page = show(replace(crowded, suspects=crowded.suspects[40:41]), width=360, is_mobile=True)
+    assert 0 < page.locator(".figure").bounding_box()["x"] < 360 and page.evaluate("scrollY") == 0
 
 
 def test_hostile_text_adds_nothing_to_the_page(show):

@@ -26,8 +26,8 @@ _WORKED = re.compile(
 )
 _WORKS = re.compile(r"[ `*)]*(?:still )?(?:work(?:s|ed)|pass(?:es|ed)|(?:was|is) (?:fine|ok))\b", re.IGNORECASE)
 _FAILS = re.compile(
-    r"\b(?:(?:fail(?:s|ed|ing)?|crash(?:es|ed)?|segfaults?|broken?|breaks|started|but not|(?:not|\w+n't|no longer) works?)"
-    rf" (?:on|in|with|since)|(?:upgrad|updat)\w+ (?:from \S+ )?to|first bad(?: is| was)?){_FILLER}",
+    r"\b(?:(?:fail(?:s|ed|ing)?|crash(?:es|ed)?|segfaults?|broken?|breaks|started|but not"
+    rf"|(?:not|\w+n't|no longer) works?) (?:on|in|with|since)|(?:upgrad|updat)\w+ (?:from \S+ )?to|first bad(?: is| was)?){_FILLER}",
     re.IGNORECASE,
 )
 _INSTALLED = re.compile(rf"\b{_PACKAGE}(?:\.__version__|(?i: commit(?: id)?))?{_FILLER}|XLA Commit ID: ", re.IGNORECASE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..model.failure import Failure
-from ..model.pair import Pair
+from ..model.pair import REPOS, Pair
 from ..model.result import Result, Side
 from ..model.text import count, one_line
 from ..model.trial import TROUBLE, Trial
@@ -61,6 +61,11 @@ def probes(result: Result) -> list[Probe]:
     places = {key: result.course.places[key] if result.course else (0, 0) for key in trials}
     pytorch, xla = (Counter(place[lane] for place in places.values()) for lane in (0, 1))
     positions = {key: p if pytorch[p] < xla[x] else x for key, (p, x) in places.items()}
+    if held := result.held:
+        moved = 1 - REPOS.index(held.repo)
+        positions |= {
+            key: places[key][moved] for key, own in trials.items() if own[0].pair.commit(held.repo) == held.sha
+        }
     found = [Probe(number, positions[key], tuple(own)) for number, (key, own) in enumerate(trials.items(), start=1)]
     return sorted(found, key=lambda probe: probe.position)
 
@@ -75,7 +80,8 @@ def highlighted(line: str, failure: Failure | None) -> list[tuple[str, bool]]:
     if failure is None:
         return [(line, False)]
     message = one_line(digest.shortened([failure.raw_message or ""])[0], 400).rstrip("…")[:120]
-    words = filter(None, [message, failure.exception, failure.signal, *failure.frames[:_SIGNATURE_FRAMES]])
-    pattern = "|".join(re.escape(word[:400]) for word in sorted(words, key=len, reverse=True))
+    frames = [frame for frame in failure.frames[:_SIGNATURE_FRAMES] if frame != "<module>"]
+    names = [rf"{re.escape(name[:400])}(?!\w)" for name in (failure.exception, failure.signal, *frames) if name]
+    pattern = "|".join(filter(None, [re.escape(message), *sorted(names, key=len, reverse=True)]))
     pieces = re.split(rf"(?<!\w)({pattern})", line) if pattern else [line]
     return [(piece, index % 2 == 1) for index, piece in enumerate(pieces) if piece]
