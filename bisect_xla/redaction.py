@@ -14,28 +14,30 @@ REDACTED = "[redacted]"
 _SHORTEST = 8  # a shorter value, such as `1` or `cpu`, would be found all over a log
 _BLOCK = 8 << 20
 _WORDS = "TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|(?:API|ACCESS|PRIVATE|SECRET)_KEY"
-_SECRET_NAME = re.compile(rf"(?:\w*_)?(?:{_WORDS})", re.IGNORECASE)
+_SECRET_NAME = re.compile(rf"\w*(?:{_WORDS})", re.IGNORECASE)
+_IS = r"""["']?(?:=|: )["']?"""
+# Logs are judged after this, so a shape must not swallow words such as `PAD_TOKEN=tokenizer.pad_token_id`.
+_RANDOM = r"(?=[\w.~+/=%-]{0,200}\d)[\w+%][\w.~+/=%-]{11,}"
 
 # Each begins with a literal, which is what makes a regex quick on a large log. The first group is kept.
 _SHAPES = [
     re.compile(shape)
     for shape in (
-        r"(://)[^/\s:@]*:[^/\s]+(?=@[\w\[])",
-        r"(https://)[^/\s:@\[]+(?=@[\w\[])",
+        r"(://)[^/\s:@?]{0,200}:[^/\s?]{1,500}(?=@[\w\[])",
+        r"(https://)[^/\s:@?\[]{1,500}(?=@[\w\[])",
         r"()gh[pousr]_[A-Za-z0-9]{30,}",
         r"()github_pat_\w{30,}",
         r"()hf_[A-Za-z0-9]{30,}",
         r"()AKIA[A-Z0-9]{16}\b",
+        r"()ASIA[A-Z0-9]{16}\b",
         r"()AIza[\w-]{35}",
         r"()ya29\.[\w.-]{30,}",
         r"()xox[abprs]-[\w-]{20,}",
-        r"(uthorization[\"']?: [\"']?(?:[Bb]earer|[Bb]asic|token) )[\w.~+/=-]{8,}",
-        r"(ignature=)[\w%+/=-]{16,}",
         r"(PRIVATE KEY-----(?:\s|\\n)+)(?:[A-Za-z0-9+/=]{4,}(?:\s|\\n)+)+",
-        *(
-            rf"({word}=[\"']?)(?![/$\[])[^\s\"']{{{_SHORTEST},}}"
-            for word in ("_TOKEN", "_SECRET", "PASSWORD", "_API_KEY", "_ACCESS_KEY")
-        ),
+        rf"(PASSWORD{_IS})(?![/$\[]|os\.)[^\s\"']{{{_SHORTEST},}}",
+        *(rf"({word}{_IS}(?i:bearer|basic|token) )[\w.~+/=-]{{8,}}" for word in ("uthorization", "UTHORIZATION")),
+        *(rf"({mark}(?i:[\w-]{{0,30}}(?:signature|token)|sig)=)[\w.~+/=%-]{{16,}}" for mark in (r"\?", "&")),
+        *(rf"({word}{_IS}){_RANDOM}" for word in ("TOKEN", "SECRET", "SECRET_KEY", "API_KEY", "ACCESS_KEY")),
     )
 ]
 

@@ -110,6 +110,8 @@ def test_each_public_report_gives_a_valid_config(tmp_path):
         ("It works on v2.10 but not in 2.11.", "2.10", "2.11"),
         ("After upgrading from 2.4.0 to 2.5.1 it dies", "2.4.0", "2.5.1"),
         ("torch_xla 2.3 works fine. torch_xla version: nightly 20240611", "2.3", "2024-06-11"),
+        ("This did not happen with torch_xla 2.5.\n- torch_xla version: 2.6.0", "2.5", "2.6.0"),
+        ("torch_xla version: 2.8 nightly\ntorch_xla nightly 2.8\ntorch_xla 2.6.0-rc1", None, "latest"),
         ("It doesn't work on 2.6.0", None, "2.6.0"),
         ("Last good: 2025-04-20, fails since 2025-04-26", "2025-04-20", "2025-04-26"),
         ("2025-03-01 10:00:00.1: F a.cc:1] Check failed", None, "2025-03-01"),
@@ -130,6 +132,7 @@ def test_versions(text, good, bad):
             "python -m torch.distributed.run --nproc 2 test/t.py",
         ),
         ("FAILED test/test_ops.py::Ops::test_a - ValueError", "python -m pytest test/test_ops.py::Ops::test_a"),
+        ("~/xla$ pytest test/spmd -k a", "python -m pytest test/spmd -k a"),
         ("$ gdb -ex run --args python a.py", "python a.py"),
         ("test_a (__main__.Ops) ... ok\ntest_b (__main__.Ops) ... Segmentation fault", "python repro.py Ops.test_b"),
         ("python is slow\npython setup.py develop\n" + TRACEBACK, "python train.py"),
@@ -138,6 +141,35 @@ def test_versions(text, good, bad):
 )
 def test_commands(text, command):
     assert drafted(text)["reproducer.command"][0] == command
+
+
+PROGRAM = "```\nimport torch_xla\nPAD_TOKEN=tokenizer.pad_token_id\n```\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "clue"),
+    [
+        ("XLA backend [CPU/TPU]: TPU\nWith PJRT_DEVICE=CPU it works", "reproducer.device", ("tpu", False)),
+        ("Defaulting to PJRT_DEVICE=CPU", "reproducer.device", ("cpu", True)),
+        ("`python a.py` fails and `XLA_A=1 python a.py` passes", "reproducer.env.XLA_A", ("1", True)),
+        ("`python a.py` fails, but not after\n```\nexport XLA_A=1\n```", "reproducer.env.XLA_A", ("1", True)),
+        ("`python -c 'print(torch_xla.__version__)'`", "reproducer.command", ("python repro.py", False)),
+        ("`python a.py --data <path> -n 3`", "reproducer.command", ("python a.py --data", True)),
+        ("python a.py dies", "reproducer.command", ("python a.py dies", True)),
+        ("`python test/test_a.py`", "reproducer.command", ("python test/test_a.py", False)),
+        ("I use torch_xla 2.6.0", "bad", ("2.6.0", True)),
+        (f"```\n{TRACEBACK}```\n```\nSegmentation fault\n```", "expect.log", ("crash.log", True)),
+    ],
+)
+def test_what_a_person_only_mentions_is_a_guess(text, key, clue):
+    assert drafted(PROGRAM + text)[key] == clue
+
+
+def test_a_script_is_saved_as_it_is_or_with_a_word_on_it():
+    draft = draft_from(BugReport.of(PROGRAM), {})
+    assert (draft.script[1], draft.todo[1:]) == (PROGRAM[4:-4], [])
+    draft = draft_from(BugReport.of(PROGRAM.replace("PAD_TOKEN", f"login('hf_{'a1' * 17}'); x") * 2), {})
+    assert "hf_" not in draft.script[1] and "2 programs" in draft.todo[1] and "secret" in draft.todo[2]
 
 
 @pytest.mark.parametrize("value", ["null", "a: b # c", "{x}", "on", "é\u2028x", "'", "010", ""])

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from bisect_xla.config import load_config
 from bisect_xla.redaction import Redactor
 
 from .support.github import REPO, TOKEN
@@ -23,6 +24,10 @@ FILLER = "aB3" * 12
         f"https://{FILLER}@example.com/x",
         f"'Authorization': 'Bearer {FILLER}'",
         f"x.whl?X-Goog-Signature={FILLER}&a=1",
+        f"AUTHORIZATION: basic {FILLER}",
+        f"{{'HF_TOKEN': '{FILLER}'}}",
+        f"?a=1&sig={FILLER}",
+        f"SECRET_KEY={FILLER}",
         f"WANDB_API_KEY={FILLER}",
         f"-----BEGIN PRIVATE KEY-----\n{FILLER}\n{FILLER}\n-----END PRIVATE KEY-----",
     ],
@@ -36,7 +41,15 @@ def test_ordinary_text_is_left_alone(monkeypatch):
     for name, value in {"MAX_TOKENS": "100000000", "SHORT_TOKEN": "1", "APP_CREDENTIALS": __file__}.items():
         monkeypatch.setenv(name, value)
     text = f"100000000 1 {__file__} ssh://git@github.com/a/b http://localhost:80/a@b hf_hub_download EOS_TOKEN=2"
+    text += " no kernel for signature=bfloat16_bfloat16_matmul EOS_TOKEN='<|endoftext|>' http://h:80?to=a@b.c"
     assert Redactor().text(text) == text
+
+
+@pytest.mark.parametrize("typed", ["abc", "'#it''s-long-enough'", "|\n      two\n      lines"])
+def test_the_config_is_shown_without_its_secrets_and_still_loads(tmp_path, typed):
+    text = "bad: latest\nreproducer:\n  env:\n    PGPASSWORD: {}\n  command: é\n"
+    (tmp_path / "c.yaml").write_text(text.format(typed))
+    assert load_config(tmp_path / "c.yaml").text == text.format('"[redacted]"')
 
 
 def test_a_log_keeps_its_other_bytes(tmp_path):

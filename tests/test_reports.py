@@ -106,6 +106,6 @@ def test_an_unfinished_job_is_reported_as_it_stands_and_not_posted(world, github
     assert "no job" in cli("report", *arguments).stderr
     cli("try", *arguments, "bad", "-n", 2)
     assert cli("report", *arguments).returncode == 0
-    assert world.report()["culprits"] == [] and "has not finished" in (world.out / "report.html").read_text()
+    assert world.report()["culprits"] == [] and "Not finished" in (world.out / "report.html").read_text()
     refused = cli("report", *arguments, "--issue", "acme/xla#1")
     assert refused.returncode == 2 and "not finished" in refused.stderr and not github.requests

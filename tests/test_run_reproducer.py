@@ -1,5 +1,7 @@
 """What a reproducer is given, and what it is kept from."""
 
+import re
+
 import pytest
 
 from bisect_xla.config.commands import named_files, script_of
@@ -50,8 +52,8 @@ def test_tokens_reach_neither_builds_nor_reproducers(world, runtime, monkeypatch
         runtime={**runtime, "pass_env": ["WANTED"]},
     )
     logs = "".join(log.read_text() for log in world.out.glob("logs/*"))
-    assert "BISECT_OUT=" in logs and "WANTED=asked-for" in logs
-    assert "hunter2" not in logs
+    assert "BISECT_OUT=" in logs and "WANTED=[redacted]" in logs
+    assert set(re.findall(r"(\w+)=\S*?\[redacted]", logs.replace("\0", "\n"))) == {"WANTED"} and "hunter2" not in logs
 
 
 TEST = """\

@@ -77,7 +77,7 @@ def test_without_a_compiler_that_commit_is_only_likely(world, amid_native_commit
     assert (done.returncode, report["reason_code"], report["culprits"]) == (3, "unconfirmed_hybrid", [])
     assert (report["likely"]["commit"], compiled(report), len(report["suspects"])) == (amid_native_commits, 0, 12)
     assert f"likely     xla {amid_native_commits[:10]}" in done.stdout
-    assert f"**Likely, not confirmed:** xla `{amid_native_commits[:10]}`" in (world.out / "report.md").read_text()
+    assert f"likely, not confirmed: `{amid_native_commits[:10]}`" in (world.out / "report.md").read_text()
     confirmed = world.run()
     assert (culprits(confirmed), confirmed["trials"][: len(report["trials"])]) == (
         [amid_native_commits],

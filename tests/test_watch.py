@@ -3,17 +3,24 @@ import shutil
 import signal
 import subprocess
 import time
+from dataclasses import replace
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 
-from bisect_xla.config import End, load_config
+from bisect_xla.config import End, Search, load_config
 from bisect_xla.driver import Poster, Request
+from bisect_xla.engines.guest.describe_python import shared_library
 from bisect_xla.model.progress import Progress
+from bisect_xla.model.result import Side
 from bisect_xla.watch import tick as tick_once
+from bisect_xla.watch.chase import is_regression
 from bisect_xla.watch.ends import newest
 
 from .support.github import APP, REPO
+from .support.results import FOUND, GOOD
+from .support.wheel_world import WheelWorld
 from .support.world import EXCEPTION, OTHER_EXCEPTION, SEGFAULT, cli, cli_command, culprits
 
 WATCHED = {"github": {"repo": REPO}, "runtime": {"retries": 0}}
@@ -66,6 +73,34 @@ def test_a_week_of_ticks_gives_exactly_the_right_posts(world, github):
     assert [comment.splitlines()[0] for comment in github.own_comments()] == ["## Fixed"] * 2
     assert day() == ("healthy", 0, [])
     assert cli("report", config, "--out", world.out, "--json").stdout.count(second) >= 1
+
+
+@pytest.mark.parametrize("search", [{"depth": "nightly"}, {"compile": False}], ids=["nightly", "no compiler"])
+def test_nightlies_are_watched_with_no_build(tmp_path, github, search):
+    world = WheelWorld(tmp_path)
+    world.night()
+
+    def next_night(**change):
+        world.python(**change)
+        world.native()
+        world.night()
+        return tick_once(Request(load_config(world.config(**WATCHED, search=search)), world.out), Poster(Progress()))
+
+    ticks = [next_night(), next_night(run=EXCEPTION), next_night(), next_night(run="pass")]
+    assert [each.status for each in ticks] == ["healthy", "found", "known", "healthy"]
+    assert ticks[1].result.totals.builds == 0 and github.own_comments()[0].startswith("## Fixed")
+    assert github.take_writes() == [("POST", "issues"), ("POST", "issues/1/comments")]
+
+
+def test_releases_are_watched_from_the_very_first(world, index, tick):
+    if shared_library() is None:
+        pytest.skip("releases need a Python with a shared libpython")
+    index.add_dependencies()
+    world.write("repro.py", "import torch_xla\ntorch_xla.run()")
+    for version, code, status in (("2.8.0", "pass", "healthy"), ("2.9.0", EXCEPTION, "found")):
+        index.add_torch(version)
+        index.add_torch_xla(version, code)
+        assert tick(good="2.8.0", repos=None, prebuilt="pypi", search={"depth": "release"})["status"] == status
 
 
 def test_passes_add_up_while_nothing_changes(world, tick):
@@ -126,6 +161,75 @@ def test_a_change_of_the_machine_is_not_posted_nor_bisected_twice(world, github,
     first, second = tick(), tick()
     assert first["status"] == second["status"] == "good_end_fails" and "used to pass" in second["reason"]
     assert "trials" not in second and not github.requests
+
+
+def test_a_regression_that_looks_like_yesterdays_fault_is_still_found(world, github, tick):
+    world.write(
+        "repro.py", f"import os, plugin\nplugin.run()\nos._exit(os.path.exists({str(world.folder / 'fault')!r}))"
+    )
+    world.write("fault", "")
+    world.pad(2)
+    assert tick()["status"] == "good_end_fails"
+    (world.folder / "fault").unlink()
+    culprit = world.plant("import os; os._exit(1)")
+    assert culprits(tick()) == [culprit] and list(github.issues) == [1]
+
+
+def test_a_lucky_pass_and_a_spent_budget_make_no_regression():
+    config = SimpleNamespace(search=Search())
+    lucky = replace(FOUND, status="range", reason_code="budget", good=Side(GOOD, 1, 0), confidence=0.83)
+    assert not is_regression(lucky, config) and is_regression(replace(lucky, good=Side(GOOD, 5, 0)), config)
+
+
+def test_a_budget_that_ends_too_soon_is_no_success(world, github, tick):
+    world.plant()
+    assert [tick(search={"budget": "0.01s"})["status"] for _ in range(2)] == ["inconclusive"] * 2
+    assert not github.requests and tick()["status"] == "found"
+
+
+def test_an_edited_reproducer_fixes_nothing_and_the_return_is_announced(world, github, tick):
+    world.plant()
+    tick()
+    reproducer = (world.folder / "repro.py").read_text()
+    world.write("repro.py", "")
+    world.pad(1)
+    tick()
+    assert github.own_comments()[0].startswith("## No longer reproduces")
+    github.issues[1]["state"] = "closed"
+    world.write("repro.py", reproducer)
+    assert tick()["status"] == "found" and github.issues[1]["state"] == "open" and len(github.own_comments()) == 2
+
+
+def test_a_fix_between_two_ticks_is_noticed_and_its_refusal_holds_nothing_back(world, github, tick):
+    world.plant()
+    tick()
+    world.xla.commit(run="pass")
+    world.plant(SEGFAULT)
+    github.faults = [(403, {}, "Unable to create comment because issue is locked.")]
+    second = tick()
+    assert (second["status"], second["fixed"][0]["issue"], list(github.issues)) == ("found", 1, [1, 2])
+
+
+def test_an_answer_that_is_changed_by_hand_corrects_its_one_post(world, github, tick):
+    github.add_issue()
+    culprit = world.plant()
+    on_issue = {"github": {"repo": REPO, "issue": 1}}
+    job = [world.folder / "job.yaml", "--out", tick(**on_issue)["out"]]
+    assert cli("report", job[0], "--out", world.out, "--post").returncode == 0
+    assert culprit[:10] in cli("status", job[0], "--out", world.out).stdout
+    cli("mark", *job, culprit, "good")  # which its runs will contradict
+    cli("run", *job, "--no-post")
+    tick(**on_issue)
+    [comment] = github.own_comments()
+    assert f"named `{culprit[:10]}`. That is withdrawn" in comment
+
+
+def test_a_resumed_check_is_not_done_twice(world, tick):
+    world.pad(1)
+    tick()
+    memory = json.loads((world.out / "watch/memory.json").read_text())
+    world.write("out/watch/memory.json", json.dumps({**memory, "is_checking": True, "passed": []}))
+    assert tick()["last_good"]["runs"] == 3 and len(list(world.out.glob("watch/*/logs/*-run-*"))) == 3
 
 
 def test_a_newest_pair_that_does_not_build_is_no_regression(world, github, tick):

@@ -144,9 +144,10 @@ def plan(config: ConfigPath, out: Out = None, as_json: AsJson = False) -> None:
 def status(config: ConfigPath, out: Out = None, as_json: AsJson = False) -> None:
     """Show where the job stands, even while it runs."""
     from ..driver import job_status
+    from ..watch import or_latest_job
     from .pairs import print_status
 
-    ask(config, out, as_json, job_status, print_status)
+    ask(config, out, as_json, lambda request: job_status(or_latest_job(request)), print_status)
 
 
 @app.command()

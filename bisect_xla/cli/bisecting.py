@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import shlex
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from .. import reports
 from ..driver import Poster, Request, issue_to_post_on, remake_reports, run_job
 from ..github import IssueAddress, Posted, write_step_summary
-from ..journal import has_journal
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.result import Result
 from ..model.text import one_line
-from ..watch import latest_job
+from ..watch import or_latest_job
 from .frame import EXIT_CODES, print_json, watched_request
 from .layout import Page
 from .progress import show_progress
@@ -57,8 +56,7 @@ def report(path: Path, out: Path | None, as_json: bool, posting: Posting) -> Non
         issue = issue_to_post_on(request.config, posting.issue) if posting.is_wanted else None
         if posting.is_wanted and not issue:
             raise _no_issue()
-        if not has_journal(request.folder):
-            request = replace(request, out=latest_job(request.folder) or out)
+        request = or_latest_job(request)
         result, is_finished = remake_reports(request)
     if issue and not is_finished:
         raise UsageError("The job has not finished, so there is nothing to post. Continue it with `bisect-xla run`.")

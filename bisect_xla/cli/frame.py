@@ -31,6 +31,7 @@ EXIT_CODES = {
     "not_reproduced": 4,
     "good_end_fails": 4,
     "untestable": 4,
+    "inconclusive": 4,
     "infrastructure": 5,
     "interrupted": 130,
 }

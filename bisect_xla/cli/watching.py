@@ -26,7 +26,7 @@ from .summary import print_summary
 _OUT_OF_TIME = "The time limit was reached. The next tick continues."
 # Of several configs' ticks, the one that is earliest here speaks for all.
 _BY_URGENCY = (
-    *("interrupted", "usage", "infrastructure", "untestable", "good_end_fails", "not_reproduced"),
+    *("interrupted", "usage", "infrastructure", "untestable", "inconclusive", "good_end_fails", "not_reproduced"),
     *("range", "found", "unfinished", "busy", "known", "healthy"),
 )
 

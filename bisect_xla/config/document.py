@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from ..model.errors import UsageError
+from ..redaction import REDACTED, is_secret_name
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 50_000  # after aliases are expanded
@@ -31,6 +32,7 @@ class Document:
         self.path = path
         self._lines: dict[KeyPath, int] = {}
         self._values = 0
+        self._secrets: set[tuple[int, int]] = set()  # where their values start and end
         try:
             self.text = self._text().replace("\xa0", " ")  # web pages indent with these
             root = yaml.compose(self.text, yaml.SafeLoader)
@@ -43,6 +45,14 @@ class Document:
             raise UsageError(f"{path}: this is not a text file. Pass a YAML config.") from None
         except RecursionError:
             raise UsageError(f"{path}: an alias refers to itself, or the nesting is too deep.") from None
+
+    @property
+    def text_without_secrets(self) -> str:
+        """However short they are, and however they are quoted."""
+        text = self.text
+        for start, end in sorted(self._secrets, reverse=True):
+            text = f'{text[:start]}"{REDACTED}"{text[start + len(text[start:end].rstrip()) :]}'
+        return text
 
     def locate(self, key: KeyPath) -> str:
         """`file:line` of the key, or of the nearest enclosing key that the file has."""
@@ -95,4 +105,6 @@ class Document:
             else:
                 self._lines[(*key, name)] = line
                 own[name] = self._plain(value, (*key, name))
+                if is_secret_name(name) and own[name] and isinstance(value, yaml.ScalarNode):
+                    self._secrets.add((value.start_mark.index, value.end_mark.index))
         return merged | own

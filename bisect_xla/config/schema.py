@@ -269,7 +269,8 @@ class Config(Section):
 
     @property
     def text(self) -> str:
-        return self._document.text
+        """As it was typed, but for the values of secrets."""
+        return self._document.text_without_secrets
 
     @property
     def folder(self) -> Path:

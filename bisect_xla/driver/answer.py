@@ -21,7 +21,7 @@ TO_CONTINUE = "Run the same command again to continue."
 # Our own words and keys, which a variable of `pass_env` may happen to equal.
 _NEVER_SECRET = {
     *("status", "reason_code", "depth", "direction", "outcome", "stage", "variant", "kind", "mark"),
-    *("repo", "sha", "pair", "log", "course"),
+    *("repo", "sha", "pair", "log", "course", "projects"),
 }
 
 

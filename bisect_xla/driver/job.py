@@ -12,7 +12,7 @@ from ..config import Config, End
 from ..engines import open_engine, settle_engine
 from ..history import Mirror
 from ..journal import Journal
-from ..model.errors import NoOtherPair, UsageError
+from ..model.errors import UsageError
 from ..model.pair import Pair, Repo, Timeline
 from ..model.progress import Progress
 from ..model.text import count, without_credentials
@@ -72,11 +72,14 @@ def open_job(
     pins = pins_of(journal)
     config = pins.over(config) if pins else config
     hunt = Hunt(config.expect, pins.failure) if pins and pins.failure else _hunt(config, journal)
+    may_be_one_pair = pins is not None and pins.good is None and pins.failure is None  # it is only to be tested
     runtime, search = config.runtime, config.search
     with contextlib.ExitStack() as stack:
         sources = stack.enter_context(contextlib.closing(Sources(config, cache, progress)))
         name = _name_of_the_range(config)
-        ends = Outline.from_json(journal.freeze(f"outline {name}", lambda: outline(config, sources).to_json()))
+        ends = Outline.from_json(
+            journal.freeze(f"outline {name}", lambda: outline(config, sources, may_be_one_pair).to_json())
+        )
         choice = journal.freeze(
             f"engine {digest(runtime.engine, runtime.image or ends.image(config))}",
             lambda: settle_engine(runtime, ends.image(config), progress, may_pull=may_install),
@@ -90,12 +93,7 @@ def open_job(
 
         def timeline_between(good: End | None, bad: End) -> Timeline:
             def make() -> object:
-                try:
-                    timeline, nightlies = make_timeline(config, sources, python, ends, good, bad)
-                except NoOtherPair as error:
-                    if not pins or pins.failure or not search.compile:
-                        raise
-                    timeline, nightlies = Timeline((error.pair.from_source,), (), "regression"), []  # enough to watch
+                timeline, nightlies = make_timeline(config, sources, python, ends, good, bad, may_be_one_pair)
                 return _redacted(timeline, journal.redactor).to_json(), [nightly.to_json() for nightly in nightlies]
 
             stored, nightlies = journal.freeze(f"timeline {digest(name, good, bad, python.series)}", make)

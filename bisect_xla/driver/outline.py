@@ -8,6 +8,7 @@ from typing import Any
 
 from ..config import Config, End
 from ..history import commit_of
+from ..model.errors import NoOtherPair
 from ..model.pair import Timeline
 from ..upstream import eras, facts
 from .sources import Sources
@@ -39,9 +40,14 @@ class Outline:
         return eras.at(eras.IMAGE, self.oldest)
 
 
-def outline(config: Config, sources: Sources) -> Outline:
+def outline(config: Config, sources: Sources, may_be_one_pair: bool = False) -> Outline:
     if _ends_are_releases(config, sources):
-        releases = sources.releases.timeline(config.good, config.bad, config.search.find)
+        try:
+            releases = sources.releases.timeline(config.good, config.bad, config.search.find)
+        except NoOtherPair as error:
+            if not may_be_one_pair:
+                raise
+            releases = Timeline((error.pair,), (), "regression")
         times = sorted(eras.fork_time(str(releases.pairs[at].release)) for at in (0, -1))
         return Outline(times[0], times[1], releases)
     if all(repo.build for repo in config.repositories.values()):

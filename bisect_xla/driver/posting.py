@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..config import Config
 from ..github import Board, Client, IssueAddress, Post, Posted, PrintingBoard, api_url, parse_issue
@@ -49,6 +50,11 @@ def issue_to_post_on(config: Config, asked: str | None = None) -> IssueAddress |
 
 def report_post(key: str, result: Result, preface: str = "") -> Post:
     return Post(key, as_markdown(result), tuple(commit.sha for commit in digest.named(result)), preface)
+
+
+def adopt_key(folder: Path, key: str) -> None:
+    """So that `report --post` on this folder updates the post that was made for it."""
+    write_whole(folder / _KEY_FILE, key)
 
 
 def _key(request: Request) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import replace
 
 from ..journal import Journal, has_journal
 from ..model.result import Result
@@ -12,8 +11,6 @@ from ..reports import write_reports
 from .answer import redacted
 from .opening import Request, blaming_the_machine
 from .status import job_status
-
-_UNFINISHED = "The job has not finished. This is how it stands."
 
 
 def keep_result(journal: Journal, result: Result) -> None:
@@ -25,17 +22,15 @@ def keep_result(journal: Journal, result: Result) -> None:
 def remake_reports(request: Request) -> tuple[Result, bool]:
     """Writes them, and also returns whether the job has finished."""
     with blaming_the_machine():
-        result, is_finished = _kept(request), True
+        result, is_finished = kept_result(request), True
         if result is None:
             standing = job_status(request)
             result, is_finished = standing.result, standing.next is None
-        if not is_finished:
-            result = replace(result, caveats=(_UNFINISHED, *result.caveats))
         write_reports(result, request.folder)
     return result, is_finished
 
 
-def _kept(request: Request) -> Result | None:
+def kept_result(request: Request) -> Result | None:
     """None if there have been trials or marks since."""
     if not has_journal(request.folder):
         return None

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..config import Config, End
 from ..history import direction_of, staircase
-from ..model.errors import UsageError
+from ..model.errors import NoOtherPair, UsageError
 from ..model.pair import Direction, Timeline
 from ..packages import Python
 from ..upstream import eras
@@ -20,7 +20,13 @@ _LONGEST_GAP_SECONDS = 14 * 86_400
 
 
 def make_timeline(
-    config: Config, sources: Sources, python: Python, outline: Outline, good: End | None, bad: End
+    config: Config,
+    sources: Sources,
+    python: Python,
+    outline: Outline,
+    good: End | None,
+    bad: End,
+    may_be_one_pair: bool,
 ) -> tuple[Timeline, list[Nightly]]:
     timeline, find = None, config.search.find
     if outline.releases:  # which are on branches of their own, so git cannot tell which is older
@@ -31,11 +37,16 @@ def make_timeline(
         releases = sources.releases if sources.has_releases else None
         pairing = UpstreamPairing(sources.mirrors, python, releases, sources.nightlies)
         not_before = -math.inf if config.has_own_recipe else eras.start_of(eras.OLDEST_BUILDABLE) + 86_400
-        timeline = staircase(sources.mirrors, good, bad, find, pairing, not_before)
+        try:
+            timeline = staircase(sources.mirrors, good, bad, find, pairing, not_before)
+        except NoOtherPair as error:
+            if not (may_be_one_pair and config.search.compile and config.search.depth == "commit"):
+                raise
+            return Timeline((error.pair.from_source,), (), "regression"), []
         timeline = _with_the_last_night(timeline, sources, bad)
         if config.search.depth == "nightly":
             timeline = Timeline(tuple(timeline.prebuilt.values()), (), timeline.direction, timeline.open_ended)
-    if len(timeline.pairs) < 2:
+    if len(timeline.pairs) < (1 if may_be_one_pair else 2):
         raise UsageError(
             f"{sources.nightlies} has {'only one pair' if timeline.pairs else 'no pairs'} of wheels for Python "
             f"{python.version} between these ends. Move them apart, or use `depth: commit`.",

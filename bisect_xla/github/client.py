@@ -29,13 +29,10 @@ _Value = TypeVar("_Value")
 class Refused(UsageError):
     """GitHub understood, and said no."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, is_final: bool) -> None:
         super().__init__(message)
         self.status = status
-
-
-class Gone(Refused):
-    """It is not there, or the token may not see it."""
+        self.is_final = is_final  # the issue is deleted or locked, which no other token would mend
 
 
 class NoReply(InfrastructureError):
@@ -112,10 +109,11 @@ class Client:
             raise NoReply(said)
         advice = {
             401: "Check GITHUB_TOKEN: it may have expired.",
-            403: "The token needs the `issues: write` permission, and the issue must not be locked.",
+            403: "The token needs the `issues: write` permission.",
             404: "Check the repository and the number, and that the token may see them.",
         }
-        raise (Gone if status in (404, 410) else Refused)(f"{said} {advice.get(status, '')}".strip(), status)
+        is_final = status == 410 or (status == 403 and "issue is locked" in said)
+        raise Refused(said if is_final else f"{said} {advice.get(status, '')}".strip(), status, is_final)
 
     def _decoded(self, reply: httpx.Response, kind: type) -> Any:
         with contextlib.suppress(ValueError):

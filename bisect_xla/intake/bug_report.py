@@ -44,6 +44,11 @@ class BugReport:
         return cls(text, _blocks(text) if is_markdown else (), issue, day)
 
     @property
+    def is_prose(self) -> bool:
+        """Written by a person, who may also tell of what works. A log only tells what happened."""
+        return bool(self.issue or self.blocks)
+
+    @property
     def lines(self) -> list[str]:
         return [_PREFIX.sub("", line).strip() for line in self.text.splitlines() if len(line) <= _LONGEST_LINE]
 

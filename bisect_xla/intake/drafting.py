@@ -5,17 +5,20 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..config import End
-from ..crashes import read_log
+from ..crashes import compare, read_log
 from ..model.failure import Failure
 from ..model.text import one_line
+from ..redaction import REDACTED
 from . import reproducer
 from .bug_report import BugReport
 from .draft import Clue, Draft
+from .reproducer import Invocation
 from .versions import ends_in
 
-_BACKEND = re.compile(r"(?:backend|device)\W{0,4}(?:\[[\w/ ]+\])?[ *:`]+(CPU|TPU|CUDA|GPU)\b(?!/)", re.IGNORECASE)
+_BACKEND = re.compile(r"XLA backend\W{0,4}(?:\[[\w/ ]+\])?[ *:`]+(CPU|TPU|CUDA|GPU)\b(?!/)", re.IGNORECASE)
 _SIGNS_OF_A_TPU = re.compile(r"libtpu|test/tpu/|go/stacktraces|tpu_cores|\bTPU\b(?![/\]])|\bv[2-6][ep]?-\d+\b")
 _STARTER = """\
 # Replace this with the code that fails. Exit 0 passes; a crash or any other exit code fails.
@@ -62,16 +65,12 @@ def _read(report: BugReport, draft: Draft) -> None:
     good, bad = ends_in(lines, report.text, report.day)
     draft.clues |= {key: clue for key, clue in (("good", good), ("bad", bad)) if clue}
     _read_failure(report, draft)
-    invocation = reproducer.invocation_in(report, lines)
-    _read_command(invocation, reproducer.script_in(report), draft)
-    variables, only_mentioned = reproducer.variables_in(lines, invocation)
+    typed, programs = reproducer.typed_invocation(report, lines), reproducer.programs_in(report)
+    _read_command(_invocation(report, typed, reproducer.implied_invocation(lines), programs), programs, draft)
+    variables = reproducer.variables_in(report, lines, typed)
     if device := _device(report, variables.pop("PJRT_DEVICE", None)):
         draft.clues["reproducer.device"] = device
-    for name, value in variables.items():
-        is_guess = name in only_mentioned
-        draft.clues[f"reproducer.env.{name}"] = Clue(
-            value, "it is mentioned" if is_guess else "as it was set", is_guess
-        )
+    draft.clues |= {f"reproducer.env.{name}": clue for name, clue in variables.items()}
     if report.issue:
         draft.clues["github.repo"] = Clue(report.issue.repo, "")
         draft.clues["github.issue"] = Clue(report.issue.number, "with GITHUB_TOKEN set, `run` posts its report there")
@@ -81,11 +80,9 @@ def _read_failure(report: BugReport, draft: Draft) -> None:
     def failure_in(text: str) -> Failure:
         return read_log(io.BytesIO(text.encode(errors="replace"))).failure
 
-    outputs = [block.text for block in report.blocks]
-    found = [(failure, text) for text in outputs if (failure := failure_in(text)).kind != "none"]
-    failure, text = (
-        max(found, key=lambda each: bool(each[0].frames)) if found else (failure_in(report.text), report.text)
-    )
+    found = [(failure, block.text) for block in report.blocks if (failure := failure_in(block.text)).kind != "none"]
+    found = found or [(failure_in(report.text), report.text)]
+    failure, text = max(found, key=lambda each: (each[0].kind == "signal", bool(each[0].frames)))
     if failure.kind == "none":
         draft.todo.append("No failure was recognised, so it will be learned from the bad end.")
     elif failure.kind in ("infrastructure", "incompatible"):
@@ -93,33 +90,55 @@ def _read_failure(report: BugReport, draft: Draft) -> None:
         draft.todo.append(f"This looks like a fault of {blamed}, and is not hunted: {one_line(failure.headline, 120)}")
     else:
         draft.log = text
-        draft.clues["expect.log"] = Clue("crash.log", one_line(failure.headline, 120))
+        is_one_of_several = any(compare(failure, other).same is False for other, _ in found)
+        why = f"{'one of several failures: ' if is_one_of_several else ''}{one_line(failure.headline, 120)}"
+        draft.clues["expect.log"] = Clue("crash.log", why, is_one_of_several)
 
 
-def _read_command(invocation: reproducer.Invocation | None, program: str | None, draft: Draft) -> None:
-    if invocation is None or (program and invocation.is_guess):
-        why = "it runs the code in the report" if program else "no command is given"
-        invocation = reproducer.Invocation(["python", "repro.py"], why, is_guess=not program)
-    script = invocation.script
-    path = script and reproducer.path_in_xla(script)
-    if path and not program:
-        source = {"repo": "xla", "ref": "bad", "paths": [f"{path.partition('/')[0]}/"]}
+def _invocation(
+    report: BugReport, typed: Invocation | None, implied: Invocation | None, programs: list[str]
+) -> Invocation:
+    if typed and (typed.paths or not programs):
+        # CI runs whole suites, and the one test that failed is much quicker.
+        return implied if implied and "pytest" in implied.words and not report.is_prose else typed
+    return (not programs and implied) or Invocation(["python", "repro.py"], "" if programs else "no command is given")
+
+
+def _read_command(invocation: Invocation, programs: list[str], draft: Draft) -> None:
+    paths = invocation.paths
+    places = {path: place for path in paths if (place := reproducer.path_in_xla(path))}
+    if places:
+        source = {"repo": "xla", "ref": "bad", "paths": sorted({f"{p.partition('/')[0]}/" for p in places.values()})}
         draft.clues["reproducer.source"] = Clue(source, "the script seems to be pytorch/xla's own", is_guess=True)
-    elif script:
-        path = reproducer.local_name(script)
-        draft.script, draft.is_script_a_stand_in = (path, program or _PLACEHOLDER), not program
-        if not program:
-            draft.todo.append(f"Put the script that fails in {path}.")
+    if paths and paths[0] not in places:
+        places[paths[0]] = reproducer.local_name(paths[0])
+        _read_script(places[paths[0]], programs, draft)
+    draft.todo += [f"Put {one_line(path, 100)} beside the config." for path in paths if path not in places]
     if "pytest" in invocation.words:
         draft.clues["reproducer.requirements"] = Clue(["pytest"], "")
-    draft.clues["reproducer.command"] = Clue(invocation.with_script(path or ""), invocation.why, invocation.is_guess)
+    why = invocation.doubt or "from the report"
+    draft.clues["reproducer.command"] = Clue(invocation.renamed(places), why, bool(invocation.doubt))
 
 
-def _device(report: BugReport, variable: str | None) -> Clue | None:
+def _read_script(name: str, programs: list[str], draft: Draft) -> None:
+    draft.script, draft.is_script_a_stand_in = (name, programs[0] if programs else _PLACEHOLDER), not programs
+    if not programs:
+        draft.todo.append(f"Put the script that fails in {name}.")
+    if programs[1:]:
+        draft.todo.append(f"The report holds {len(programs)} programs. Check that {name} is the one that fails.")
+    if programs and REDACTED in programs[0]:
+        draft.todo.append(f"What looked like a secret in {name} is now {REDACTED}. Mend that line.")
+
+
+def _device(report: BugReport, variable: Clue | None) -> Clue | None:
     stated = _BACKEND.search(report.text)
-    if name := (variable or (stated[1] if stated else "")).lower():
-        if name in ("cpu", "tpu"):
-            return Clue(name, "PJRT_DEVICE" if variable else "as stated")
+    clues = [*([Clue(stated[1], "as stated")] if stated else []), *([variable] if variable else [])]
+    if not clues:
+        sign = _SIGNS_OF_A_TPU.search(report.text)
+        return sign and Clue("tpu", f'it mentions "{sign[0]}". `cpu` may show the failure too', is_guess=True)
+    name = clues[0].value.lower()
+    if name not in ("cpu", "tpu"):
         return Clue("cpu", f"it ran on {one_line(name.upper(), 20)}, which is not supported", is_guess=True)
-    sign = _SIGNS_OF_A_TPU.search(report.text)
-    return sign and Clue("tpu", f'it mentions "{sign[0]}". `cpu` may show the failure too', is_guess=True)
+    if any(clue.value.lower() != name and not clue.is_guess for clue in clues):
+        return Clue(name, "as stated, but PJRT_DEVICE says otherwise", is_guess=True)
+    return replace(clues[0], value=name)

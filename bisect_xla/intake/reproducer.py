@@ -9,14 +9,15 @@ import re
 import shlex
 import textwrap
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from ..redaction import REDACTED, is_secret_name
 from .bug_report import BugReport
+from .draft import Clue
 
 _ASSIGNMENT = r"""[A-Z_][A-Z0-9_]*=(?:"[^"]*"|'[^']*'|[^\s"'`;]*)"""
-_PROMPT = r"(?:\([\w.-]+\) )?(?:\S+@\S+[$#] |[$%#>] |\++ |!)?"
+_PROMPT = r"(?:\([\w.-]+\) )?(?:\S{0,200}[$#] |[%>] |\++ |!)?"
 _SHELLS_NOTICE = (
     r".*: line \d+: +\d+ (?:Segmentation fault|Aborted|Bus error|Killed|Illegal instruction) +(?:\(core dumped\) +)?"
 )
@@ -27,6 +28,7 @@ _COMMAND = re.compile(
 _EXPORT = re.compile(rf"{_PROMPT}export ((?:{_ASSIGNMENT} *)+)")
 _LIBRARYS_OWN = re.compile(rf"(?<![\w$-])(?=(?:PT_)?XLA_|PJRT_|LIBTPU_INIT|TORCH_SHOW|TF_CPP_){_ASSIGNMENT}")
 _OF_THAT_MACHINE = re.compile(r"\w*PATH|HOME|LD_\w+|BASH_\w+|\w*(?:DIR|FILE|PROXY)|XRT_\w+|CUDA_\w+")
+_OTHER_WORK = re.compile(r"setup\.py|env-setup|collect_env|-m (?:pip|venv)|__version__")
 _FAILED_TEST = re.compile(r"(?:FAILED|ERROR) (\S+\.py::\S+)")
 _UNIT_TEST = re.compile(r"(?:ERROR: |FAIL: )?(test\w+) \(__main__\.(\w+)[\w.]*\)(?!.* (?:ok|skipped.*)$)")
 _MAIN_FRAME = re.compile(r'File "([^"<]+\.py)", line \d+,? in <module>')
@@ -37,71 +39,75 @@ _PLAIN_NAME = re.compile(r"\w[\w.-]{0,100}\.py", re.ASCII)
 @dataclass(frozen=True)
 class Invocation:
     words: list[str]
-    why: str
-    is_guess: bool = False
+    doubt: str = ""  # why it may not be what was run
     variables: dict[str, str] = field(default_factory=dict)
 
     @property
-    def script(self) -> str | None:
-        return next((path for word in self.words if (path := word.partition("::")[0]).endswith(".py")), None)
+    def paths(self) -> list[str]:
+        """The scripts and tests that it names. The first is the one that is run."""
+        paths = [word.partition("::")[0] for word in self.words]
+        return [path for path in paths if path.endswith(".py") or ("pytest" in paths and path_in_xla(path))]
 
-    def with_script(self, path: str) -> str:
+    def renamed(self, paths: Mapping[str, str]) -> str:
         """As a command. Every word is quoted, so nothing in the report becomes a pipe or a second command."""
-        old = self.script
-        return shlex.join(
-            path + word[len(old) :] if old and word.partition("::")[0] == old else word for word in self.words
-        )
+        parts = (word.partition("::") for word in self.words)
+        return shlex.join(paths.get(path, path) + colons + test for path, colons, test in parts)
 
 
-def invocation_in(report: BugReport, lines: list[str]) -> Invocation | None:
+def typed_invocation(report: BugReport, lines: list[str]) -> Invocation | None:
     text = re.sub(r" *\\\n *", " ", "\n".join(lines))
-    spans = re.findall(r"(?<!`)`([^`\n]+)`", text) if report.blocks or report.issue else []
-    commands = list(_commands([*text.splitlines(), *spans]))
-    tests = [found[1] for line in lines if (found := _FAILED_TEST.match(line))]
-    if tests and not (commands and report.issue):
-        variables = commands[-1].variables if commands else {}
-        return Invocation(["python", "-m", "pytest", tests[0]], "the first test that failed", True, variables)
-    if commands:  # an issue starts with what to run, and a log ends with what crashed
-        chosen = commands[0] if report.issue or report.blocks else commands[-1]
-        name = posixpath.basename(chosen.script or "")
-        return next((c for c in commands if c.variables and posixpath.basename(c.script or "") == name), chosen)
-    scripts = [
-        path for line in lines for path in _MAIN_FRAME.findall(line) if not re.search(r"-packages/|/lib/python", path)
-    ]
+    spans = re.findall(r"(?<!`)`([^`\n]+)`", text) if report.is_prose else []
+    found = [(line, each) for line in [*text.splitlines(), *spans] if (each := _invocation(line))]
+    found = [(line, each) for line, each in found if each.paths] or found
+    if not found:
+        return None
+    line, chosen = found[0 if report.is_prose else -1]  # an issue starts with what to run, and a log ends with it
+    if len({(*map(posixpath.basename, each.words), *each.variables.items()) for _, each in found}) > 1:
+        return replace(chosen, doubt="it is one of several commands")
+    is_code = line in spans or any(line[:20] in block.text for block in report.blocks)
+    return replace(chosen, doubt="it is not marked as code") if report.is_prose and not is_code else chosen
+
+
+def implied_invocation(lines: list[str]) -> Invocation | None:
+    if test := next(filter(None, map(_FAILED_TEST.match, lines)), None):
+        return Invocation(["python", "-m", "pytest", test[1]], "the first test that failed")
+    mains = (path for line in lines for path in _MAIN_FRAME.findall(line))
+    script = next((path for path in mains if not re.search(r"-packages/|/lib/python", path)), None)
     if case := next(filter(None, map(_UNIT_TEST.match, reversed(lines))), None):
-        return Invocation(
-            ["python", *(scripts[:1] or ["repro.py"]), f"{case[2]}.{case[1]}"], "the last test named", True
-        )
-    return Invocation(["python", scripts[0]], "the script at the top of the traceback", True) if scripts else None
+        return Invocation(["python", script or "repro.py", f"{case[2]}.{case[1]}"], "the last test that is named")
+    return Invocation(["python", script], "the script at the top of the traceback") if script else None
 
 
-def variables_in(lines: list[str], invocation: Invocation | None) -> tuple[dict[str, str], set[str]]:
-    """Also the names of those that the text only mentions."""
-    given = {
-        name: text for line in lines if (found := _EXPORT.match(line)) for name, text in _assigned(found[1]).items()
+def variables_in(report: BugReport, lines: list[str], invocation: Invocation | None) -> dict[str, Clue]:
+    """In an issue, one that is set away from the command may as well be a workaround."""
+    mentions = " ".join(each.rstrip(".,)") for line in lines for each in _LIBRARYS_OWN.findall(line))
+    clues = {name: Clue(text, "it is mentioned", is_guess=True) for name, text in _assigned(mentions).items()}
+    commanding = [b.text for b in report.blocks if invocation and " ".join(invocation.words[1:2]) in b.text]
+    for line in lines:
+        if found := _EXPORT.match(line):
+            is_sure = not report.is_prose or any(line in text for text in commanding[:1])
+            clues |= {name: Clue(text, "it is exported", not is_sure) for name, text in _assigned(found[1]).items()}
+    if invocation:
+        clues |= {name: Clue(text, "as the command sets it") for name, text in invocation.variables.items()}
+    return {
+        name: clue
+        for name, clue in clues.items()
+        if not (is_secret_name(name) or _OF_THAT_MACHINE.fullmatch(name) or REDACTED in clue.value or "$" in clue.value)
     }
-    given |= invocation.variables if invocation else {}
-    mentioned = _assigned(" ".join(each.rstrip(".,)") for line in lines for each in _LIBRARYS_OWN.findall(line)))
-    usable = {
-        name: text
-        for name, text in (mentioned | given).items()
-        if not (is_secret_name(name) or _OF_THAT_MACHINE.fullmatch(name) or REDACTED in text or "$" in text)
-    }
-    return usable, set(usable) - set(given)
 
 
-def script_in(report: BugReport) -> str | None:
-    """The longest block that is a whole Python program."""
-    programs = []
+def programs_in(report: BugReport) -> list[str]:
+    """The blocks that are whole Python programs. Those that use xla come first."""
+    programs: list[tuple[bool, bool, int, str]] = []
     for block in report.blocks:
         typed = re.findall(r"(?m)^ *(?:>>>|\.\.\.) (.*)", block.text) if re.search(r"(?m)^ *>>> ", block.text) else None
         text = textwrap.dedent("\n".join(typed) if typed else re.sub(r"(?m)^[!%].*\n?", "", block.text)).strip() + "\n"
         with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            statements = [isinstance(node, ast.Import | ast.ImportFrom) for node in ast.parse(text).body]
-            if any(statements):
-                programs.append((not all(statements), "xla" in text, len(text), text))
-    return max(programs)[-1] if programs else None
+            imports = [isinstance(node, ast.Import | ast.ImportFrom) for node in ast.parse(text).body]
+            if any(imports):
+                programs.append((all(imports), "xla" not in text, len(programs), text))
+    return [text for *_, text in sorted(programs)]
 
 
 def path_in_xla(script: str) -> str | None:
@@ -110,37 +116,36 @@ def path_in_xla(script: str) -> str | None:
     return found[1] if found else None
 
 
-def local_name(script: str | None) -> str:
-    name = posixpath.basename(script or "")
+def local_name(script: str) -> str:
+    name = posixpath.basename(script)
     return name if _PLAIN_NAME.fullmatch(name) else "repro.py"
 
 
-def _commands(lines: list[str]) -> Iterator[Invocation]:
-    for line in lines:
-        if ("python" in line or "pytest" in line or "torchrun" in line) and (found := _COMMAND.fullmatch(line)):
-            program = ["python"] if found["program"].startswith("python") else ["python", "-m", found["program"]]
-            program[-1] = program[-1].replace("torchrun", "torch.distributed.run")
-            invocation = Invocation(
-                [*program, *_words(found["arguments"])], "as it was run", False, _assigned(found["variables"])
-            )
-            is_other_work = re.search(
-                r"setup\.py|env-setup|collect_env|^python -m (pip|venv)", " ".join(invocation.words)
-            )
-            if not is_other_work and (invocation.script or invocation.words[1:2] in (["-c"], ["-m"])):
-                yield invocation
+def _invocation(line: str) -> Invocation | None:
+    found = ("python" in line or "pytest" in line or "torchrun" in line) and _COMMAND.fullmatch(line)
+    if not found or _OTHER_WORK.search(line):
+        return None
+    module = {"pytest": "pytest", "torchrun": "torch.distributed.run"}.get(found["program"])
+    arguments, is_whole = _words(found["arguments"])
+    words = ["python", *(["-m", module] if module else []), *arguments]
+    doubt = "" if is_whole and "$" not in found["arguments"] else "it had parts for the shell, which are cut or quoted"
+    invocation = Invocation(words, doubt, _assigned(found["variables"]))
+    return invocation if invocation.paths or words[1:2] in (["-c"], ["-m"]) else None
 
 
-def _words(text: str) -> list[str]:
-    """Up to the first pipe, redirection or further command."""
+def _words(text: str) -> tuple[list[str], bool]:
+    """Up to the first pipe, redirection or further command; and whether that left out no argument."""
     lexer = shlex.shlex(re.sub(r" [12]>.*", "", text), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
-    words = []
-    with contextlib.suppress(ValueError):
+    words: list[str] = []
+    try:
         for word in lexer:
             if word and not word.strip("();<>|&"):
-                break
+                return words, word[0] not in "<("
             words.append(word)
-    return words
+    except ValueError:  # a quote that is not closed
+        return words, False
+    return words, True
 
 
 def _assigned(text: str) -> dict[str, str]:

@@ -19,6 +19,8 @@ def title(result: Result) -> str:
     if result.status == "found":
         step = result.depth
         return f"Found the {step} with the fix" if result.direction == "fix" else f"Found the first bad {step}"
+    if result.status == "range" and result.reason_code is None:
+        return "Not finished"
     if result.reason_code == "never_worked":
         return "No pair passes"
     if result.reason_code == "contradictory":

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 from ..config import End
 from ..config.values import parse_moment
 from ..history import direction_of
-from ..model.errors import InfrastructureError, UsageError
+from ..model.errors import InfrastructureError, NoOtherPair, UsageError
 from ..model.pair import REPOS, Direction, Pair, Repo, Timeline
 from ..model.progress import Progress
 from ..packages import Fetcher, Index, OwnWheels, Python, Wheel, WheelFile
@@ -32,7 +32,8 @@ class Releases:
         if first is None:
             first = max(*self._stable, last) if find == "fix" else min(*self._stable, last)
             if first == last:
-                raise UsageError(f"there is no {'newer' if find == 'fix' else 'older'} release than {last}.", key="bad")
+                only = Pair(release=str(last), torch_version=str(self._torch_for(last)))
+                raise NoOtherPair(f"there is no {'newer' if find == 'fix' else 'older'} release than {last}.", only)
         if first == last:
             raise UsageError(f"both ends are release {last}. Move one of them.", key="bad")
         low, high = sorted([first, last])

@@ -6,7 +6,7 @@ import contextlib
 from dataclasses import replace
 from itertools import accumulate
 
-from ..config import End
+from ..config import Config, End
 from ..driver import Request, run_job
 from ..driver.loop import Bisection
 from ..driver.pins import Pins, pin_job
@@ -24,15 +24,20 @@ from .odds import chance_of_passes, passes_to_rule_out
 _WORTH_A_TRY = 0.25  # the chance that a good end's passes were luck. The search tests it again in any case.
 
 
-def is_regression(result: Result) -> bool:
-    """One pair was seen to pass and a later one to fail, on this machine as it is now."""
-    good, bad = result.good, result.bad
-    return result.status in ("found", "range") and bool(good and bad and good.runs > good.failures and bad.failures)
+def is_regression(result: Result, config: Config) -> bool:
+    """One pair is known to fail less often than a later one, on this machine as it is now."""
+    good, bad, confidence = result.good, result.bad, config.search.confidence
+    if not (result.status in ("found", "range") and good and bad and good.runs > good.failures and bad.failures):
+        return False
+    if result.status == "found" or result.reason_code in ("environment_differs", "patched"):
+        return True
+    is_plain = not good.failures and chance_of_passes(good.runs, bad) <= 1 - confidence
+    return is_plain or (result.confidence or 0) >= confidence
 
 
 def chase(request: Request, memory: Memory, sighting: Sighting) -> Result:
     result = _bisect(request, memory, sighting)
-    return _confirmed(request, result) if is_regression(result) else result
+    return _confirmed(request, result) if is_regression(result, request.config) else result
 
 
 def _bisect(request: Request, memory: Memory, sighting: Sighting) -> Result:

@@ -13,23 +13,28 @@ from .memory import Memory
 from .survey import Survey
 
 
-def check_newest(request: Request, memory: Memory) -> Survey:
-    """In a job that starts at the last good pair, so that a bisection can use its builds and runs."""
+def check_newest(request: Request, memory: Memory, done: Survey | None = None) -> Survey:
+    """In a job that starts at the last good pair, so that a bisection can use its builds and runs.
+
+    `done` is one that was finished a moment ago, which will do if its pair is still the newest.
+    """
     config = request.config
     for good in dict.fromkeys([*(passed.end for passed in memory.passed[:2]), config.good]):
         try:
-            return _check(request, memory, good)
+            return _check(request, memory, good, done)
         except UsageError as error:
             if good is None or not leaves_no_range(error, good, config):
                 raise
-    return _check(request, memory, None)
+    return _check(request, memory, None, done)
 
 
-def _check(request: Request, memory: Memory, good: End | None) -> Survey:
+def _check(request: Request, memory: Memory, good: End | None, done: Survey | None) -> Survey:
     pin_job(request.folder, Pins(good, newest(request.config)))
     with request.open("exclusive") as job:
         bisection = Bisection(job)
         pair, is_choosy = _newest_pair(bisection), job.hunt.expected is not None
+        if done and done.pair.key == pair.key:
+            return done
         while True:
             survey = Survey(job.config, memory.standing, bisection.evidence.of(pair), is_choosy)
             if survey.is_complete:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from ..config import End
+from ..driver import Request
+from ..journal import has_journal
 from ..model.errors import UsageError
 from ..model.failure import Failure
 from ..model.pair import Pair
@@ -44,15 +47,22 @@ class Known:
     key: str  # by which its issue is found
     tick: int  # whose folder has its report
     seen: Side  # the pair that last showed it, with the counts of all ticks that did
-    status: Status
+    status: Status | Literal["inconclusive"]
     reason: str
-    is_regression: bool  # nothing else is ever posted
+    witness: Pair | None  # an old pair that shows it. If that stops, the verdict was about another machine.
     config: str  # a digest. What was no regression is looked into again after an edit.
     post: str = ""  # the key of its report's post
     issue: int | None = None  # once that is posted
     url: str | None = None
+    said: str = ""  # a digest of the verdict that was posted
     fixed: Side | None = None
+    is_fixed_by_the_code: bool = False  # its witness still fails
     is_fix_posted: bool = False
+
+    @property
+    def is_regression(self) -> bool:
+        """Nothing else is ever posted."""
+        return self.status in ("found", "range")
 
 
 @dataclass
@@ -113,10 +123,13 @@ def has_unfinished_work(out: Path) -> bool:
     return False
 
 
-def latest_job(out: Path) -> Path | None:
-    """The folder of the last tick that bisected."""
-    folders = (job_folder(out, tick) for tick in sorted(_ticks_on_disk(out), reverse=True))
-    return next((folder for folder in folders if (folder / "report.json").exists()), None)
+def or_latest_job(request: Request) -> Request:
+    """For a folder that only `watch` uses: the tick that is at work, or else the last one that bisected."""
+    out = request.folder
+    folders = [job_folder(out, tick) for tick in sorted(_ticks_on_disk(out), reverse=True)]
+    if not has_unfinished_work(out):
+        folders = [folder for folder in folders if (folder / "report.json").exists()]
+    return replace(request, out=folders[0]) if folders and not has_journal(out) else request
 
 
 def _ticks_on_disk(out: Path) -> list[int]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ..config import Config, GitHub
 from ..driver import Poster, Request, remake_reports
 from ..driver.posting import report_post
 from ..driver.projects import projects
-from ..github import Board, Gone, Post, Posted
+from ..driver.remake import kept_result
+from ..github import Post, Posted, Refused
+from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import REPOS
 from ..model.result import Result
 from ..model.text import count, one_line
@@ -19,35 +20,61 @@ from .memory import Known, Memory, job_folder, save
 from .survey import is_same
 
 
-def announce(request: Request, memory: Memory, poster: Poster) -> Iterator[Posted]:
-    github = request.config.github
-    for known in memory.known:
-        # A failure that was fixed before it could be posted is no news any more.
-        is_due = known.is_regression and bool(known.issue) == bool(known.fixed) and not known.is_fix_posted
-        if github and is_due:
-            with poster.board(github.repo) as board:
-                posted = (
-                    _fix(board, request.config, known)
-                    if known.fixed
-                    else _report(board, github, request, memory, known)
+class News:
+    def __init__(self, request: Request, memory: Memory, poster: Poster) -> None:
+        self._request, self._memory, self._poster = request, memory, poster
+        self._tried: set[tuple[str, bool]] = set()
+        self.posts: list[Posted] = []
+        self.errors: list[str] = []
+
+    def post(self) -> None:
+        """Each post is tried once in a tick, and one that fails holds no other back."""
+        github = self._request.config.github
+        for known in self._memory.known:
+            if github and known.is_regression and (known.post, bool(known.fixed)) not in self._tried:
+                self._tried.add((known.post, bool(known.fixed)))
+                try:
+                    posted = self._say_fixed(github, known) if known.fixed else self._report(github, known)
+                except (UsageError, InfrastructureError) as error:
+                    self.errors.append(str(error))
+                    continue
+                self.posts += [posted] if posted else []
+                save(self._request.folder, self._memory)
+
+    def _report(self, github: GitHub, known: Known) -> Posted | None:
+        """Also when somebody has continued its job by hand, and the answer has changed."""
+        config, job = self._request.config, replace(self._request, out=job_folder(self._request.folder, known.tick))
+        result = kept_result(job) or (None if known.issue else remake_reports(job)[0])
+        if result is None or (said := hashed(result.status, result.reason)) == known.said:
+            return None
+        post = report_post(known.post, result, _preface(config, self._memory, known, result))
+        title = f"{config.path.stem}: {one_line((result.failure or known.failure).headline, 150)}"
+        with self._poster.board(github.repo) as board:
+            if github.issue:
+                posted = board.comment(github.issue, post)
+            else:
+                posted = board.report_failure(
+                    known.key, inert.unlinked(one_line(title, 200))[:250], github.labels, post
                 )
-            if not poster.instead:
-                known.is_fix_posted = known.fixed is not None
-                if posted and not known.fixed:
-                    known.issue, known.url = posted.issue, posted.url
-                save(request.folder, memory)
-            if posted:
-                yield posted
+        if not self._poster.instead:
+            known.issue, known.url, known.said = posted.issue, posted.url, said
+        return posted
 
-
-def _report(board: Board, github: GitHub, request: Request, memory: Memory, known: Known) -> Posted:
-    config = request.config
-    result, _ = remake_reports(replace(request, out=job_folder(request.folder, known.tick)))
-    post = report_post(known.post, result, _preface(config, memory, known, result))
-    if github.issue:
-        return board.comment(github.issue, post)
-    title = f"{config.path.stem}: {one_line((result.failure or known.failure).headline, 150)}"
-    return board.report_failure(known.key, inert.unlinked(one_line(title, 200))[:250], github.labels, post)
+    def _say_fixed(self, github: GitHub, known: Known) -> Posted | None:
+        """A failure that was fixed before it could be posted is no news any more."""
+        if known.is_fix_posted or not known.issue:
+            return None
+        try:
+            with self._poster.board(github.repo) as board:
+                posted = board.comment(
+                    known.issue, Post(hashed(known.post, "fixed"), _fixed(self._request.config, known))
+                )
+        except Refused as error:
+            if not error.is_final:
+                raise
+            posted = None
+        known.is_fix_posted = not self._poster.instead
+        return posted
 
 
 def _preface(config: Config, memory: Memory, known: Known, result: Result) -> str:
@@ -61,20 +88,20 @@ def _preface(config: Config, memory: Memory, known: Known, result: Result) -> st
     return text
 
 
-def _fix(board: Board, config: Config, known: Known) -> Posted | None:
-    assert known.fixed and known.issue
+def _fixed(config: Config, known: Known) -> str:
+    assert known.fixed
     old, new, named = known.seen, known.fixed, projects(config)
     links = {repo: named[repo].compare_url(old.pair.commit(repo), new.pair.commit(repo)) for repo in REPOS}
     lines = [
-        "## Fixed",
+        "## Fixed" if known.is_fixed_by_the_code else "## No longer reproduces",
         f"- **Failure:** {inert.code(known.failure.headline)}",
         f"- **Now:** {inert.code(new.pair.label)} passed {count(new.runs, 'run')} of {inert.code(config.path.stem)}",
         f"- **Before:** it {digest.tally(old)}, last at {inert.code(old.pair.label)}",
         *(f"- **Changes:** [{inert.prose(named[repo].name, 80)}]({url})" for repo, url in links.items() if url),
     ]
-    try:
-        return board.comment(known.issue, Post(hashed(known.post, "fixed"), config.redactor().text("\n".join(lines))))
-    except Gone as error:
-        if error.status != 410:  # a 404 may be the token's fault, and can be mended
-            raise
-        return None  # the issue was deleted
+    if not known.is_fixed_by_the_code:
+        lines.append(
+            "- **Note:** it could not be shown again on a pair that had it, so what has changed may be the machine "
+            "or the reproducer, and not the code."
+        )
+    return "\n".join(lines)

@@ -9,10 +9,16 @@ from typing import Any, Literal
 from ..driver.records import pair_json
 from ..github import Posted
 from ..model.result import Result, Side, Status
-from ..reports import as_json
+from ..model.text import count, percent
+from ..model.trial import TROUBLE
+from ..reports import as_json, digest
 from .memory import Known, Passed
+from .odds import rate_ruled_out
+from .survey import Survey
 
-TickStatus = Status | Literal["healthy", "known", "untestable", "unfinished", "busy", "usage"]
+CONTINUED = "The next tick continues."
+
+TickStatus = Status | Literal["healthy", "known", "untestable", "inconclusive", "unfinished", "busy", "usage"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,25 @@ class Tick:
             "fixed": [_known(known) for known in self.fixed],
             "posts": [vars(posted) for posted in self.posts],
         }
+
+
+def quiet_tick(survey: Survey) -> Tick:
+    """For a tick that has nothing to bisect."""
+    newest, last = survey.side(survey.runs - survey.passes), survey.trials[-1]
+    label, shown = newest.pair.label, [known for known in survey.standing if known.key in survey.known]
+    if regressions := [known for known in shown if known.is_regression]:
+        return Tick("known", f"{label} still fails with {regressions[0].failure.headline}.", newest=newest)
+    if shown:
+        reason = f"{label} still fails with {shown[0].failure.headline}, which is not posted. {shown[0].reason}"
+        return Tick(shown[0].status, reason, newest=newest)
+    if survey.is_untestable:
+        trouble = TROUBLE.get(last.outcome, "never fails the same way twice")
+        return Tick("untestable", f"{label} {trouble} ({digest.detail(last)}; see {last.attempt.log}).", newest=newest)
+    ceiling = percent(rate_ruled_out(survey.passes, survey.rules) + 0.001)
+    reason = f"{label} passed {count(survey.passes, 'run')}, so any failure there is rarer than {ceiling}."
+    if survey.strays:
+        reason = f"{label} passed {survey.passes} of {survey.runs} runs, and no failure came twice."
+    return Tick("healthy", reason, newest=newest)
 
 
 def _known(known: Known) -> dict[str, Any]:

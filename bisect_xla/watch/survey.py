@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..config import Config
 from ..model.failure import Failure
+from ..model.pair import Pair
 from ..model.result import Side
 from ..model.trial import Trial
 from ..search import Rules, Tally
@@ -46,6 +47,10 @@ class Survey:
                 self._unknown.append([failure])
 
     @property
+    def pair(self) -> Pair:
+        return self.trials[-1].pair
+
+    @property
     def new(self) -> tuple[Failure, Side] | None:
         group = max(self._unknown, key=len, default=[])
         return (group[0], self.side(len(group))) if len(group) >= _SIGHTINGS else None
@@ -76,14 +81,13 @@ class Survey:
         return [known for known in self._may_be_fixed if self._is_ruled_out(known)]
 
     def side(self, failures: int) -> Side:
-        return Side(self.trials[-1].pair, self.passes + failures, failures)
+        return Side(self.pair, self.passes + failures, failures)
 
     @property
     def _may_be_fixed(self) -> list[Known]:
         """Nothing has fixed a regression while the pair is the very one that showed it."""
-        pair = self.trials[-1].pair
         unseen = (known for known in self.standing if known.key not in self.known)
-        return [known for known in unseen if known.seen.pair.key != pair.key or not known.is_regression]
+        return [known for known in unseen if known.seen.pair.key != self.pair.key or not known.is_regression]
 
     def _is_ruled_out(self, known: Known) -> bool:
         return self.passes >= passes_to_rule_out(known.seen, self.rules)

@@ -50,6 +50,7 @@ def filled_with(text, size=4):
     return replace(
         FOUND,
         status="range",
+        reason_code="untestable",
         reason=text,
         projects={**FOUND.projects, "pytorch": Project(text)},
         culprits=(),

@@ -12,6 +12,7 @@ from jsonschema import Draft202012Validator
 
 from bisect_xla.config import load_config
 from bisect_xla.driver import run_job
+from bisect_xla.reports import as_json
 
 START = 1_735_689_600  # 2025-01-01 00:00 UTC
 PACKAGES = {"pytorch": "framework", "xla": "plugin"}
@@ -91,10 +92,10 @@ class World:
     def run(self, fresh=False, **changes):
         """Every config and report of every test is also held against its published schema."""
         path = self.config(**changes)
-        run_job(load_config(path), self.out, fresh=fresh)
+        report = as_json(run_job(load_config(path), self.out, fresh=fresh))
         schema("config").validate(yaml.safe_load(path.read_text()))
-        schema("report").validate(self.report())
-        return self.report()
+        schema("report").validate(json.loads(json.dumps(report)))
+        return report
 
     def command(self, *options, **changes):
         return cli_command("run", self.config(**changes), "--out", self.out, *options)

@@ -1,0 +1,136 @@
+"""The steps of a tick. The memory is saved before each long one, so a killed tick is continued by the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..driver import Request
+from ..driver.answer import TO_CONTINUE
+from ..driver.posting import adopt_key
+from ..journal import has_journal
+from ..model.pair import Pair
+from ..model.result import Result, Side
+from ..reports import write_reports
+from ..storage import digest as hashed
+from .chase import chase, is_regression
+from .check import check_newest
+from .ends import end_at
+from .memory import Known, Passed, Sighting, job_folder, load, save
+from .outcome import CONTINUED, Tick, quiet_tick
+from .retest import retest
+from .survey import Survey, is_same
+
+
+class Watcher:
+    def __init__(self, request: Request) -> None:
+        self.request, self.config, self.memory = request, request.config, load(request.folder)
+        self.fixed: list[Known] = []  # in this tick
+        self._edition = hashed(self.config.text)
+        self.memory.known = [k for k in self.memory.known if k.is_regression or k.config == self._edition]
+
+    @property
+    def job(self) -> Request:
+        return replace(self.request, out=job_folder(self.request.folder, self.memory.ticks))
+
+    def save(self) -> None:
+        save(self.request.folder, self.memory)
+
+    def look(self, post: Callable[[], None]) -> Tick:
+        """`post` is called before a step that may use up the tick's time."""
+        memory = self.memory
+        resumed = self._check(None) if memory.is_checking else None
+        if resumed or memory.bisecting:
+            post()
+        if memory.bisecting is None:
+            memory.ticks, memory.is_checking = memory.ticks + 1, True
+            self.save()
+            survey = self._check(resumed)
+            if memory.bisecting is None:
+                return quiet_tick(survey)
+        return self._bisect(memory.bisecting)
+
+    def _check(self, done: Survey | None) -> Survey:
+        memory = self.memory
+        survey = check_newest(self.job, memory, done)
+        if survey is not done:
+            if outdated := [k for k in memory.standing if k.key in survey.known and self._is_outdated(k)]:
+                memory.known = [known for known in memory.known if known not in outdated]
+                survey = check_newest(self.job, memory)  # from the same runs
+            self._remember(survey)
+        memory.is_checking = False
+        self.save()
+        return survey
+
+    def _remember(self, survey: Survey) -> None:
+        memory, pair = self.memory, survey.pair
+        for known in survey.fixed:
+            self._fix(known, survey.side(0))
+        for known in memory.standing:
+            if failures := survey.known.get(known.key):
+                known.seen = Side(pair, known.seen.runs + survey.passes + failures, known.seen.failures + failures)
+        if survey.new:
+            memory.bisecting = Sighting(*survey.new, end_at(pair, self.config))
+        elif survey.passes and not (survey.known or survey.is_untestable):
+            memory.remember_passes(Passed(pair, end_at(pair, self.config), survey.passes))
+
+    def _retest_witness(self, known: Known) -> Side | None:
+        job = job_folder(self.request.folder, known.tick)
+        return retest(self.job, job, known.witness, known.seen) if known.witness else None
+
+    def _is_outdated(self, known: Known) -> bool:
+        """A real regression may look just like a fault of the machine that has passed since."""
+        side = None if known.is_regression else self._retest_witness(known)
+        return side is not None and not side.failures
+
+    def _fix(self, known: Known, passing: Side) -> None:
+        side = self._retest_witness(known) if known.is_regression else None
+        known.fixed, known.is_fixed_by_the_code = passing, bool(side and side.failures)
+        self.fixed.append(known)
+
+    def _bisect(self, sighting: Sighting) -> Tick:
+        result = chase(self.job, self.memory, sighting)
+        if result.status in ("interrupted", "infrastructure"):
+            reason = result.reason.replace(TO_CONTINUE, CONTINUED)
+            return Tick(result.status, reason, newest=sighting.seen, result=result)
+        outcome = Tick(result.status, result.reason, newest=sighting.seen, result=result)
+        if result.status != "not_reproduced":
+            if result.good and is_regression(result, self.config):
+                self._notice_fixes(result.good.pair)
+            known = self._learn(sighting, result)
+            outcome = replace(outcome, status=known.status, reason=known.reason)
+        self.memory.bisecting = None
+        self.save()
+        if not has_journal(self.request.folder):  # those would be the reports of a `run`
+            write_reports(result, self.request.folder)
+        return outcome
+
+    def _notice_fixes(self, good: Pair) -> None:
+        """A pair that passes, between an old failure and the new one, shows that the old one has gone."""
+        for known in self.memory.standing:
+            side = retest(self.job, self.job.folder, good, known.seen, after=known.seen.pair)
+            if side and not side.failures:
+                self._fix(known, side)
+                self.memory.remember_passes(Passed(good, end_at(good, self.config), side.runs))
+
+    def _learn(self, sighting: Sighting, result: Result) -> Known:
+        memory, failure, name = self.memory, sighting.failure, self.config.path.stem
+        # Failures that say next to nothing look alike, and are only the same within one config.
+        key = hashed(failure.fingerprint, None if failure.frames or failure.message else name)
+        if before := next((k for k in memory.known if is_same(self.config, k.failure, failure)), None):
+            memory.known.remove(before)
+            key = before.key  # it is back, and has its issue
+        elif any(known.key == key for known in memory.known):
+            key = hashed(key, failure.frames, failure.python_frames, failure.message)
+        side = result.bad or sighting.seen
+        seen = replace(side if side.runs > sighting.seen.runs else sighting.seen, pair=sighting.seen.pair)
+        post = hashed(name, key, [commit.sha for commit in result.culprits] or side.pair.key, before and before.post)
+        adopt_key(self.job.folder, post)
+        known = Known(failure, key, memory.ticks, seen, result.status, result.reason, seen.pair, self._edition, post)
+        if result.status == "good_end_fails":
+            known.witness = next((s.pair for s in (result.good, result.bad) if s and s.failures), None)
+        elif not is_regression(result, self.config):
+            known.status, known.witness = "inconclusive", None
+            known.reason += " That is too little to call it a regression. An edit to the config starts it again."
+        memory.known.append(known)
+        return known
