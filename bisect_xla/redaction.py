@@ -17,7 +17,7 @@ _WORDS = "TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|(?:API|ACC
 _SECRET_NAME = re.compile(rf"\w*(?:{_WORDS})", re.IGNORECASE)
 _IS = r"""["']?(?:=|: )["']?"""
 # Logs are judged after this, so a shape must not swallow words such as `PAD_TOKEN=tokenizer.pad_token_id`.
-_RANDOM = r"(?=[\w.~+/=%-]{0,200}\d)[\w+%][\w.~+/=%-]{11,}"
+_RANDOM = r"(?:(?=[\w.~+/=%-]{0,200}\d)[\w+%][\w.~+/=%-]{11,}|[A-Za-z]{16,}(?![\w.(]))"
 
 # Each begins with a literal, which is what makes a regex quick on a large log. The first group is kept.
 _SHAPES = [
@@ -37,7 +37,10 @@ _SHAPES = [
         rf"(PASSWORD{_IS})(?![/$\[]|os\.)[^\s\"']{{{_SHORTEST},}}",
         *(rf"({word}{_IS}(?i:bearer|basic|token) )[\w.~+/=-]{{8,}}" for word in ("uthorization", "UTHORIZATION")),
         *(rf"({mark}(?i:[\w-]{{0,30}}(?:signature|token)|sig)=)[\w.~+/=%-]{{16,}}" for mark in (r"\?", "&")),
-        *(rf"({word}{_IS}){_RANDOM}" for word in ("TOKEN", "SECRET", "SECRET_KEY", "API_KEY", "ACCESS_KEY")),
+        *(
+            rf"({word}{_IS}){_RANDOM}"
+            for word in ("TOKEN", "SECRET", "SECRET_KEY", "API_KEY", "ACCESS_KEY", "password", "--token")
+        ),
     )
 ]
 

@@ -27,6 +27,8 @@ FILLER = "aB3" * 12
         f"AUTHORIZATION: basic {FILLER}",
         f"{{'HF_TOKEN': '{FILLER}'}}",
         f"?a=1&sig={FILLER}",
+        f"login --token={FILLER}",
+        f"password: {FILLER}",
         f"SECRET_KEY={FILLER}",
         f"WANDB_API_KEY={FILLER}",
         f"-----BEGIN PRIVATE KEY-----\n{FILLER}\n{FILLER}\n-----END PRIVATE KEY-----",

@@ -27,13 +27,13 @@ _COMMAND = re.compile(
 )
 _EXPORT = re.compile(rf"{_PROMPT}export ((?:{_ASSIGNMENT} *)+)")
 _LIBRARYS_OWN = re.compile(rf"(?<![\w$-])(?=(?:PT_)?XLA_|PJRT_|LIBTPU_INIT|TORCH_SHOW|TF_CPP_){_ASSIGNMENT}")
-_OF_THAT_MACHINE = re.compile(r"\w*PATH|HOME|LD_\w+|BASH_\w+|\w*(?:DIR|FILE|PROXY)|XRT_\w+|CUDA_\w+")
+_OF_THAT_MACHINE = re.compile(r"\w*(?:PATH|HOME)|BISECT_\w+|LD_\w+|BASH_\w+|\w*(?:DIR|FILE|PROXY)|XRT_\w+|CUDA_\w+")
 _OTHER_WORK = re.compile(r"setup\.py|env-setup|collect_env|-m (?:pip|venv)|__version__")
 _FAILED_TEST = re.compile(r"(?:FAILED|ERROR) (\S+\.py::\S+)")
 _UNIT_TEST = re.compile(r"(?:ERROR: |FAIL: )?(test\w+) \(__main__\.(\w+)[\w.]*\)(?!.* (?:ok|skipped.*)$)")
 _MAIN_FRAME = re.compile(r'File "([^"<]+\.py)", line \d+,? in <module>')
 _IN_XLAS_REPOSITORY = re.compile(r"(?:^|.*/xla/)((?:test|examples|benchmarks)/.+)")
-_PLAIN_NAME = re.compile(r"\w[\w.-]{0,100}\.py", re.ASCII)
+_PLAIN_NAME = re.compile(r"(?!torch(?:_xla)?\.py)\w[\w.-]{0,100}\.py", re.ASCII)  # those would hide the packages
 
 
 @dataclass(frozen=True)

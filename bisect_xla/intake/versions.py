@@ -59,6 +59,8 @@ def _after(lead: re.Pattern[str], lines: list[str], is_guess: bool) -> Iterator[
     for line in lines:
         for start in lead.finditer(line):
             if (found := _VERSION.match(line, start.end())) and (end := _end(found)):
+                if isinstance(end, dict) and re.search(r"(?i)torch\W*$", start[0]):
+                    end = {"pytorch": end["xla"]}
                 yield Clue(end, f'it says "{one_line(line[start.start() : found.end()], 80)}"', is_guess)
 
 
