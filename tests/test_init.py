@@ -196,6 +196,11 @@ def test_no_file_is_overwritten(tmp_path):
     assert {(tmp_path / name).read_text() for name in ("repro.py", "crash.log", "config.yaml")} == {"mine"}
 
 
+def test_an_empty_log_is_refused_and_nothing_is_written(tmp_path):
+    refused = cli("init", "--from-log", "-", input="\n", cwd=tmp_path)
+    assert refused.returncode == 2 and "is empty" in refused.stderr and not list(tmp_path.iterdir())
+
+
 def test_a_missing_script_is_never_taken_for_a_pass(world):
     world.plant()
     (world.folder / "pasted").write_bytes(TRACEBACK.replace("\n", "\r\n").encode("utf-16"))

@@ -56,9 +56,12 @@ class BugReport:
 def read_log_file(name: str) -> BugReport:
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as stream:
-            return BugReport.of(_both_ends(stream))
+            report = BugReport.of(_both_ends(stream))
     except OSError as error:
         raise UsageError(f"Cannot read the log {name}: {error.strerror or error}. Check the path.") from None
+    if not report.text.strip():
+        raise UsageError(f"The log {name} is empty. If the program printed to standard error, save that too: 2>&1.")
+    return report
 
 
 def read_issue(issue: IssueAddress, progress: Progress) -> BugReport:
