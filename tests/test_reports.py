@@ -36,6 +36,10 @@ def test_the_report_gives_counts_and_links():
     assert "failed 0 of 7 runs" in text and f"https://github.com/pytorch/xla/compare/{'b' * 40}...{'c' * 40}" in text
 
 
+def test_a_qualified_name_in_prose_can_be_copied():
+    assert "in xla::runtime::Free." in as_markdown(replace(FOUND, reason="It fails in xla::runtime::Free."))
+
+
 def test_a_fix_is_compared_from_old_to_new():
     assert as_json(replace(FOUND, direction="fix"))["compare"]["xla"].endswith(f"{'c' * 40}...{'b' * 40}")
 

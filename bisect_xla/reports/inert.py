@@ -28,7 +28,8 @@ def prose(content: str, width: int = 1000) -> str:
 
 
 def unlinked(content: str) -> str:
-    return re.sub(r"(?i)[@#]|GH-|:(?=//|\w+:)|www(?=\.)", rf"\g<0>{_JOINER}", content)
+    """Mentions, issues, URLs and :emoji:. A C++ name stays as it is, so that it can be copied and searched for."""
+    return re.sub(r"(?i)[@#]|GH-|:(?=//)|(?<!:):(?=\w+:(?!:))|www(?=\.)", rf"\g<0>{_JOINER}", content)
 
 
 def fenced(lines: Sequence[str], language: str = "text", most: int = 40, width: int = WIDTH) -> str:
