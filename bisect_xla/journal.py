@@ -21,7 +21,7 @@ from .model.ending import Ending
 from .model.errors import UsageError
 from .model.failure import Failure, Reading
 from .model.pair import Pair
-from .model.trial import Attempt, Mark, Marking
+from .model.trial import Attempt, Mark, Marking, Variation
 from .redaction import Redactor
 from .storage import is_locked
 
@@ -29,7 +29,7 @@ FORMAT = 1
 _FILE = "journal.sqlite"
 _LOCK = ".lock"
 _EXPERIMENT = ".experiment"  # that of whoever holds the lock
-_RECORD = ("logs", "report.json", "report.md", "report.html", _FILE)  # what --fresh puts aside
+_RECORD = ("logs", "report.json", "report.md", "report.html", "patches", "next", _FILE)  # what --fresh puts aside
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -50,6 +50,11 @@ Access = Literal[
     "shared",  # writes beside a running job
     "snapshot",  # a copy in memory, whose changes are forgotten
 ]
+
+
+def checks_of(experiment: str) -> str:
+    """The checks' attempts are filed apart, so that they can never change the answer that they are about."""
+    return f"{experiment}/checks"
 
 
 def has_journal(folder: Path) -> bool:
@@ -156,7 +161,8 @@ class Journal:
 
     def count_attempts(self, besides: str) -> int:
         """Those of every other experiment."""
-        return int(self._db.execute("SELECT count(*) FROM attempts WHERE experiment != ?", (besides,)).fetchone()[0])
+        query = "SELECT count(*) FROM attempts WHERE experiment NOT IN (?, ?)"
+        return int(self._db.execute(query, (besides, checks_of(besides))).fetchone()[0])
 
     def record_mark(self, experiment: str, pair: Pair, mark: Mark | None) -> None:
         """None takes the pair's mark back."""
@@ -180,6 +186,11 @@ class Journal:
         return float(
             self._db.execute("SELECT total(cost) FROM attempts WHERE experiment = ?", (experiment,)).fetchone()[0]
         )
+
+    def costs(self, experiment: str) -> list[float]:
+        """Of each of its attempts."""
+        rows = self._db.execute("SELECT cost FROM attempts WHERE experiment = ? ORDER BY id", (experiment,))
+        return [cost for (cost,) in rows]
 
     def close(self) -> None:
         with contextlib.suppress(OSError):  # the next start tries again
@@ -230,5 +241,7 @@ def _attempt(data: dict[str, Any]) -> Attempt:
     read = data["reading"]
     others = tuple(map(Failure.from_json, read["others"]))
     reading = Reading(Failure.from_json(read["failure"]), others, read["no_tests_ran"])
+    varied: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.get("variation", {}).items()}
     nested = {"pair": Pair(**data["pair"]), "ending": Ending(**data["ending"]), "reading": reading}
-    return Attempt(**{**data, **nested, "patches": tuple(data.get("patches", ()))})
+    fields: dict[str, Any] = {**data, **nested, "patches": tuple(data.get("patches", ()))}
+    return Attempt(**fields | {"variation": Variation(**varied)})

@@ -9,6 +9,7 @@ from bisect_xla.engines import open_engine, settle_engine
 from bisect_xla.model.progress import Progress
 from bisect_xla.storage import Cache, Scratch
 
+from .support.causes import Causes
 from .support.github import TOKEN, serve_github
 from .support.index import serve
 from .support.world import World
@@ -71,6 +72,27 @@ def engine(runtime, cache):
 @pytest.fixture
 def world(tmp_path):
     return World(tmp_path)
+
+
+@pytest.fixture
+def causes(tmp_path):
+    return Causes(tmp_path)
+
+
+@pytest.fixture
+def chip(tmp_path, monkeypatch):
+    """The device node of a made-up TPU."""
+    root = tmp_path / "host"
+    for slot, (vendor, device) in enumerate([("0x1ae0", "0x006f"), ("0x1ae0", "0x0042"), ("0x8086", "0x006f")]):
+        (root / f"sys/bus/pci/devices/{slot}").mkdir(parents=True)
+        (root / f"sys/bus/pci/devices/{slot}/vendor").write_text(f"{vendor}\n")
+        (root / f"sys/bus/pci/devices/{slot}/device").write_text(f"{device}\n")
+    (root / "tmp").mkdir()
+    (root / "dev/vfio").mkdir(parents=True)
+    for node in ("0", "vfio"):
+        (root / "dev/vfio" / node).touch()
+    monkeypatch.setenv("BISECT_XLA_SYSROOT", str(root))
+    return root / "dev/vfio/0"
 
 
 @pytest.fixture

@@ -47,6 +47,19 @@ def test_the_first_bad_release_with_its_commits_and_links(run, index, runtime):
     assert report["compare"] == {"pytorch": None, "xla": f"{facts.URLS['xla']}/compare/{good['xla']}...{bad['xla']}"}
 
 
+def test_the_trace_ranks_the_commits_between_two_releases_if_a_clone_is_at_hand(run, index, world):
+    publish(index, bad=RELEASES[2:])
+    assert run()["ranking"] == []
+    world.xla.commit("An earlier change to run()", run="return")
+    world.xla.git("tag", "v2.9.0")
+    world.pad(2)
+    suspect = world.xla.commit(run=EXCEPTION)
+    world.xla.git("tag", "v2.9.1")
+    report = run(repos={"xla": {"url": "xla", "build": None}, "pytorch": None})
+    assert (report["status"], report["culprits"]) == ("found", [])
+    assert [each["commit"] for each in report["ranking"]] == [suspect]
+
+
 def test_a_fix_and_then_a_second_job_from_the_cache(run, index):
     publish(index, bad=RELEASES[:1])
     report = run(good="latest", bad="2.8.0")

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,13 @@ def test_it_spends_less_than_the_best_reliable_peer():
     table = {setting: costs(setting) for setting in ROWS}
     assert measures.advantage(table, PRODUCT) >= 1.35
     assert min(measures.times_lower(*row) for row in table.items()) >= 1
+
+
+def test_a_right_trace_saves_time_and_a_misleading_one_costs_little():
+    rows = [measures.with_each_trace(partial(measures.cost, PRODUCT), setting, 15) for setting in ROWS[1::3]]
+    less, more = measures.trace_ratios(rows)
+    assert less >= 1.3 and more <= 1.25
+    assert min(total["right"] for row in rows for total in row) >= 14
 
 
 def test_the_optimum_of_a_world_small_enough_to_do_by_hand():

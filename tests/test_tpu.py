@@ -16,21 +16,6 @@ from .support.world import EXCEPTION, cli, cli_command, culprits
 ON_TPU = {"reproducer": {"device": "tpu"}}
 
 
-@pytest.fixture
-def chip(tmp_path, monkeypatch):
-    root = tmp_path / "host"
-    for slot, (vendor, device) in enumerate([("0x1ae0", "0x006f"), ("0x1ae0", "0x0042"), ("0x8086", "0x006f")]):
-        (root / f"sys/bus/pci/devices/{slot}").mkdir(parents=True)
-        (root / f"sys/bus/pci/devices/{slot}/vendor").write_text(f"{vendor}\n")
-        (root / f"sys/bus/pci/devices/{slot}/device").write_text(f"{device}\n")
-    (root / "tmp").mkdir()
-    (root / "dev/vfio").mkdir(parents=True)
-    for node in ("0", "vfio"):
-        (root / "dev/vfio" / node).touch()
-    monkeypatch.setenv("BISECT_XLA_SYSROOT", str(root))
-    return root / "dev/vfio/0"
-
-
 def pin(world, version, subject="Pin libtpu"):
     metadata = f'Name: torch_xla\nVersion: 1\nRequires-Dist: libtpu=={version}; extra == "tpu"\nRequires-Dist: tpu-info'
     files = {"torch_xla-1.dist-info/METADATA": metadata, "build.sh": 'cp -r plugin torch_xla-1.dist-info "$BISECT_OUT"'}

@@ -86,13 +86,34 @@ def ways(options, mapper):
     def row(setting):
         cells = [f"{measures.mean_cost('Prebuilt first', setting, count, mapper)['hours']:.1f}"]
         for hybrids_load in (True, False):
-            seen = sum(mapper(partial(cost_by_ways, setting, hybrids_load), measures.seeds(count)), Counter())
+            seen = sum(mapper(partial(cost_by_ways, hybrids_load, setting), measures.seeds(count)), Counter())
             cells.append(f"{seen['hours'] / count:.1f} ({share(seen['right'], count)}, {seen['wrong']} wrong)")
         return setting.machine, str(setting.rate), *cells
 
     count = 10 if options.quick else 2000
     headings = ["World", "Rate", "Prebuilt first, mixing ways", "If hybrids load", "If they never do"]
     table(headings, (row(setting) for setting in ROWS if setting.wheels))
+
+
+def trace(options, mapper):
+    def rows(measure, settings):
+        seen = []
+        for setting in settings:
+            seen.append(measures.with_each_trace(measure, setting, count, mapper))
+            cells = (f"{total['hours'] / count:.1f} ({total['right'] / count:.1%})" for total in seen[-1])
+            yield setting.machine, str(setting.rate), *cells, *ratios(seen[-1:])
+        right = (
+            share(sum(total["right"] for total in column), count * len(seen)) for column in zip(*seen, strict=True)
+        )
+        yield "All", "", *right, *ratios(seen)
+
+    def ratios(seen):
+        return (f"{ratio:.2f}" for ratio in measures.trace_ratios(seen))
+
+    count = 10 if options.quick else 400
+    headings = ["World", "Rate", "No trace", "Right", "Misleading", "Right: times less", "Misleading: times more"]
+    table(headings, rows(partial(measures.cost, PRODUCT), ROWS))
+    table(headings, rows(partial(cost_by_ways, True), [setting for setting in ROWS if setting.wheels]))
 
 
 def optimum(options, mapper):
@@ -118,7 +139,7 @@ def speed(options, mapper):
 
 
 def main():
-    parts = {part.__name__: part for part in (rates, trouble, time, ways, optimum, speed)}
+    parts = {part.__name__: part for part in (rates, trouble, time, ways, trace, optimum, speed)}
     parser = argparse.ArgumentParser("python -m benchmarks.search", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}. Default: all.")
     parser.add_argument("--quick", action="store_true", help="Few worlds: it shows that the benchmark works, no more.")

@@ -109,6 +109,20 @@ def advantage_over_trusting_peers(table):
     return statistics.geometric_mean(ratio(*row) for row in table.items())
 
 
+def with_each_trace(measure, setting, count, mapper=map):
+    """Totals without a trace, with a right one and with a misleading one, in the same worlds."""
+    settings = (replace(setting, trace=trace) for trace in (None, "right", "misleading"))
+    return [sum(mapper(partial(measure, each), seeds(count)), Counter()) for each in settings]
+
+
+def trace_ratios(rows):
+    """How many times less a right trace costs than none, and how many times more a misleading one."""
+    less, more = zip(
+        *((none["hours"] / right["hours"], bad["hours"] / none["hours"]) for none, right, bad in rows), strict=True
+    )
+    return statistics.geometric_mean(less), statistics.geometric_mean(more)
+
+
 def against_the_optimum(setting, seed):
     """Exact on both sides: the product is run on every possible culprit, weighted by its prior."""
     world, minutes = World(setting, seed), Counter()

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 from git_bayesect import Bisector
 
-from bisect_xla.search import Conclusion, Knowledge, Rules, Search, Tally
+from bisect_xla.search import Conclusion, Knowledge, Rules, Search, Tally, suspicion_from
 
 from .worlds import ASSEMBLY_SECONDS, RUN_SECONDS
 
@@ -14,9 +14,9 @@ CONFIDENCE = 0.99
 
 
 def conclude(machine, rules=None, shortcuts=True):
-    """Drives the product's own search, which is told nothing about the failure."""
+    """Drives the product's own search, which is told nothing about the failure but its trace."""
     timeline = machine.world.timeline
-    search = Search(timeline, machine, rules or Rules())
+    search = Search(timeline, machine, rules or Rules(), suspicion_from(machine.world.scores, machine.world.steps))
     ends, seen, tallies = (timeline.pairs[0], timeline.pairs[-1]), defaultdict(list), {}
     knowledge = Knowledge(tallies, machine.at_hand, machine.builds, RUN_SECONDS, ASSEMBLY_SECONDS, shortcuts=shortcuts)
     while not isinstance(decision := search.decide(knowledge), Conclusion):

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from bisect_xla.search import Conclusion, Descent, Knowledge, Rules, Tally
+from bisect_xla.search import Conclusion, Descent, Knowledge, Rules, Tally, suspicion_from
 
 from .machine import Machine
 from .worlds import ASSEMBLY_SECONDS, RUN_SECONDS, World
@@ -41,9 +41,10 @@ class Wheelhouse(Machine):
         return super().outcome(pair if self.travelling([self.world.culprit]) else binaries)
 
 
-def cost(setting, hybrids_load, seed):
+def cost(hybrids_load, setting, seed):
     machine = Wheelhouse(World(setting, seed), hybrids_load)
-    search, seen, tallies = Descent(machine.timeline, machine, Rules()), defaultdict(list), {}
+    suspicion = suspicion_from(machine.world.scores, machine.world.steps)
+    search, seen, tallies = Descent(machine.timeline, machine, Rules(), suspicion=suspicion), defaultdict(list), {}
     seconds = RUN_SECONDS, ASSEMBLY_SECONDS
     knowledge = Knowledge(tallies, machine.at_hand, machine.builds, *seconds, shortcuts=True, hybrids=machine.hybrids)
     while not isinstance(decision := search.decide(knowledge), Conclusion):

@@ -15,6 +15,7 @@ SECONDS = {"pytorch": 30 * 60, "xla": 20 * 60, "wheel": 60}
 ASSEMBLY_SECONDS = 12
 RUN_SECONDS = 60
 BROKEN_SHARE = 0.1
+POINTED_AT = 6
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Setting:
     trouble_rate: float = 1.0
     most_lag: int | None = None  # in days: xla does not load with a pytorch that is further ahead of it
     days: int = 14
+    trace: str | None = None  # "right": it points at the culprit and five innocents. "misleading": at six innocents.
 
     @property
     def machine(self):
@@ -72,6 +74,15 @@ class World:
     def plant(self, change):
         """`change` is the first bad position."""
         self.change, self.culprit = change, self.timeline.commits[change - 1]
+
+    @property
+    def scores(self):
+        """What the trace says of each commit. Innocents are drawn like the culprit, so nothing tells them from it."""
+        chance = random.Random(f"trace {self.seed}")
+        pointed = {self.change} if self.setting.trace == "right" else set()
+        while self.setting.trace and len(pointed) < POINTED_AT:
+            pointed |= set(chance.choices(list(self.prior), self.prior.values())) - {self.change}
+        return {self.timeline.commits[at - 1].sha: 1 for at in sorted(pointed)}
 
     def natives(self, pair):
         """How many native commits each repository has taken."""

@@ -35,23 +35,35 @@ class Libraries:
     def libtpu(self, ready: Ready) -> Path | None:
         if (pin := tpu.pinned_libtpu(ready.trees["xla"])) is None:
             return None
-        further = [self._installer.with_links(self._libtpu_pages)] if self._libtpu_pages else []
-        return self._obtain("libtpu", [pin], (), [self._installer, *further])
+        return self._obtain("libtpu", [pin], (), self._for_libtpu)
 
-    def _obtain(self, what: str, wanted: list[str], without: Collection[str], installers: list[Installer]) -> Path:
-        """From the first of the installers that has them."""
+    def alone(self, pins: Sequence[str]) -> Path:
+        """These packages, without their dependencies."""
+        installers = self._for_libtpu if pins[0].startswith("libtpu") else [self._installer]
+        return self._obtain("package", list(pins), None, installers)
+
+    @property
+    def _for_libtpu(self) -> list[Installer]:
+        return [self._installer, *([self._installer.with_links(self._libtpu_pages)] if self._libtpu_pages else [])]
+
+    def _obtain(
+        self, what: str, wanted: list[str], without: Collection[str] | None, installers: list[Installer]
+    ) -> Path:
+        """From the first of the installers that has them. If `without` is None, they come with nothing else."""
         journal, started = self._workshop.journal, time.monotonic()
         logs: list[Path] = []
 
         def log() -> Path:
             if not logs:
-                self._workshop.progress.working(f"Installing {wanted[0] if what == 'libtpu' else what}")
+                self._workshop.progress.working(f"Installing {what if what == 'dependencies' else wanted[0]}")
                 logs.append(journal.new_log(f"install-{what}"))
             return logs[0]
 
         def by(installer: Installer) -> Path:
             name = f"{what} {digest(wanted, self._platform)}"
-            lock = journal.freeze(name, lambda: installer.lock(wanted, facts.CONSTRAINTS, without, log()))
+            lock = wanted
+            if without is not None:
+                lock = journal.freeze(name, lambda: installer.lock(wanted, facts.CONSTRAINTS, without, log()))
             key = digest(lock, self._platform)
             return self._workshop.cache.obtain("requirements", key, lambda tree: installer.install(lock, tree, log()))
 

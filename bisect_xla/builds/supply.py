@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ..config import Config
 from ..model.build import Needs
@@ -34,6 +35,7 @@ class Builds:
         self._config = config
         self._source, self._releases, self._nightlies = source, releases, nightlies
         self._over_wheels, self._libraries = over_wheels, libraries
+        self.inputs = source.inputs
         self._prebuilt: dict[str | None, Pair] = {}
         self._is_upstream = not config.has_own_recipe
         # Changes when the same pair would come out differently.
@@ -90,6 +92,10 @@ class Builds:
         if self._config.reproducer.device == "tpu" and (libtpu := self._libraries.libtpu(ready)):
             ready = replace(ready, libraries=[libtpu, *ready.libraries])
         return ready
+
+    def alone(self, pins: Sequence[str]) -> Path:
+        """A tree with just these packages. Raises like `ready`."""
+        return self._libraries.alone(pins)
 
     def forget_failures(self) -> None:
         """Really try again next time: a failure turned out to be the machine's."""

@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
+from ..model.checks import QUESTIONS
 from ..model.errors import UsageError
 from ..model.trial import Mark
 from .frame import (
@@ -91,6 +92,20 @@ def run(
 
     with reporting_errors(as_json):
         raise typer.Exit(bisect(config, out, fresh, as_json, Posting(post or dry_run, issue, dry_run)))
+
+
+@app.command()
+def explain(
+    config: ConfigPath,
+    only: Annotated[list[str] | None, typer.Option(metavar="CHECK", help=f"Any of {', '.join(QUESTIONS)}.")] = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test the answer: which repository, a revert, which variables, a pin, TPU only."""
+    from . import bisecting
+
+    with reporting_errors(as_json):
+        raise typer.Exit(bisecting.explain(config, out, only or [], as_json))
 
 
 @app.command()

@@ -1,7 +1,8 @@
-"""The `run` and `report` commands: a Result, shown and posted."""
+"""The `run`, `explain` and `report` commands: a Result, shown and posted."""
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 import sys
 from dataclasses import dataclass
@@ -9,7 +10,9 @@ from pathlib import Path
 
 from .. import reports
 from ..driver import Poster, Request, issue_to_post_on, remake_reports, run_job
+from ..explain import Explained, explain_job, has_questions
 from ..github import IssueAddress, Posted, write_step_summary
+from ..model.checks import QUESTIONS
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.result import Result
@@ -18,9 +21,10 @@ from ..watch import or_latest_job
 from .frame import EXIT_CODES, print_json, watched_request
 from .layout import Page
 from .progress import show_progress
-from .summary import print_summary
+from .summary import print_checks, print_summary
 
 _CUT_SHORT = ("infrastructure", "interrupted")
+_SHORT_JOB_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,13 @@ def bisect(path: Path, out: Path | None, fresh: bool, as_json: bool, posting: Po
         elif posting.is_dry_run:
             raise _no_issue()
         result = run_job(request.config, out, fresh=fresh, progress=request.progress)
+        explained = Explained(result)
+        if request.config.search.explain and has_questions(request.config, result):
+            explained = _go_on_to_the_checks(request, result, None if posting.is_dry_run else issue)
+    result = explained.result
     _show(request, result, as_json)
+    if explained.was_stopped:
+        return EXIT_CODES["interrupted"]
     if issue and result.status not in _CUT_SHORT:
         try:
             _post(request, result, issue, posting, as_json)
@@ -49,6 +59,43 @@ def bisect(path: Path, out: Path | None, fresh: bool, as_json: bool, posting: Po
             cause = request.config.redactor().text(str(error)) or "It was stopped."
             print(f"warning: not posted. {cause} To post it: {again}", file=sys.stderr)
     return EXIT_CODES[result.status]
+
+
+def _go_on_to_the_checks(request: Request, result: Result, issue: IssueAddress | None) -> Explained:
+    """They may take hours, so the answer goes out first."""
+    progress = request.progress
+    try:
+        progress.note(f"{result.reason} The reports are written, and the checks will add to them")
+        if issue and _may_take_long(result):
+            with contextlib.suppress(UsageError, InfrastructureError):  # the post after the checks will say why
+                Poster(progress).post_report(request, result, issue)
+        return explain_job(request)
+    except KeyboardInterrupt:
+        return Explained(result, was_stopped=True)
+    except (UsageError, InfrastructureError) as error:
+        progress.note(f"The checks could not be made: {request.config.redactor().text(str(error))}")
+        return Explained(result)
+
+
+def _may_take_long(result: Result) -> bool:
+    """An edit notifies nobody, so a short job is posted once, whole."""
+    return result.totals.seconds > _SHORT_JOB_SECONDS
+
+
+def explain(path: Path, out: Path | None, only: list[str], as_json: bool) -> int:
+    words = {word.strip().lower().replace("-", "_") for given in only for word in given.split(",")}
+    if unknown := sorted(words - set(QUESTIONS)):
+        raise UsageError(f"--only: `{unknown[0]}` is no check. The checks are {', '.join(QUESTIONS)}.")
+    with watched_request(path, out) as request:
+        request = or_latest_job(request)
+        explained = explain_job(request, [name for name in QUESTIONS if name in words])
+    _show(request, explained.result, as_json)
+    if explained.was_stopped:
+        return EXIT_CODES["interrupted"]
+    if not explained.result.checks:
+        why = "no check applies" if explained.is_reproduced else "no true pair has shown the failure"
+        print(f"Nothing to explain: {why}.", file=sys.stderr)
+    return 0 if explained.is_reproduced else EXIT_CODES["not_reproduced"]
 
 
 def report(path: Path, out: Path | None, as_json: bool, posting: Posting) -> None:
@@ -87,7 +134,9 @@ def describe_post(posted: Posted) -> str:
 def _show(request: Request, result: Result, as_json: bool) -> None:
     with show_progress() as progress:
         write_step_summary(reports.as_markdown(result), progress)
-    print_summary(result, request.folder, stderr=as_json or result.status in _CUT_SHORT)
+    stderr = as_json or result.status in _CUT_SHORT
+    print_summary(result, request.folder, stderr)
+    print_checks(result, request.config.path, request.folder, stderr)
     if as_json:
         print_json(reports.as_json(result))
 

@@ -13,6 +13,7 @@ from ..model.build import INSTALLS
 from ..model.text import count, duration, one_line
 from ..search import Forecast
 from .layout import Cell, Page, Row
+from .summary import ranking_rows
 
 _MOST_LISTED = 40  # a longer timeline is only summed up; --json has all of it
 
@@ -26,6 +27,9 @@ def print_plan(plan: Plan) -> None:
         page.gap()
     page.rows(_facts(plan))
     page.gap()
+    if plan.ranking:
+        page.rows(ranking_rows(plan.ranking, plan.projects))
+        page.gap()
     if not (plan.always.worst.runs or plan.flaky.worst.runs):
         page.line("The search has ended, so nothing is left to do. `bisect-xla status` has its conclusion.")
         return
@@ -79,6 +83,9 @@ def _facts(plan: Plan) -> Iterator[Row]:
         serve = f"{count(stock.distinct, 'build')} of {_name(plan, kind)} would serve every pair"
         what = ("prebuilt", count(stock.distinct, kind)) if kind in INSTALLS else ("builds", serve)
         yield what[0], f"{what[1]}; {stock.cached:,} in the cache"
+    if timeline.commits and not plan.ranking:
+        lacks = "none yet; with `expect: {log: FILE}`, this ranks the commits by it"
+        yield "trace", lacks if plan.ranking is None else "it names nothing that these commits touch"
     if plan.goes_on:
         yield "then", "the commits between two of these releases, which `plan` shows once they are known"
     if plan.obstacle:

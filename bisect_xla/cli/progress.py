@@ -16,7 +16,7 @@ from rich.text import Text
 from ..model.pair import Timeline
 from ..model.progress import Progress
 from ..model.text import count, duration, one_line, size
-from ..model.trial import Trial
+from ..model.trial import Trial, Variation
 from ..reports.digest import detail
 
 SIGNS = {"pass": ("✓", "green"), "target": ("✗", "red")}
@@ -42,7 +42,8 @@ def outcome_word(trial: Trial) -> str:
 def _trial_line(trial: Trial) -> Text:
     mark, colour = SIGNS.get(trial.outcome, UNSURE)
     word = outcome_word(trial)
-    parts = [(f"{mark} ", colour), f"{trial.pair.label}  ", (f"{word:<12} ", colour), one_line(detail(trial), 200)]
+    label = one_line(f"{trial.pair.label} {trial.attempt.variation.label}", 200)
+    parts = [(f"{mark} ", colour), f"{label}  ", (f"{word:<12} ", colour), one_line(detail(trial), 200)]
     line = Text.assemble(*parts)  # type: ignore[arg-type]
     line.rstrip()
     return line
@@ -92,7 +93,7 @@ class LiveView(Progress):
         self._console = console
         self._spinner = Spinner("dots", style="cyan")
         self._started = time.monotonic()
-        self._shown: set[tuple[str, str]] = set()
+        self._shown: set[tuple[str, Variation, str]] = set()
         self._strip = Text()
         self._range = ""
         self.working("Starting")
@@ -107,8 +108,8 @@ class LiveView(Progress):
         self._download = f"downloaded {size(done)} of {size(total)}"
 
     def tested(self, trial: Trial) -> None:
-        if (trial.pair.key, trial.outcome) not in self._shown:
-            self._shown.add((trial.pair.key, trial.outcome))
+        if (news := (trial.pair.key, trial.attempt.variation, trial.outcome)) not in self._shown:
+            self._shown.add(news)
             self._console.print(_trial_line(trial), no_wrap=True, overflow="ellipsis")
 
     def narrowed(self, timeline: Timeline, trials: list[Trial], good: int, bad: int) -> None:

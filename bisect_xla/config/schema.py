@@ -203,6 +203,7 @@ class Search(Section):
     jobs: Annotated[int, Field(ge=1)] = 1
     budget: Duration | None = None
     explain: bool = True
+    check_budget: Duration = 6 * 3600
 
 
 class GitHub(Section):

@@ -6,22 +6,26 @@ from dataclasses import replace
 
 from ..builds import patch_name
 from ..config import Config
+from ..journal import checks_of
 from ..model.build import INSTALLS
 from ..model.pair import REPOS
 from ..model.result import Held, Result, Status, Suspect, Totals
 from ..redaction import Redactor
+from ..reports import digest
 from ..search import Conclusion
 from .caveats import caveats
+from .checks import check_trials, with_checks
 from .details import with_details
 from .loop import Bisection
 from .projects import projects
-from .reasons import explain
+from .reasons import with_reason
+from .suspicion import MOST_SHOWN, ranking, revert_notes
 
 TO_CONTINUE = "Run the same command again to continue."
 # Our own words and keys, which a variable of `pass_env` may happen to equal.
 _NEVER_SECRET = {
     *("status", "reason_code", "depth", "direction", "outcome", "stage", "variant", "kind", "mark"),
-    *("repo", "sha", "pair", "log", "course", "projects"),
+    *("repo", "sha", "pair", "log", "course", "projects", "result", "check", "name"),
 }
 
 
@@ -37,8 +41,22 @@ def answer(bisection: Bisection, conclusion: Conclusion) -> Result:
             f"Move the older end off its side branch: to the merge {steps[0].restored_by[:10]}, or to before the fork."
         )
         return replace(_facts(bisection, everything), reason_code="contradictory", reason=reason)
-    result = explain(_facts(bisection, conclusion), bisection, conclusion)
-    return _unless_patched(result, bisection) if result.culprits else result
+    result = with_reason(_facts(bisection, conclusion), bisection, conclusion)
+    result = _unless_patched(result, bisection) if result.culprits else result
+    return _with_history(with_checks(result, bisection.job), bisection)
+
+
+def _with_history(result: Result, bisection: Bisection) -> Result:
+    """Where no commit is named, those that the trace points at. And which of the commits were reverted."""
+    job, named = bisection.job, digest.named(result)
+    notes = revert_notes(job, named or [suspect.commit for suspect in digest.likeliest(result, 5)], bool(named))
+    result = replace(result, caveats=(*result.caveats, *notes))
+    if result.culprits or result.status not in ("found", "range") or not (result.good and result.bad):
+        return result
+    ranked = ranking(job, bisection.failure, [result.good.pair, result.bad.pair])
+    left = {suspect.commit.sha for suspect in result.suspects}
+    possible = [each for each in ranked if each.commit.sha in left or not job.timeline.commits]
+    return replace(result, ranking=tuple(possible[:MOST_SHOWN]))
 
 
 def _unless_patched(result: Result, bisection: Bisection) -> Result:
@@ -88,7 +106,8 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
     reference = evidence.target and evidence.target.reference
     bad = route.pairs[conclusion.bad]
     seen = [trial.failure for trial in [*evidence.of(bad), *evidence.trials] if trial.outcome == "target"]
-    runs = sum(trial.attempt.stage == "run" for trial in evidence.trials)
+    for_checks, experiment = check_trials(bisection), job.bench.experiment
+    runs = sum(trial.attempt.stage == "run" for trial in [*evidence.trials, *for_checks])
     chances = conclusion.suspects.items()
     held = _held(bisection, conclusion)
     installs = sum(build.kind in INSTALLS for build in job.journal.builds())
@@ -111,8 +130,9 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
         confidence=conclusion.confidence,
         failure=seen[0] if seen else reference or job.hunt.expected,
         caveats=tuple(caveats(bisection, conclusion, seen[0] if seen else None, is_held=held is not None)),
-        totals=Totals(builds, runs, job.journal.cost(job.bench.experiment), installs),
+        totals=Totals(builds, runs, job.journal.cost(experiment) + job.journal.cost(checks_of(experiment)), installs),
         trials=tuple(evidence.trials),
+        check_trials=tuple(for_checks),
         marks=tuple(marking for marking in evidence.marks.values() if evidence.covers(marking.pair)),
         environment=job.environment,
     )

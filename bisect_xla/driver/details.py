@@ -66,6 +66,7 @@ def _spent(result: Result, job: Job) -> dict[str, float]:
     spent: dict[str, float] = defaultdict(float)
     for build in job.journal.builds():
         spent["installs" if build.kind in INSTALLS else build.kind] += build.seconds
-    spent["runs"] = sum(trial.attempt.seconds for trial in result.trials if trial.attempt.stage == "run")
+    attempts = (trial.attempt for trial in (*result.trials, *result.check_trials))
+    spent["runs"] = sum(attempt.seconds for attempt in attempts if attempt.stage == "run")
     spent["rest"] = result.totals.seconds - sum(spent.values())
     return {kind: spent[kind] for kind in (*REPOS, "installs", "runs", "rest") if spent[kind] > 0}

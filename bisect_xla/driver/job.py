@@ -42,6 +42,7 @@ class Job:
     progress: Progress
     environment: dict[str, str]  # for the report
     mirrors: Mirrors
+    workshop: Workshop
     # Releases are not ancestors of each other, so no one timeline of commits passes through them all. They are
     # searched first, and then the job goes on between two of them.
     finer: Callable[[Pair, Pair], Timeline] | None = None
@@ -70,7 +71,7 @@ def open_job(
 ) -> Iterator[Job]:
     """Without `may_install`, the job is only for looking at, and `journal` has to be a snapshot."""
     pins = pins_of(journal)
-    config = pins.over(config) if pins else config
+    config = pins.over(config, journal.folder) if pins else config
     hunt = Hunt(config.expect, pins.failure) if pins and pins.failure else _hunt(config, journal)
     may_be_one_pair = pins is not None and pins.good is None and pins.failure is None  # it is only to be tested
     runtime, search = config.runtime, config.search
@@ -114,7 +115,7 @@ def open_job(
         if journal.access == "exclusive":
             journal.announce(bench.experiment)
         environment = {**choice, "python": python.version, "device": config.reproducer.device}
-        job = Job(config, timeline, hunt, builds, bench, journal, progress, environment, sources.mirrors)
+        job = Job(config, timeline, hunt, builds, bench, journal, progress, environment, sources.mirrors, workshop)
         yield replace(job, finer=finer) if timeline is releases and search.depth != "release" else job
 
 

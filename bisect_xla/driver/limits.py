@@ -25,12 +25,8 @@ def check_supported(config: Config, progress: Progress) -> None:
         raise UsageError(f"`depth: nightly` needs nightly wheels. {name_some}.", key="prebuilt")
     if has_no_wheels and (search.depth == "release" or not search.compile):
         raise UsageError(f"with no wheels and no compiler, nothing can be tested. {name_some}.", key="prebuilt")
-    unused = {
-        "search.jobs": search.jobs > 1,
-        "search.explain": search.explain and "explain" in search.model_fields_set,
-    }
-    if keys := [key for key, is_set in unused.items() if is_set]:
-        progress.note(f"This version makes no use of {', '.join(keys)}")
+    if search.jobs > 1:
+        progress.note("This version makes no use of search.jobs")
 
 
 def obstacle(job: Job) -> UsageError | None:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import time
 
-import tenacity
-
 from ..model.errors import InfrastructureError
+from ..model.failure import Failure
 from ..model.pair import Pair
-from ..model.text import duration
 from ..model.trial import Trial
-from ..search import Conclusion, Descent, Knowledge, Probe, Rules
+from ..search import Conclusion, Descent, Knowledge, Probe, Rules, Suspicion, suspicion_from
 from .evidence import Evidence
 from .job import Job
+from .retrying import persistently
+from .suspicion import ranking
 
 _MOST_BUILD_FAULTS = 3
 
@@ -21,12 +21,27 @@ class Bisection:
     def __init__(self, job: Job, retry_ends: bool = True) -> None:
         """With `retry_ends`, an end that could not be tested before is taken to have been mended."""
         self.job = job
-        self.search = descent(job)
-        self.rules = self.search.rules
+        self._search, self._followed = descent(job), Failure()
+        self.rules = self._search.rules
         self._build_faults: list[InfrastructureError] = []
         earlier = [job.bench.logs.reread(attempt) for attempt in job.journal.attempts(job.bench.experiment)]
-        self.evidence = Evidence(job.timeline, job.coarser, self.search.bad_ends, job.hunt, earlier, retry_ends)
+        self.evidence = Evidence(job.timeline, job.coarser, self._search.bad_ends, job.hunt, earlier, retry_ends)
         self.evidence.marks = job.journal.marks(job.bench.experiment)
+
+    @property
+    def failure(self) -> Failure | None:
+        """As it was first seen here, or else as the user described it."""
+        seen = (trial.failure for trial in self.evidence.trials if trial.outcome == "target")
+        return next(seen, None) or self.job.hunt.expected
+
+    @property
+    def search(self) -> Descent:
+        """It follows the trace, once there is one."""
+        if self.job.timeline.commits and (failure := self.failure) and failure != self._followed:
+            self._followed = failure
+            scores = {each.commit.sha: each.score for each in ranking(self.job, failure)}
+            self._search = descent(self.job, suspicion_from(scores, len(self.job.timeline.commits)))
+        return self._search
 
     def run(self) -> Conclusion:
         job = self.job
@@ -77,27 +92,8 @@ class Bisection:
             self.evidence.shun(pair)
 
     def test(self, pair: Pair) -> Trial:
-        """Tries again, with growing pauses, while it is the machine that fails."""
-
-        def announce(state: tenacity.RetryCallState) -> None:
-            self.job.builds.forget_failures()
-            self.job.progress.working(f"Waiting {duration(state.upcoming_sleep)} before trying again")
-
-        def once() -> Trial:
-            trial = self._test_once(pair)
-            if trial.outcome == "infrastructure":
-                cause = trial.failure.headline if trial.failure else trial.why
-                raise InfrastructureError(f"The machine keeps failing ({cause}); see {trial.attempt.log}.")
-            return trial
-
         self.job.bench.device.check()  # no chip will appear by waiting
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(InfrastructureError),
-            wait=tenacity.wait_exponential(max=300),
-            stop=tenacity.stop_after_attempt(1 + self.job.config.runtime.retries),
-            before_sleep=announce,
-            reraise=True,
-        )(once)
+        return persistently(self.job, lambda: self._test_once(pair))
 
     def _test_once(self, pair: Pair) -> Trial:
         job, started = self.job, time.monotonic()
@@ -124,8 +120,9 @@ class Bisection:
         return self._test_once(pair).outcome == "infrastructure"
 
 
-def descent(job: Job) -> Descent:
+def descent(job: Job, suspicion: Suspicion | None = None) -> Descent:
     search = job.config.search
     # Older wheels may fail for a reason of their own, so how a commit that the user named fails is learned from itself.
     may_stand_in = job.config.bad.is_dated or job.hunt.expected is not None or not search.compile
-    return Descent(job.timeline, job.builds, Rules(search.confidence, search.min_rate), search.compile, may_stand_in)
+    rules = Rules(search.confidence, search.min_rate)
+    return Descent(job.timeline, job.builds, rules, search.compile, may_stand_in, suspicion)

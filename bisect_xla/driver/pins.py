@@ -6,9 +6,10 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..config import Config, End
+from ..config import Config, End, Patch
 from ..journal import Journal
 from ..model.failure import Failure
+from ..model.pair import Repo
 from ..model.stored import from_stored, to_stored
 
 
@@ -17,10 +18,14 @@ class Pins:
     good: End | None
     bad: End
     failure: Failure | None = None  # in place of `expect.log`
+    reverts: tuple[tuple[Repo, str], ...] = ()  # patch files in the job's folder, for every build of a repository
 
-    def over(self, config: Config) -> Config:
-        search = config.search.model_copy(update={"find": "regression"})
-        return config.with_ends(self.good, self.bad).model_copy(update={"search": search})
+    def over(self, config: Config, folder: Path) -> Config:
+        changes: dict[str, object] = {"search": config.search.model_copy(update={"find": "regression"})}
+        if self.reverts:
+            patches = (Patch.model_construct(repo=repo, file=folder / name) for repo, name in self.reverts)
+            changes |= {"patches": [*config.patches, *patches], "prebuilt": "none"}  # wheels cannot be patched
+        return config.with_ends(self.good, self.bad).model_copy(update=changes)
 
 
 def pin_job(folder: Path, pins: Pins) -> None:

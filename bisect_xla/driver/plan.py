@@ -11,12 +11,16 @@ from typing import Any
 from ..history import BY_TIME
 from ..model.build import INSTALLS, Needs
 from ..model.pair import REPOS, Commit, Pair, Repo, Timeline
+from ..model.result import Implicated, Project
+from ..reports.json_report import implicated_json
 from ..search import Forecast, Knowledge, forecast
 from .job import Job
 from .limits import obstacle
 from .loop import Bisection
 from .opening import Request
+from .projects import projects
 from .records import pair_json
+from .suspicion import MOST_SHOWN, ranking
 
 _FLAKY_RATE = 1 / 3  # supposed until the journal shows another
 _PAIRED_BY = {"release": "version", "nightly": "the commits recorded in wheels"}
@@ -55,7 +59,7 @@ class Timing:
 @dataclass(frozen=True)
 class Plan:
     timeline: Timeline
-    names: dict[Repo, str]
+    projects: dict[Repo, Project]
     pairs: list[PlannedPair]
     builds: dict[str, Stock]
     times: dict[str, Timing]  # of each kind of build, and of a `run`
@@ -65,6 +69,11 @@ class Plan:
     budget_left: float | None
     goes_on: bool  # between two of these releases, once they are known
     obstacle: str | None  # why `run` would refuse
+    ranking: list[Implicated] | None  # None until there is a failure to go by
+
+    @property
+    def names(self) -> dict[Repo, str]:
+        return {repo: project.name for repo, project in self.projects.items()}
 
     @property
     def commits(self) -> dict[Repo, int]:
@@ -97,6 +106,7 @@ class Plan:
             "goes_on": self.goes_on,
             "obstacle": self.obstacle,
             "trials": self.trials,
+            "ranking": self.ranking and [implicated_json(each, self.projects) for each in self.ranking],
             "budget_left": self.budget_left,
             "pairs": [planned.to_json() for planned in self.pairs],
         }
@@ -119,7 +129,7 @@ def plan_job(request: Request) -> Plan:
         )
         return Plan(
             timeline=job.timeline,
-            names={repo: settings.name or repo for repo, settings in job.config.repositories.items()},
+            projects=projects(job.config),
             pairs=list(_planned_pairs(job, pairs, needs, knowledge)),
             builds=stock,
             times={**times, "run": Timing(knowledge.run_seconds, any(trial.is_evidence for trial in trials))},
@@ -129,6 +139,7 @@ def plan_job(request: Request) -> Plan:
             budget_left=budget and max(budget - job.journal.cost(job.bench.experiment), 0),
             goes_on=job.finer is not None,
             obstacle=f"{job.config.locate(refusal.key or 'bad')}: {refusal}" if refusal else None,
+            ranking=ranking(job, bisection.failure)[:MOST_SHOWN] if bisection.failure else None,
         )
 
 

@@ -17,11 +17,11 @@ def projects(config: Config) -> dict[Repo, Project]:
     named = {}
     for role, repo in config.repositories.items():
         url = repo.url if repo.url and config.search.depth != "release" else facts.URLS[role]
-        named[role] = Project(repo.name or role, _web_url(origin_of(url) if url.startswith("/") else url))
+        named[role] = Project(repo.name or role, web_url(origin_of(url) if url.startswith("/") else url))
     return named
 
 
-def _web_url(url: str) -> str | None:
+def web_url(url: str) -> str | None:
     """Only GitHub's paths for commits and comparisons are known, so other hosts get no links."""
     servers = {"github.com", *(_host(os.environ.get(name, "")) for name in ("GITHUB_SERVER_URL", "GITHUB_API_URL"))}
     found = re.fullmatch(r"(?:\w+://)?(?:[^/]*@)?([\w.-]+)[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", url, re.ASCII)

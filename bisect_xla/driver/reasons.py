@@ -17,7 +17,7 @@ from .loop import Bisection
 _MOST_DISPUTED = 5
 
 
-def explain(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+def with_reason(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
     """`result` has the facts."""
     return {
         "found": _found,

@@ -48,7 +48,7 @@ def job_status(request: Request) -> Standing:
         if isinstance(decision, Conclusion):
             result, upcoming = answer(bisection, decision), None
         else:
-            result, upcoming = _so_far(bisection), decision.pair
+            result, upcoming = so_far(bisection), decision.pair
         if unused := journal.count_attempts(besides=job.bench.experiment):
             caveat = f"Not counted: {count(unused, 'trial')} with another reproducer, recipe or runtime."
             result = replace(result, caveats=(*result.caveats, caveat))
@@ -62,7 +62,7 @@ def job_status(request: Request) -> Standing:
         )
 
 
-def _so_far(bisection: Bisection) -> Result:
+def so_far(bisection: Bisection) -> Result:
     """What the search would answer if it had to stop now."""
     conclusion = bisection.decide(spent=True)
     assert isinstance(conclusion, Conclusion)

@@ -2,6 +2,7 @@
 
 from .anchors import Anchor, Heads, Pairing
 from .checkout import check_out, keep_submodules
+from .diffs import Diff, read_diffs
 from .direction import direction_of
 from .ends import BY_TIME, commit_of
 from .git_command import complaint, run_git
@@ -10,11 +11,14 @@ from .mirror import Mirror
 from .path_classes import PathClasses, Selection
 from .remote import origin_of
 from .staircase import staircase
-from .trees import Entry, Trees
+from .trees import Change, Entry, Trees
+from .undoing import Undone, undo
 
 __all__ = [
     "BY_TIME",
     "Anchor",
+    "Change",
+    "Diff",
     "Entry",
     "Heads",
     "Inputs",
@@ -23,12 +27,15 @@ __all__ = [
     "PathClasses",
     "Selection",
     "Trees",
+    "Undone",
     "check_out",
     "commit_of",
     "complaint",
     "direction_of",
     "keep_submodules",
     "origin_of",
+    "read_diffs",
     "run_git",
     "staircase",
+    "undo",
 ]

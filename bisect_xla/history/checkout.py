@@ -17,10 +17,7 @@ def check_out(mirror: Mirror, sha: str, folder: Path, submodules: bool = True, k
     """Fill the empty `folder`. The submodules' repositories are in `kept`, if given, so they are cloned only once."""
     mirror.require(sha)
     try:
-        if mirror.remote.is_blobless:
-            objects = run_git(mirror.path, "rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", sha)
-            if missing := [line[1:] for line in objects.splitlines() if line.startswith("?")]:
-                mirror.fetch_blobs(missing)
+        fetch_files(mirror, sha)
         run_git(folder, "init")
         (folder / ".git/objects/info/alternates").write_text(f"{mirror.path / 'objects'}\n")
         if (mirror.path / "shallow").exists():
@@ -32,6 +29,14 @@ def check_out(mirror: Mirror, sha: str, folder: Path, submodules: bool = True, k
             _add_submodules(mirror, folder, kept)
     except git.GitCommandError as error:
         raise InfrastructureError(f"Cannot check out {mirror.repo} {sha[:10]}: {complaint(error)}") from None
+
+
+def fetch_files(mirror: Mirror, *shas: str) -> None:
+    """Raises git.GitCommandError."""
+    if mirror.remote.is_blobless:
+        objects = run_git(mirror.path, "rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", *shas)
+        if missing := [line[1:] for line in objects.splitlines() if line.startswith("?")]:
+            mirror.fetch_blobs(missing)
 
 
 def keep_submodules(folder: Path, kept: Path) -> None:

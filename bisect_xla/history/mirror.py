@@ -28,6 +28,7 @@ class Mirror:
         self._cache = cache
         self._progress = progress
         self._key = digest(str(self.remote))
+        self.made_on: dict[str, str] = {}  # the commits that this job has made up, each with its parent
         self._updated = False
         self._lines: list[tuple[list[str], list[int]]] = []
 
@@ -94,6 +95,26 @@ class Mirror:
     def saying(self, pattern: str) -> list[Commit]:
         """The commits of the branch with a line of their message that matches an extended regular expression."""
         return self._commits("--extended-regexp", f"--grep={pattern}", self.tip)
+
+    def between(self, older: str, newer: str) -> list[Commit]:
+        """The first parents of `newer` that `older` lacks."""
+        return self._commits(f"{older}..{newer}")
+
+    def landed_since(self, moment: int, tip: str) -> list[Commit]:
+        """Oldest first."""
+        return self._commits(f"--max-age={max(moment, 0)}", tip)[::-1]
+
+    def messages(self, pattern: str, since: int, tip: str) -> dict[str, str]:
+        """By hash, the whole messages that match an extended regular expression."""
+        selection = ["--first-parent", f"--max-age={max(since, 0)}", "--extended-regexp", f"--grep={pattern}"]
+        fields = run_git(self.path, "rev-list", *selection, "--format=%x00%H%x00%B%x00", tip).split("\0")
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
+
+    def at_hand(self, ref: str) -> str | None:
+        """Like `find`, but it asks no other machine."""
+        if self.remote.url.startswith(("/", "file://")):
+            return self.find(ref)
+        return _rev_parse(self.path, ref) if self._key in self._cache.keys("mirrors") else None
 
     def tags_at(self, sha: str) -> list[str]:
         return run_git(self.path, "tag", "--points-at", sha).split()

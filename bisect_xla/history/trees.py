@@ -40,7 +40,7 @@ class Trees:
     """No method starts a process for each commit or file."""
 
     def __init__(self, mirror: Mirror) -> None:
-        self._mirror = mirror
+        self.mirror = mirror
 
     def first_parents(self, shas: Collection[str]) -> dict[str, str | None]:
         """Each commit's first parent, oldest commit first."""
@@ -83,11 +83,15 @@ class Trees:
         read = {name: {path: contents[oid] for path, oid in state.items() if oid} for name, state in distinct.items()}
         return [read[id(state)] for state in states]
 
+    def fetch(self, oids: Collection[str]) -> None:
+        """Make sure that the mirror has these files."""
+        if oids and self.mirror.remote.is_blobless and (missing := self._missing(oids)):
+            self.mirror.fetch_blobs(missing)
+
     def contents(self, oids: Collection[str]) -> dict[str, bytes]:
         if not oids:
             return {}
-        if self._mirror.remote.is_blobless and (missing := self._missing(oids)):
-            self._mirror.fetch_blobs(missing)
+        self.fetch(oids)
         output, contents, start = self._git("cat-file", "--batch=%(objectsize)", lines=oids), {}, 0
         for oid in oids:
             body = output.index(b"\n", start) + 1
@@ -97,7 +101,7 @@ class Trees:
 
     def _require(self, shas: Collection[str]) -> None:
         while missing := self._missing(shas):
-            self._mirror.require(missing[-1])  # which brings its ancestors too
+            self.mirror.require(missing[-1])  # which brings its ancestors too
             shas = missing[:-1]
 
     def _missing(self, shas: Collection[str]) -> list[str]:
@@ -106,9 +110,9 @@ class Trees:
 
     def _git(self, *arguments: str, lines: Iterable[str] = ()) -> bytes:
         try:
-            return feed_git(self._mirror.path, *arguments, lines=lines)
+            return feed_git(self.mirror.path, *arguments, lines=lines)
         except git.GitCommandError as error:
-            raise InfrastructureError(f"Git cannot read the mirror {self._mirror.path}: {complaint(error)}") from None
+            raise InfrastructureError(f"Git cannot read the mirror {self.mirror.path}: {complaint(error)}") from None
 
 
 def _entry(mode: str, oid: str) -> Entry | None:

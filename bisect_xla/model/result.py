@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .checks import Check
 from .failure import Failure
 from .pair import Commit, Direction, Pair, Repo
 from .trial import Marking, Trial
@@ -37,6 +38,15 @@ class Side:
 class Suspect:
     commit: Commit
     probability: float
+
+
+@dataclass(frozen=True)
+class Implicated:
+    """A commit that the trace points at. That is no evidence."""
+
+    commit: Commit
+    score: float
+    reasons: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,13 @@ class Result:
     rerun: Rerun | None = None
     spent: dict[str, float] = field(default_factory=dict)  # seconds, by repository built, `installs`, `runs` or `rest`
     tails: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the end of each log that shows no failure
+    ranking: tuple[Implicated, ...] = ()  # where no commit is named
+    checks: tuple[Check, ...] = ()
+    check_trials: tuple[Trial, ...] = ()
+
+    @property
+    def required_env(self) -> tuple[str, ...] | None:
+        return next((check.required_env for check in self.checks if check.name == "environment"), None)
 
     def compare_url(self, repo: Repo) -> str | None:
         """A link to what changed in `repo` between the two sides."""

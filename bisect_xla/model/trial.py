@@ -15,6 +15,8 @@ Variant = Literal[
     "exact",  # built at these very commits
     "overlay",  # their Python files, laid over a build of the same native code
     "hybrid",  # their Python files, laid over other native code. No such pair ever existed, so it only steers.
+    "revert",  # the bad end, with the culprit's step undone
+    "env",  # with fewer variables, on another device, or with a dependency swapped
 ]
 Mark = Literal["good", "bad", "skipped"]  # the user's word on a pair
 
@@ -39,6 +41,29 @@ class Marking:
 
 
 @dataclass(frozen=True)
+class Variation:
+    """How a check's trial differs from one of the search. The default is in no way."""
+
+    without: tuple[str, ...] = ()  # variables of the reproducer
+    on_cpu: bool = False
+    packages: tuple[str, ...] = ()  # as exact requirements. They go before the pair's own.
+    undone: str | None = None  # the commit whose step the pair lacks
+
+    @property
+    def label(self) -> str:
+        parts = [
+            self.without and f"without {', '.join(self.without)}",
+            self.on_cpu and "on CPU",
+            self.packages and f"with {', '.join(self.packages)}",
+            self.undone and f"with the step at {self.undone[:10]} undone",
+        ]
+        return ", ".join(part for part in parts if isinstance(part, str))
+
+
+PLAIN = Variation()
+
+
+@dataclass(frozen=True)
 class Attempt:
     """The facts of a trial. They stay true whichever failure is hunted."""
 
@@ -53,6 +78,8 @@ class Attempt:
     variant: Variant = "exact"
     patches: tuple[str, ...] = ()  # those of the config that its builds had
     on_tpu: bool | None = None  # whether it opened a TPU, where it was meant to
+    check: str | None = None  # the one that it was made for, unless that was the search
+    variation: Variation = PLAIN
 
 
 @dataclass(frozen=True)

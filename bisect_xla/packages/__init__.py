@@ -7,7 +7,7 @@ from .listing import WheelFile, list_wheels
 from .python import Python, find_python, find_pythons
 from .venv import Venv, make_venv
 from .web import Web
-from .wheels import Wheel, declared_requirements, distribution_names, module_names, unpack_wheel
+from .wheels import Wheel, declared_requirements, distribution_names, installed_version, module_names, unpack_wheel
 
 __all__ = [
     "BrokenWheel",
@@ -25,6 +25,7 @@ __all__ = [
     "distribution_names",
     "find_python",
     "find_pythons",
+    "installed_version",
     "list_wheels",
     "make_venv",
     "module_names",

@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -51,6 +52,16 @@ def module_names(tree: Path) -> set[str]:
 
 def distribution_names(tree: Path) -> set[str]:
     return {path.name.partition("-")[0] for path in tree.glob("*.dist-info")}
+
+
+def installed_version(package: str, trees: Sequence[Path]) -> str | None:
+    """In the first tree that has it. "" if that has only its files."""
+    for tree in trees:
+        for distribution in metadata.distributions(name=package, path=[str(tree)]):
+            return distribution.version
+        if package.replace("-", "_") in module_names(tree):
+            return ""
+    return None
 
 
 def declared_requirements(tree: Path, package: str) -> list[Requirement]:

@@ -14,10 +14,12 @@ from ..model.trial import Trial
 
 _CACHE_FOLDER = re.compile(r"(?<![\w:/.])/(?:[^/\s]+/)*[0-9a-f]{16,24}/(?:tree/|run/)?")
 
+ANSWERS = {"shown": "Yes.", "refuted": "No.", "untested": "Could not be tested."}  # to the checks' questions
+
 
 def title(result: Result) -> str:
     if result.status == "found":
-        step = result.depth
+        step = "pair of commits" if result.culprits[1:] else result.depth
         return f"Found the {step} with the fix" if result.direction == "fix" else f"Found the first bad {step}"
     if result.status == "range" and result.reason_code is None:
         return "Not finished"

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
-from ..model.pair import REPOS, Commit, Pair
-from ..model.result import Result, Side
+from ..model.checks import Check
+from ..model.pair import REPOS, Commit, Pair, Repo
+from ..model.result import Implicated, Project, Result, Side
 from ..model.trial import Trial
 from . import digest
 
@@ -23,24 +25,35 @@ def as_json(result: Result) -> dict[str, Any]:
         "good": _side(result.good),
         "bad": _side(result.bad),
         "compare": {repo: result.compare_url(repo) for repo in REPOS},
-        "culprits": [_commit(commit, result) for commit in result.culprits],
-        "suspects": [{**_commit(s.commit, result), "probability": s.probability} for s in result.suspects],
+        "culprits": [_commit(commit, result.projects) for commit in result.culprits],
+        "suspects": [{**_commit(s.commit, result.projects), "probability": s.probability} for s in result.suspects],
         "suspect_releases": [{"release": name, "probability": p} for name, p in result.suspect_releases.items()],
         "held": result.held and {"repo": result.held.repo, "commit": result.held.sha},
-        "likely": result.likely and _commit(result.likely, result),
+        "likely": result.likely and _commit(result.likely, result.projects),
         "confidence": result.confidence,
         "failure": result.failure and result.failure.to_json(),
         "other_failure": result.other_failure and result.other_failure.to_json(),
         "caveats": list(result.caveats),
-        "required_env": None,
-        "explain": [],
+        "ranking": [implicated_json(each, result.projects) for each in result.ranking],
+        "required_env": None if result.required_env is None else list(result.required_env),
+        "explain": [_check(check) for check in result.checks],
         "marks": [{**_pair(marking.pair), "mark": marking.mark} for marking in result.marks],
         "environment": result.environment,
         "totals": {**vars(result.totals), "seconds": round(result.totals.seconds, 3)},
         "spent": {kind: round(seconds, 3) for kind, seconds in result.spent.items()},
         "reproduce": dict(digest.commands(result)),
-        "trials": [_trial(trial) for trial in result.trials],
+        "trials": [_trial(trial) for trial in (*result.trials, *result.check_trials)],
     }
+
+
+def implicated_json(implicated: Implicated, projects: Mapping[Repo, Project]) -> dict[str, Any]:
+    return {**_commit(implicated.commit, projects), "score": implicated.score, "reasons": list(implicated.reasons)}
+
+
+def _check(check: Check) -> dict[str, Any]:
+    bump = check.bump and {name: getattr(check.bump, name) for name in ("name", "old", "new", "url")}
+    particulars = {"pin": bump, "patch": check.patch, "next_job": check.next_job}
+    return {"check": check.name, "result": check.result, "detail": check.detail, **particulars}
 
 
 def _pair(pair: Pair) -> dict[str, Any]:
@@ -51,8 +64,8 @@ def _side(side: Side | None) -> dict[str, Any] | None:
     return {**_pair(side.pair), "runs": side.runs, "failures": side.failures} if side else None
 
 
-def _commit(commit: Commit, result: Result) -> dict[str, Any]:
-    project = result.projects[commit.repo]
+def _commit(commit: Commit, projects: Mapping[Repo, Project]) -> dict[str, Any]:
+    project = projects[commit.repo]
     return {
         "repo": commit.repo,
         "name": project.name,
@@ -80,4 +93,6 @@ def _trial(trial: Trial) -> dict[str, Any]:
         "variant": attempt.variant,
         "patches": list(attempt.patches),
         "on_tpu": attempt.on_tpu,
+        "check": attempt.check,
+        "variation": attempt.variation.label or None,
     }

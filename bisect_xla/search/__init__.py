@@ -7,6 +7,8 @@ from .decisions import Conclusion, Probe
 from .descent import Descent
 from .evidence import Knowledge, Tally
 from .forecast import Forecast, Outlay, forecast
+from .hunch import Suspicion, suspicion_from
+from .misfits import fails_like
 from .route import Catalogue
 from .rules import Rules
 from .search import Search
@@ -21,6 +23,9 @@ __all__ = [
     "Probe",
     "Rules",
     "Search",
+    "Suspicion",
     "Tally",
+    "fails_like",
     "forecast",
+    "suspicion_from",
 ]

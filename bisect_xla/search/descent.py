@@ -13,6 +13,7 @@ from ..model.pair import Commit, Pair, Timeline
 from .among_wheels import AmongWheels
 from .decisions import Conclusion, Finding, Probe
 from .evidence import Knowledge
+from .hunch import Suspicion
 from .python_alone import Lead, PythonAlone, compare_ends
 from .route import Route
 from .rules import Rules
@@ -32,10 +33,11 @@ class Descent:
         rules: Rules,
         may_compile: bool = True,
         may_stand_in: bool = True,
+        suspicion: Suspicion | None = None,
     ) -> None:
         """With `may_stand_in`, wheels just before the bad end may show the failure in its place."""
         self.timeline, self.rules = timeline, rules
-        self.terrain = Terrain(timeline, wheelhouse, rules)
+        self.terrain = Terrain(timeline, wheelhouse, rules, suspicion or {})
         self._may_compile = may_compile
         self._among_wheels = AmongWheels(self.terrain, may_compile, may_stand_in) if timeline.prebuilt else None
         self._pythons: dict[Bracket, PythonAlone] = {}
@@ -149,7 +151,7 @@ class Descent:
     def _around(self, hint: Commit) -> Route:
         def make() -> Route:
             step = self.timeline.commits.index(hint)
-            return Route(self.timeline.part(step, step + 1), self.terrain.wheelhouse, set())
+            return Route(self.timeline.part(step, step + 1), self.terrain.wheelhouse, set(), {})
 
         return self.terrain.route(hint, make)
 
@@ -157,7 +159,9 @@ class Descent:
         if (good, bad, open_ended) not in self._searches:
             is_whole = (good, bad, open_ended) == (0, self.terrain.last, self.timeline.open_ended)
             part = self.timeline if is_whole else replace(self.timeline.part(good, bad), open_ended=open_ended)
-            self._searches[good, bad, open_ended] = Search(part, self.terrain.wheelhouse, self.rules)
+            self._searches[good, bad, open_ended] = Search(
+                part, self.terrain.wheelhouse, self.rules, self.terrain.suspicion
+            )
         return self._searches[good, bad, open_ended]
 
 

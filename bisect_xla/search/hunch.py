@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Set
+from collections.abc import Mapping, Set
 
 import numpy as np
 
@@ -12,9 +12,20 @@ from .posterior import Floats
 
 _NO_CHANGE = 0.03
 _INERT = 0.02  # against 1 for another commit: path classes can be wrong
+_MOST_FOR_THE_TRACE = 0.8  # of the blame. The rest is the floor, which a misleading trace cannot take away.
+
+# By hash, the blame that a commit gets on top of its own, counted in average commits. So it fits any part of a route.
+Suspicion = Mapping[str, float]
 
 
-def hunch(route: Timeline, inert: Set[str]) -> Floats:
+def suspicion_from(scores: Mapping[str, float], steps: int) -> Suspicion:
+    """Scores that add up to less than 1 are a weak trace, which gets that much less of the blame."""
+    total = sum(scores.values())
+    share = _MOST_FOR_THE_TRACE * min(total, 1)
+    return {sha: score / total * share / (1 - share) * steps for sha, score in scores.items() if score}
+
+
+def hunch(route: Timeline, inert: Set[str], suspicion: Suspicion) -> Floats:
     """The repositories share the blame equally, though the plug-in has far fewer commits."""
     steps = len(route.pairs) - 1
     weights = np.ones(steps)
@@ -23,6 +34,8 @@ def hunch(route: Timeline, inert: Set[str]) -> Floats:
         for repo in REPOS:
             own = np.array([commit.repo == repo for commit in route.commits])
             weights[own] /= max(weights[own].sum(), 1)
+        if suspicion:
+            weights += weights.mean() * np.array([suspicion.get(commit.sha, 0) for commit in route.commits])
     no_change = _NO_CHANGE
     if route.open_ended:
         # The change is further back than d steps with probability stride / (stride + d), so strides double.

@@ -35,6 +35,18 @@ def is_clean(tally: Tally, failing: Iterable[Tally], doubt: float) -> bool:
     return not tally.failures and _log_chance((0, tally.passes), (failures, passes)) <= math.log(doubt)
 
 
+def fails_like(tally: Tally, failing: Tally, passing: Tally, doubt: float) -> bool | None:
+    """Which of two known sides these runs belong to, or None while that is in doubt.
+
+    Where the passing side has never failed, one failure decides.
+    """
+    if not passing.failures:
+        return True if tally.failures else False if is_clean(tally, [failing], doubt) else None
+    seen = tally.failures, tally.passes
+    odds = _log_chance(seen, (failing.failures, failing.passes)) - _log_chance(seen, (passing.failures, passing.passes))
+    return odds > 0 if abs(odds) >= -math.log(doubt) else None
+
+
 def _log_chance(seen: _Counts, earlier: _Counts) -> float:
     """Of these runs, at a rate that is known only from the earlier ones."""
     return _log_beta(earlier[0] + seen[0], earlier[1] + seen[1]) - _log_beta(*earlier)

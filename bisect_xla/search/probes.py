@@ -11,6 +11,8 @@ _NOTHING_TO_LEARN = 1e-12  # bits in a run
 # build is worth less than its bits. A build of more than so many runs' time is favoured by so much.
 _LONG_BUILD = 2.5
 _BOLDNESS = 1.5
+# A pair beside a suspect is worth more than its bits too: if that is the culprit, the pair is a side of the answer.
+_BESIDE_A_SUSPECT = 4
 
 
 def best_probe(
@@ -22,5 +24,8 @@ def best_probe(
     seconds[[at for at, tally in tallies.items() if tally.runs]] = 0
     value = worth * (posterior.information(change) / (seconds + BATCHES * knowledge.run_seconds)).max(axis=0)
     value[build_seconds > _LONG_BUILD * knowledge.run_seconds] *= _BOLDNESS
+    if route.suspects.size:
+        value[route.suspects] *= 1 + _BESIDE_A_SUSPECT * change[route.suspects]
+        value[route.suspects - 1] *= 1 + _BESIDE_A_SUSPECT * change[route.suspects]
     best = int(value.argmax())
     return best if value[best] * knowledge.run_seconds > _NOTHING_TO_LEARN else None

@@ -135,6 +135,6 @@ class PythonAlone:
             pairs = [timeline.pairs[at] for at in (good, *(step + 1 for step in steps))]
             laid = ((pair.moved("pytorch", wheel.pytorch) if xla_only else pair).laid_over(wheel) for pair in pairs)
             route = Timeline(tuple(laid), tuple(timeline.commits[at] for at in steps), timeline.direction)
-            return Route(route, self._terrain.wheelhouse, self._still)
+            return Route(route, self._terrain.wheelhouse, self._still, self._terrain.suspicion)
 
         return self._terrain.route((wheel, good, bad, xla_only), make)

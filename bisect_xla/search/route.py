@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
+import numpy as np
+
 from ..model.build import Needs
 from ..model.pair import Commit, Pair, Timeline
 from .evidence import Knowledge, Tallies
-from .hunch import hunch
+from .hunch import Suspicion, hunch
 from .posterior import Floats
 from .prices import PriceList
 
@@ -24,20 +26,24 @@ class Catalogue(Protocol):
 
 
 class Route:
-    def __init__(self, timeline: Timeline, catalogue: Catalogue, inert: Set[str], closed: range = range(0)) -> None:
-        self._catalogue, self._inert = catalogue, inert
+    def __init__(
+        self, timeline: Timeline, catalogue: Catalogue, inert: Set[str], suspicion: Suspicion, closed: range = range(0)
+    ) -> None:
+        self._catalogue, self._inert, self._suspicion = catalogue, inert, suspicion
         self.timeline = timeline
         self.closed = closed  # positions that are not worth trying
         self.size = len(timeline.pairs)
         self.last = self.size - 1
-        self.hunch = hunch(timeline, inert)
+        self.hunch = hunch(timeline, inert, suspicion)
+        arrivals = enumerate(timeline.commits, start=1) if suspicion else ()
+        self.suspects = np.array([at for at, commit in arrivals if commit.sha in suspicion], dtype=int)  # by the trace
         self._price_list = PriceList(catalogue.needs(timeline.pairs), catalogue.assumed_seconds)
         self.groups = self._price_list.groups
         self.assumed_seconds = self._price_list.quote(frozenset(), ())  # with an empty cache
 
     def other(self, timeline: Timeline, closed: range = range(0)) -> Route:
         """Another route through commits of this one."""
-        return Route(timeline, self._catalogue, self._inert, closed)
+        return Route(timeline, self._catalogue, self._inert, self._suspicion, closed)
 
     def tallies(self, knowledge: Knowledge) -> Tallies:
         positions = self.timeline.positions

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..model.pair import Commit, Repo, Timeline
 from .decisions import Conclusion, Probe
 from .evidence import NOTHING, Knowledge
+from .hunch import Suspicion
 from .planner import check_ends, decide
 from .route import Catalogue, Route
 from .rules import Rules
@@ -17,9 +18,11 @@ from .shortcut import Shortcut
 class Search:
     """`decide` is a function of its argument alone. The routes are kept only because they take time to work out."""
 
-    def __init__(self, timeline: Timeline, catalogue: Catalogue, rules: Rules) -> None:
+    def __init__(
+        self, timeline: Timeline, catalogue: Catalogue, rules: Rules, suspicion: Suspicion | None = None
+    ) -> None:
         self.rules = rules
-        self.main = Route(timeline, catalogue, catalogue.inert(timeline.commits))
+        self.main = Route(timeline, catalogue, catalogue.inert(timeline.commits), suspicion or {})
         self._waypoints = timeline.waypoints
         self._has_shortcut = _both_move(timeline.commits) and not self._waypoints
         self._shortcut = Shortcut(self.main, rules)

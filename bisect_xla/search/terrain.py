@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from ..model.pair import Commit, Pair, Timeline
 from .decisions import Conclusion, Finding, Probe
 from .evidence import Knowledge
-from .hunch import hunch
+from .hunch import Suspicion, hunch
 from .planner import decide
 from .posterior import Floats
 from .route import Catalogue, Route
@@ -43,8 +43,8 @@ class Bracket:
 
 
 class Terrain:
-    def __init__(self, timeline: Timeline, wheelhouse: Wheelhouse, rules: Rules) -> None:
-        self.timeline, self.wheelhouse, self.rules = timeline, wheelhouse, rules
+    def __init__(self, timeline: Timeline, wheelhouse: Wheelhouse, rules: Rules, suspicion: Suspicion) -> None:
+        self.timeline, self.wheelhouse, self.rules, self.suspicion = timeline, wheelhouse, rules, suspicion
         self.last = len(timeline.pairs) - 1
         self.prebuilt = {pair.wheels: pair for pair in timeline.prebuilt.values()}
         self._routes: dict[Hashable, Route] = {}
@@ -83,8 +83,16 @@ class Terrain:
 
     def through(self, stops: Sequence[Stop], open_ended: bool = False) -> Route:
         """From stop to stop, without the pairs in between."""
-        timeline = Timeline(tuple(stop.pair for stop in stops), (), self.timeline.direction, open_ended)
-        return self.route((*stops, open_ended), lambda: Route(timeline, self.wheelhouse, set()))
+
+        def make() -> Route:
+            timeline = Timeline(tuple(stop.pair for stop in stops), (), self.timeline.direction, open_ended)
+            route = Route(timeline, self.wheelhouse, set(), {})
+            if self.suspicion:
+                shares = route.hunch[1:] * [self._hunch[a.at + 1 : b.at + 1].sum() for a, b in pairwise(stops)]
+                route.hunch[1:] = shares / shares.sum() * route.hunch[1:].sum()
+            return route
+
+        return self.route((*stops, open_ended), make)
 
     def decide(self, route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion:
         """Every probe of a later stage asks the earlier ones again, whose conclusions stand until they get a run."""
@@ -129,4 +137,5 @@ class Terrain:
 
     @cached_property
     def _hunch(self) -> Floats:
-        return hunch(replace(self.timeline, open_ended=False), self.wheelhouse.inert(self.timeline.commits))
+        inert = self.wheelhouse.inert(self.timeline.commits)
+        return hunch(replace(self.timeline, open_ended=False), inert, self.suspicion)

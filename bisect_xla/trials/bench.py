@@ -16,10 +16,11 @@ from ..engines import Bind, Command, Shell, prepend
 from ..history import Mirror, check_out
 from ..model.errors import UsageError
 from ..model.pair import REPOS, Pair, Repo
-from ..model.trial import Attempt, Stage, Variant
-from ..packages import Installer, Python, Venv, make_venv
+from ..model.trial import PLAIN, Attempt, Stage, Variant, Variation
+from ..packages import Installer, Python, Venv, installed_version, make_venv
 from ..storage import digest
 from ..upstream.facts import SYSTEM_LIBRARIES
+from ..upstream.tpu import selects_device
 from .device import Device
 from .files import ReproducerFiles
 from .logs import LogReader
@@ -42,6 +43,8 @@ class _Stand:
     patches: tuple[str, ...]
     venv: Venv
     folder: Path  # what each run gets a copy of
+    device: Device
+    own_env: Mapping[str, str]  # the reproducer's
     variables: dict[str, str] = field(default_factory=dict)
     binds: list[Bind] = field(default_factory=list)
 
@@ -74,7 +77,7 @@ class Bench:
         self._in_upstream_image = workshop.engine.name == "docker" and not config.has_own_recipe
         self._secrets = {name: os.environ[name] for name in config.runtime.pass_env if name in os.environ}
         self._bytecode = self._scratch.folder("bytecode")
-        self._stands: dict[str, _Stand] = {}
+        self._stands: dict[tuple[str, Variation], _Stand] = {}
         self._guarded: set[str] = set()
         self.logs = LogReader(config, workshop.journal.folder)
         self.capture = Capture(workshop.engine, workshop.cache)
@@ -90,14 +93,20 @@ class Bench:
             config.runtime.model_dump(include={"memory", "network", "pass_env"}),
         )
 
-    def attempt(self, pair: Pair) -> Attempt:
+    def attempt(self, pair: Pair, variation: Variation = PLAIN) -> Attempt:
         """Run the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
-        stand = self._stands.get(pair.key) or self._prepare(pair)
+        lasting = replace(variation, without=(), undone=None)  # the set-up is shared, and has every variable
+        stand = self._stands.get((pair.key, lasting)) or self._prepare(pair, lasting)
         if isinstance(stand, Attempt):
             return stand
-        self._stands[pair.key] = stand
+        self._stands[pair.key, lasting] = stand
+        own_env = {name: value for name, value in stand.own_env.items() if name not in variation.without}
         with self._fresh_folder(stand) as folder:
-            return self._execute("run", self._reproducer.command, stand, folder)
+            return self._execute("run", self._reproducer.command, replace(stand, own_env=own_env), folder)
+
+    def installed(self, pair: Pair, package: str) -> str | None:
+        """The version that the pair runs with: "" if it has no record of one, and None if it lacks the package."""
+        return installed_version(package, self._trees(self._builds.ready(pair)))
 
     def shell(self, pair: Pair, command: str | None = None, *, on_ready: Callable[[], object] | None = None) -> int:
         """Put the user, or their `command`, where the reproducer would run. Returns its exit code.
@@ -105,7 +114,7 @@ class Bench:
         `on_ready` is called after the last report of progress: whatever draws on the terminal has to stop then.
         """
         self.device.check()
-        stand = self._stands.get(pair.key) or self._prepare_leniently(pair)
+        stand = self._stands.get((pair.key, PLAIN)) or self._prepare_leniently(pair)
         with self._fresh_folder(stand) as folder, self.device.leased("run") as nodes:
             terminal = {name: os.environ[name] for name in _DESCRIBE_TERMINAL if name in os.environ}
             env = self._environment("run", stand) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
@@ -116,9 +125,9 @@ class Bench:
                 on_ready()
             return self._workshop.engine.interact(shell)
 
-    def _prepare(self, pair: Pair) -> _Stand | Attempt:
+    def _prepare(self, pair: Pair, variation: Variation) -> _Stand | Attempt:
         try:
-            stand = self._assemble(self._builds.ready(pair))
+            stand = self._assemble(self._builds.ready(pair), variation)
         except NotBuilt as failure:
             self._workshop.journal.redact_logs()
             return self.logs.attempt(pair, "build", failure.ending, failure.seconds, failure.log)
@@ -152,17 +161,27 @@ class Bench:
             shutil.copytree(stand.folder, folder, symlinks=True, dirs_exist_ok=True)
             yield folder
 
-    def _assemble(self, ready: Ready) -> _Stand:
-        pair, trees = ready.pair, list(dict.fromkeys(ready.trees.values()))
-        order = trees
+    def _trees(self, ready: Ready) -> list[Path]:
+        """In the order in which modules are looked for."""
+        order = trees = list(dict.fromkeys(ready.trees.values()))
         if wanted := self._reproducer.requirements:
             extra = install_requirements(
                 wanted, ready.distributions, self._builds.constraints, self._installer, self._python, self._workshop
             )
             # They go before a pair's dependencies, whose versions they may choose, but never before its own code.
             order = [extra, *trees] if ready.self_contained else [*trees, extra]
-        venv = make_venv(self._scratch.folder("venv"), self._python, [*order, *ready.libraries], ready.self_contained)
-        stand = _Stand(pair, ready.variant, ready.patches, venv, self._scratch.folder("pair"))
+        return [*order, *ready.libraries]
+
+    def _assemble(self, ready: Ready, variation: Variation = PLAIN) -> _Stand:
+        pair, swapped = ready.pair, [self._builds.alone(variation.packages)] if variation.packages else []
+        venv = make_venv(
+            self._scratch.folder("venv"), self._python, [*swapped, *self._trees(ready)], ready.self_contained
+        )
+        device, own_env = self.device, self._reproducer.env
+        if variation.on_cpu:
+            device = Device("cpu", self._workshop.progress)
+            own_env = {name: value for name, value in own_env.items() if not selects_device(name)}
+        stand = _Stand(pair, ready.variant, ready.patches, venv, self._scratch.folder("pair"), device, own_env)
         for repo in REPOS:
             stand.variables[f"BISECT_{repo.upper()}"] = str(ready.trees[repo])
             if pair.commit(repo) and repo in self._checked_out:
@@ -172,14 +191,15 @@ class Bench:
                 stand.variables[f"BISECT_{repo.upper()}_SRC"] = str(checkout)
                 stand.binds += [Bind(checkout, writable=True), Bind(self._mirrors[repo].path)]
         self._guarded.update(ready.modules)  # a build that lost a package must not fall back on the machine's copy
-        venv.run_at_startup(self._workshop.engine.guest / "startup.py", self._guarded, stand.variables.values())
+        trusted = [*stand.variables.values(), *map(str, swapped)]
+        venv.run_at_startup(self._workshop.engine.guest / "startup.py", self._guarded, trusted)
         self._files.lay_out(stand.folder, pair, self._source_commit)
         return stand
 
     def _execute(self, stage: Stage, script: str, stand: _Stand, folder: Path) -> Attempt:
         log = self._workshop.journal.new_log(f"{stage}-{stand.pair.label}")
         doing = {"run": "Running", "warm-up": "Warming up", "setup": "Setting up"}[stage]
-        with self._scratch.temporary("notes") as notes, self.device.leased(stage) as nodes:
+        with self._scratch.temporary("notes") as notes, stand.device.leased(stage) as nodes:
             self._workshop.progress.working(f"{doing} {stand.pair.label}", log)
             env = self._environment(stage, stand) | {"BISECT_XLA_NOTES": str(notes)}  # see guest/startup.py
             binds = [*self._binds(stage, stand, folder), Bind(notes, writable=True)]
@@ -204,11 +224,11 @@ class Bench:
         return [*binds, Bind(folder, writable=True), Bind(self._bytecode, writable=True)]
 
     def _environment(self, stage: Stage, stand: _Stand) -> dict[str, str]:
-        own = self._reproducer.env
+        own = dict(stand.own_env)
         if stage == "warm-up":  # the reproducer's variables may be what sets the bug off
             own = {name: value for name, value in own.items() if name in _SEARCH_PATHS}
         defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._bytecode)}
-        env = {**self._workshop.engine.base_env, **defaults, **self.device.env(stage)}
+        env = {**self._workshop.engine.base_env, **defaults, **stand.device.env(stage)}
         if self._in_upstream_image:
             prepend(env, "LD_LIBRARY_PATH", Path(SYSTEM_LIBRARIES))
         return stand.venv.activated(env | self._secrets | own | stand.variables)

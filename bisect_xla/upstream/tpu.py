@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,11 @@ LIBTPU_PAGES = [
     "https://storage.googleapis.com/libtpu-releases/index.html",
     "https://storage.googleapis.com/jax-releases/libtpu_releases.html",
 ]
+
+_SELECTORS = re.compile(
+    r"PJRT_(DEVICE|SELECT_DEFAULT_DEVICE)|XRT_(TPU_CONFIG|DEVICE_MAP|WORKERS)|JAX_PLATFORMS|\w+_VISIBLE_(DEVICES|CHIPS)"
+    r"|TPU_(NAME|LIBRARY_PATH|SKIP_MDS_QUERY|ACCELERATOR_TYPE|WORKER_\w+|\w+_BOUNDS|PROCESS_\w+)"
+)
 
 _GOOGLE = "0x1ae0"
 # By PCI device, an accelerator type of that generation. v2 and v3 share an id.
@@ -69,6 +75,11 @@ def find_chips() -> Chips:
     types = [_TYPES[device] for vendor in vendors if (device := _id(vendor.with_name("device"))) in _TYPES]
     nodes = sorted(root.glob("dev/accel[0-9]*")) or sorted(root.glob("dev/vfio/[0-9]*"))
     return Chips(types, nodes if types else [])
+
+
+def selects_device(variable: str) -> bool:
+    """Without such a variable, a run would be on other hardware, and its pass would mean nothing."""
+    return bool(_SELECTORS.fullmatch(variable))
 
 
 def device_env(device: str, chips: Chips) -> dict[str, str]:

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from bisect_xla.config import Runtime, load_config
-from bisect_xla.driver import run_job
+from bisect_xla.driver import Request, run_job
+from bisect_xla.explain import explain_job
 from bisect_xla.reports import as_json
 
 pytestmark = pytest.mark.real
@@ -28,6 +29,12 @@ def test_clear_pending_ir(tmp_path, runtime):
     assert verdict(report) == ("found", "regression", "2.6.1", "2.7.0")
     assert report["failure"]["frames"][0].startswith("torch_xla::")
     assert all(report["compare"].values())
+
+
+def test_the_variables_that_opname_hlo_debug_needs(tmp_path):
+    config = load_config(CONFIGS / "opname_hlo_debug.yaml").model_copy(update={"runtime": Runtime(engine="local")})
+    report = as_json(explain_job(Request(config, tmp_path)).result)
+    assert (report["bad"]["release"], report["required_env"]) == ("2.6.0", ["XLA_HLO_DEBUG"])
 
 
 def test_index_empty(tmp_path):

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from bisect_xla.model.checks import Check
 from bisect_xla.model.ending import Ending
 from bisect_xla.model.failure import Failure, Reading
 from bisect_xla.model.pair import Commit, Pair
-from bisect_xla.model.result import Course, Project, Rerun, Result, Side, Suspect, Totals
-from bisect_xla.model.trial import Attempt, Marking, Trial
+from bisect_xla.model.result import Course, Implicated, Project, Rerun, Result, Side, Suspect, Totals
+from bisect_xla.model.trial import Attempt, Marking, Trial, Variation
 
 HOSTILE = (
     "`` @everyone <img src=x onerror=alert(1)></details></pre><script>alert(2)</script> | \\| [a](http://evil.example) "
@@ -45,6 +46,7 @@ def filled_with(text, size=4):
     failure = Failure("exception", None, text, text, (text,) * size, raw_message=text, excerpt=("```", text) * size)
     pairs = [Pair("a" * 40, f"{number:040x}") for number in range(size)]
     commits = [Commit("xla", pair.xla, text, text, 0) for pair in pairs]
+    varied = trial(BAD, "pass")
     outcomes = ["other", "unbuildable"]
     places = {pair.key: (3 * at * (at % 2), 3 * at) for at, pair in enumerate([GOOD, *pairs, BAD])}
     return replace(
@@ -64,5 +66,8 @@ def filled_with(text, size=4):
         environment={"image": text},
         course=Course(("xla",) * 3 * (size + 1), places, {pair.xla: 3 * at + 2 for at, pair in enumerate(pairs)}),
         rerun=Rerun(text, "\n".join([text[:5000]] * size), ("--bad", text)),
+        ranking=tuple(Implicated(commit, 1 / size, (text,) * 3) for commit in commits[:10]),
+        checks=(Check("revert", "shown", text, patch="patches/revert-0.patch"),) * size,
+        check_trials=(replace(varied, attempt=replace(varied.attempt, check="revert", variation=Variation((text,)))),),
         tails={"logs/0001-run.log": (text,)},
     )

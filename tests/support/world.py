@@ -11,7 +11,8 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from bisect_xla.config import load_config
-from bisect_xla.driver import run_job
+from bisect_xla.driver import Request, run_job
+from bisect_xla.explain import explain_job
 from bisect_xla.reports import as_json
 
 START = 1_735_689_600  # 2025-01-01 00:00 UTC
@@ -97,6 +98,13 @@ class World:
         schema("report").validate(json.loads(json.dumps(report)))
         return report
 
+    def explain(self, *only, **changes):
+        """The search, and then the checks."""
+        self.run(**changes)
+        report = as_json(explain_job(Request(load_config(self.folder / "job.yaml"), self.out), only).result)
+        schema("report").validate(json.loads(json.dumps(report)))
+        return report
+
     def command(self, *options, **changes):
         return cli_command("run", self.config(**changes), "--out", self.out, *options)
 
@@ -124,6 +132,11 @@ def cli(*arguments, **options):
 
 def culprits(report):
     return [culprit["commit"] for culprit in report["culprits"]]
+
+
+def check(report, name):
+    [found] = [each for each in report["explain"] if each["check"] == name]
+    return found
 
 
 def outcomes(report):

@@ -1,0 +1,94 @@
+"""What the history says of a failure before anything is tested. It is frozen, and never stops a job."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+
+import git
+
+from ..model.errors import InfrastructureError, UsageError
+from ..model.failure import Failure
+from ..model.pair import REPOS, Commit, Pair, Repo
+from ..model.result import Implicated
+from ..storage import digest
+from ..suspects import clues_in, rank, revert_stories
+from .job import Job
+
+MOST_SHOWN = 10
+_MOST_KEPT = 200
+_UNREADABLE = (UsageError, InfrastructureError, git.GitCommandError)
+
+
+def ranking(job: Job, failure: Failure | None, sides: Sequence[Pair] = ()) -> list[Implicated]:
+    """Of the timeline's commits. Above commit depth: of those between two `sides`, if the history is at hand."""
+    timeline, clues = job.timeline, clues_in(failure) if failure else []
+    if not clues:
+        return []
+    good, bad = sides if sides and not timeline.commits else (timeline.pairs[0], timeline.pairs[-1])
+    older, newer = (bad, good) if timeline.direction == "fix" else (good, bad)
+    spans = (
+        {r: (older.commit(r), newer.commit(r)) for r in REPOS}
+        if timeline.commits
+        else dict(_at_hand(job, older, newer))
+    )
+
+    def compute() -> list[object]:
+        job.progress.working("Comparing the trace with the commits")
+        with contextlib.suppress(*_UNREADABLE):
+            commits = timeline.commits or [c for repo, span in spans.items() for c in job.mirrors[repo].between(*span)]
+            ranked = rank(clues, commits, job.builds.inputs, may_fetch=bool(timeline.commits))[:_MOST_KEPT]
+            told = _stories(job, [each.commit for each in ranked[:MOST_SHOWN]], {r: s[1] for r, s in spans.items()})
+            return [
+                asdict(job.journal.redactor.data(_with_story(each, told), spare={"repo", "sha"})) for each in ranked
+            ]
+        return []
+
+    stored = job.journal.freeze(f"ranking {digest(spans, clues)}", compute) if spans else []
+    return [Implicated(Commit(**each["commit"]), each["score"], tuple(each["reasons"])) for each in stored]
+
+
+def revert_notes(job: Job, commits: Sequence[Commit], beyond_the_ends: bool) -> list[str]:
+    """A sentence for each change among `commits` that was reverted."""
+    newest = job.timeline.pairs[0 if job.timeline.direction == "fix" else -1]
+
+    def compute() -> dict[str, str]:
+        told: dict[str, str] = {}
+        with contextlib.suppress(*_UNREADABLE):
+            told |= _stories(job, commits, {repo: newest.commit(repo) for repo in REPOS})
+            if beyond_the_ends:
+                told |= _stories(job, commits, {commit.repo: job.mirrors[commit.repo].tip for commit in commits})
+        return told
+
+    told = (
+        job.journal.freeze(f"reverts {digest([c.sha for c in commits], beyond_the_ends)}", compute) if commits else {}
+    )
+    by_story = {told[commit.sha]: commit for commit in reversed(commits) if commit.sha in told}
+    return [f"{commit.sha[:10]} belongs to a change that {story}." for story, commit in by_story.items()]
+
+
+def _stories(job: Job, commits: Sequence[Commit], tips: Mapping[Repo, str]) -> dict[str, str]:
+    told: dict[str, str] = {}
+    for repo, tip in tips.items():
+        if own := [commit for commit in commits if commit.repo == repo]:
+            told |= revert_stories(job.mirrors[repo], own, tip)
+    return told
+
+
+def _with_story(implicated: Implicated, told: Mapping[str, str]) -> Implicated:
+    story = told.get(implicated.commit.sha)
+    return replace(implicated, reasons=(*implicated.reasons, f"its change {story}")) if story else implicated
+
+
+def _at_hand(job: Job, *pairs: Pair) -> Iterator[tuple[Repo, tuple[str, ...]]]:
+    """By the commits that the wheels record, or else by the releases' tags."""
+    for repo in REPOS:
+        with contextlib.suppress(*_UNREADABLE):
+            shas = []
+            for pair in pairs:
+                version = pair.release if repo == "xla" else (pair.torch_version or "").partition("+")[0]
+                refs = filter(None, [pair.commit(repo), version and f"v{version}"])
+                shas.append(next(filter(None, map(job.mirrors[repo].at_hand, refs)), ""))
+            if all(shas):
+                yield repo, tuple(shas)

@@ -1,0 +1,131 @@
+"""Runs one check's trials: journalled, within its budget, and only as many as its question needs."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..driver.loop import Bisection
+from ..driver.retrying import persistently
+from ..journal import checks_of
+from ..model.checks import CheckName
+from ..model.pair import Pair
+from ..model.text import count, duration
+from ..model.trial import PLAIN, TROUBLE, Trial, Variation
+from ..reports import digest
+from ..search import Tally, fails_like
+from ..verdicts import judge
+
+_FAILURES_FOR_A_RATE = 3  # with fewer, the rate may be so low that no number of passes means much
+
+
+class Untestable(Exception):
+    """A check cannot go on. The message says why, as a sentence."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    fails: bool | None  # None: its runs cannot tell
+    tally: Tally
+    trouble: Trial | None  # the last that was no evidence
+
+    def __str__(self) -> str:
+        if self.trouble and self.fails is None and self.tally.untestable:
+            trouble = self.trouble
+            return f"{TROUBLE[trouble.outcome]} ({digest.detail(trouble)}; see {trouble.attempt.log})"
+        doubt = ", which settles nothing" if self.fails is None else ""
+        return f"failed {self.tally.failures} of {count(self.tally.runs, 'run')}{doubt}"
+
+
+class Lab:
+    def __init__(self, bisection: Bisection, check: CheckName, trials: list[Trial], passing: Tally) -> None:
+        """`trials` are those of all checks, and grow. `passing` is what the good side of the answer does."""
+        self.bisection, self.job, self.rules = bisection, bisection.job, bisection.rules
+        self._check, self._trials, self._passing = check, trials, passing
+        self._experiment = checks_of(self.job.bench.experiment)
+
+    def compare(
+        self, pair: Pair, variation: Variation, failing: tuple[Pair, Variation], doubt: float | None = None
+    ) -> Seen:
+        """Run it until it has shown the failure, or has passed too often to fail like that other experiment."""
+        while True:
+            tally, control = self.tally(pair, variation), self.tally(*failing)
+            fails = fails_like(tally, control, self._passing, doubt or self.rules.doubt)
+            if fails is not None or self._is_exhausted(tally):
+                return self._seen(fails, pair, variation)
+            # A better rate spares runs, and one failure in one run is often luck.
+            needs_rate = tally.runs >= 2 and control.failures < _FAILURES_FOR_A_RATE
+            if self._passing.failures and control.runs < tally.runs:
+                needs_rate = True
+            self.test(*(failing if needs_rate and not self._is_exhausted(control) else (pair, variation)))
+
+    def control(self, pair: Pair, failing: Pair) -> Seen:
+        """What a varied pair is compared with has to fail first. Raises Untestable if it does not."""
+        seen = self.compare(pair, PLAIN, (failing, PLAIN))
+        if not seen.fails:
+            way = "built from source" if not pair.wheels else f"made from {pair.wheels}"
+            raise Untestable(f"There is nothing to compare with: {pair.label}, {way}, {seen}.")
+        return seen
+
+    def tally(self, pair: Pair, variation: Variation = PLAIN) -> Tally:
+        return Tally.of(trial.outcome for trial in self.trials(pair, variation))
+
+    def tallies(self) -> dict[str, Tally]:
+        """Of every pair that was run without a variation."""
+        pairs = {trial.pair.key: trial.pair for trial in [*self.bisection.evidence.trials, *self._trials]}
+        return {key: self.tally(pair) for key, pair in pairs.items()}
+
+    def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
+        """With the search's own."""
+        own = [t for t in self._trials if t.pair.key == pair.key and t.attempt.variation == variation]
+        return [*self.bisection.evidence.of(pair), *own] if variation == PLAIN else own
+
+    def test(self, pair: Pair, variation: Variation = PLAIN) -> Trial:
+        self._mind_the_budget()
+        if not variation.on_cpu:
+            self.job.bench.device.check()
+        return persistently(self.job, lambda: self._test_once(pair, variation))
+
+    def made_alike(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """As true pairs, all made in one way: over the same wheels if there are such, and otherwise from source."""
+        job, commits = self.job, [pair.from_source for pair in pairs]
+        tested = {trial.pair.wheels for trial in self.bisection.evidence.trials}
+        for wheels in (prebuilt for prebuilt in job.timeline.prebuilt.values() if prebuilt.wheels in tested):
+            laid = [pair.laid_over(wheels) for pair in commits]
+            if all(job.builds.fit(commits, wheels)) and not any(map(self._is_hybrid, laid)):
+                return laid
+        if not job.config.search.compile:
+            raise Untestable("That needs a build, and search.compile is off.")
+        return commits
+
+    def _is_hybrid(self, pair: Pair) -> bool:
+        """Equal native inputs are not enough where the build rewrites a Python file."""
+        tried = self.trials(pair)
+        return bool(pair.over) and (tried[-1].attempt if tried else self.job.builds.ready(pair)).variant == "hybrid"
+
+    def _test_once(self, pair: Pair, variation: Variation) -> Trial:
+        job, started = self.job, time.monotonic()
+        attempt = replace(job.bench.attempt(pair, variation), check=self._check, variation=variation)
+        if variation != PLAIN:
+            attempt = replace(attempt, variant="revert" if variation.undone else "env")
+        job.journal.record(self._experiment, attempt, cost=time.monotonic() - started)
+        self._trials.append(judge(attempt, self.bisection.evidence.target))
+        job.progress.tested(self._trials[-1])
+        return self._trials[-1]
+
+    def _mind_the_budget(self) -> None:
+        journal, search = self.job.journal, self.job.config.search
+        costs = journal.costs(self._experiment)
+        own = sum(cost for cost, trial in zip(costs, self._trials, strict=True) if trial.attempt.check == self._check)
+        if own >= search.check_budget:
+            raise Untestable(f"Its {duration(search.check_budget)} ran out. Raise search.check_budget to continue.")
+        if search.budget and journal.cost(self.job.bench.experiment) + sum(costs) >= search.budget:
+            raise Untestable(f"The job's {duration(search.budget)} ran out. Raise search.budget to continue.")
+
+    def _is_exhausted(self, tally: Tally) -> bool:
+        return tally.untestable or tally.runs >= self.rules.most_runs
+
+    def _seen(self, fails: bool | None, pair: Pair, variation: Variation) -> Seen:
+        troubles = [trial for trial in self.trials(pair, variation) if not trial.is_evidence]
+        return Seen(fails, self.tally(pair, variation), troubles[-1] if troubles else None)

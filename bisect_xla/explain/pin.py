@@ -1,0 +1,84 @@
+"""When the culprit moves a dependency: from where to where, and is that the cause?"""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from ..builds import NotBuilt
+from ..driver.projects import web_url
+from ..model.checks import Bump, Check, CheckResult
+from ..model.trial import PLAIN, Variation
+from ..upstream.bumps import TOGETHER, bumps, distribution
+from .case import Case, commits_of
+from .lab import Lab, Untestable
+
+
+def applies(lab: Lab, case: Case) -> bool:
+    return bool(case.result.culprits and _bumps(lab, case))
+
+
+def check(lab: Lab, case: Case) -> Iterator[Check]:
+    """One for each dependency."""
+    moved = {bump.name: bump for bump in _bumps(lab, case)}
+    companions = {TOGETHER[name] for name in moved if name in TOGETHER}
+    shown = [bump for name, bump in moved.items() if name not in companions]
+    for bump in shown:
+        more = "" if bump.is_package else " It is built in, and cannot be swapped alone."
+        yield Check("pin", "untested", f"{_moves(bump)}{more}", bump=bump)
+    for bump in (bump for bump in shown if bump.is_package):
+        group = [bump, *(other for other in moved.values() if other.name == TOGETHER.get(bump.name))]
+        result, finding = _swap(lab, case, group)
+        yield Check("pin", result, f"{_moves(bump)} {finding}", bump=bump)
+
+
+def _bumps(lab: Lab, case: Case) -> list[Bump]:
+    repo = case.culprit.repo
+    sides = [commits_of(lab.bisection, side).commit(repo) for side in case.sides]
+    own_page = case.result.projects[repo].web_url
+
+    def page(url: str) -> str | None:
+        if url.startswith("../") and own_page:
+            url = posixpath.normpath(f"{own_page.removeprefix('https://')}/{url}")
+        return web_url(url)
+
+    older, newer = sides[::-1] if case.result.direction == "fix" else sides
+    return bumps(lab.job.builds.inputs[repo].trees, older, newer, page)
+
+
+def _moves(bump: Bump) -> str:
+    old, new = (version if bump.is_package else version[:10] for version in (bump.old, bump.new))
+    return f"It moves {bump.name} from {old} to {new}."
+
+
+def _swap(lab: Lab, case: Case, group: Sequence[Bump]) -> tuple[CheckResult, str]:
+    """The good side gets the bad side's version. Either may not load with the other's code, so then the reverse."""
+    (good, bad), name = case.sides, group[0].name
+    versions = [[bump.old for bump in group], [bump.new for bump in group]]
+    versions = versions[::-1] if case.result.direction == "fix" else versions
+    try:
+        had, has = (
+            lab.job.bench.installed(p, distribution(name, v[0])) for p, v in zip(case.sides, versions, strict=True)
+        )
+    except NotBuilt as failure:
+        raise Untestable(f"A side cannot be made again; see {failure.log.name}.") from None
+    if had == has and had:
+        return "refuted", f"But both sides ran with {name} {had}."
+    if had is None and has is None:
+        return "refuted", f"But this job installs {name} for neither side."
+    of_good, of_bad = (
+        Variation(packages=tuple(f"{distribution(bump.name, v)}=={v}" for bump, v in zip(group, own, strict=True)))
+        for own in versions
+    )
+    forward = lab.compare(good, of_bad, (bad, PLAIN))
+    said = f"the good side {of_bad.label} {forward}"
+    if forward.fails:
+        return "shown", f"That alone is the cause: {said}."
+    back = lab.compare(bad, of_good, (bad, PLAIN))
+    said += f", and the bad side {of_good.label} {back}"
+    if back.fails is False:
+        alone = "It is needed, but so is the rest of the commit" if forward.fails is False else "It is needed"
+        return "shown", f"{alone}: {said}."
+    if back.fails or forward.fails is False:
+        return "refuted", f"That alone is not the cause: {said}."
+    return "untested", f"It cannot be swapped: {said}."

@@ -1,0 +1,140 @@
+"""Makes the checks that apply and are not settled, and writes the reports after each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from ..config import Config
+from ..driver import Request
+from ..driver.answer import answer, redacted
+from ..driver.checks import keep_checks
+from ..driver.loop import Bisection
+from ..driver.opening import blaming_the_machine
+from ..driver.remake import keep_result
+from ..driver.status import so_far
+from ..model.checks import QUESTIONS, Check, CheckName
+from ..model.errors import InfrastructureError, UsageError
+from ..model.result import Result
+from ..reports import write_reports
+from ..search import Conclusion, Probe
+from . import device, environment, interaction, pin, revert
+from .case import Case, open_case
+from .lab import Lab, Untestable
+
+
+class _Question(Protocol):
+    def applies(self, lab: Lab, case: Case) -> bool: ...
+
+    def check(self, lab: Lab, case: Case) -> Iterator[Check]:
+        """It may first yield what it knows as `untested`, so that this is reported even if it gets no further."""
+
+
+# Those that need no build come first, so that a short budget answers the most.
+_QUESTIONS: dict[CheckName, _Question] = {
+    "environment": environment,
+    "tpu_only": device,
+    "pin": pin,
+    "interaction": interaction,
+    "revert": revert,
+}
+_STOPPED = "It was stopped. `bisect-xla explain` continues."
+
+
+@dataclass(frozen=True)
+class Explained:
+    result: Result
+    is_reproduced: bool = True  # or there was nothing to check
+    was_stopped: bool = False
+
+
+def has_questions(config: Config, result: Result) -> bool:
+    """Known without opening the job."""
+    is_over = result.status in ("interrupted", "infrastructure") or not (result.bad and result.bad.failures)
+    return not is_over and bool(result.culprits or config.reproducer.env or config.reproducer.device == "tpu")
+
+
+def explain_job(request: Request, only: Collection[CheckName] = ()) -> Explained:
+    """Checks that need a culprit wait for the search. The others need only a pair that fails."""
+    with request.open("exclusive") as job:
+        return _Session(Bisection(job, retry_ends=False)).run(only or _QUESTIONS)
+
+
+class _Session:
+    def __init__(self, bisection: Bisection) -> None:
+        self._bisection, self._job = bisection, bisection.job
+        self._decision = self._reproduced()
+        self._result = self._answer()
+        self._checks = list(self._result.checks)
+        self._trials = list(self._result.check_trials)
+        self._was_stopped = False
+
+    def run(self, wanted: Collection[CheckName]) -> Explained:
+        if (case := open_case(self._bisection, self._result)) is None:
+            return Explained(self._write(), is_reproduced=False)
+        for name, question in _QUESTIONS.items():
+            results = {check.result for check in self._checks if check.name == name}
+            if name in wanted and (not results or "untested" in results):
+                self._ask(name, question, Lab(self._bisection, name, self._trials, case.passing), case)
+        return Explained(self._write(), was_stopped=self._was_stopped)
+
+    def _reproduced(self) -> Probe | Conclusion:
+        bisection = self._bisection
+        while True:
+            decision = bisection.decide(bisection.is_spent())
+            if isinstance(decision, Conclusion) or any(t.outcome == "target" for t in bisection.evidence.trials):
+                return decision
+            bisection.test(decision.pair)
+
+    def _ask(self, name: CheckName, question: _Question, lab: Lab, case: Case) -> None:
+        made: dict[object, Check] = {}
+        is_asked = False
+
+        def work() -> None:
+            nonlocal is_asked
+            if is_asked := question.applies(lab, case):
+                if self._was_stopped:
+                    raise Untestable(_STOPPED)
+                self._job.progress.note(QUESTIONS[name])
+                for check in question.check(lab, case):
+                    made[check.bump] = check
+
+        why = self._why_unfinished(work)
+        if not is_asked and why in (None, _STOPPED):
+            return
+        checks = list(made.values()) or [Check(name, "untested", "")]
+        self._checks = [check for check in self._checks if check.name != name]
+        self._checks += [_cut_short(check, why) if why else check for check in checks]
+        keep_checks(self._job, self._result, self._checks)
+        if not self._was_stopped:
+            self._write()
+
+    def _why_unfinished(self, work: Callable[[], None]) -> str | None:
+        """No trouble in a check takes the answer away."""
+        try:
+            with blaming_the_machine():
+                work()
+        except (Untestable, InfrastructureError, UsageError) as error:
+            return str(error)
+        except KeyboardInterrupt:
+            self._was_stopped = True
+            return _STOPPED
+        return None
+
+    def _answer(self) -> Result:
+        decision = self._decision
+        return answer(self._bisection, decision) if isinstance(decision, Conclusion) else so_far(self._bisection)
+
+    def _write(self) -> Result:
+        journal = self._job.journal
+        result = redacted(self._answer(), journal.redactor)
+        write_reports(result, journal.folder)
+        if isinstance(self._decision, Conclusion):
+            keep_result(journal, result)
+        return result
+
+
+def _cut_short(check: Check, why: str) -> Check:
+    is_open = check.result == "untested" and (check.bump is None or check.bump.is_package)
+    return replace(check, detail=f"{check.detail} {why}".strip()) if is_open else check

@@ -1,0 +1,68 @@
+"""Takes one step back on top of a later commit. The result is a commit of the mirror, and is built like any other."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+
+import git
+
+from ..model.errors import InfrastructureError
+from ..storage import Scratch
+from .checkout import check_out, fetch_files
+from .git_command import complaint, feed_git, run_git
+from .mirror import Mirror
+from .trees import Trees
+
+# The same on every machine and day, so that the commit's hash is too, and its builds and trials are found again.
+_IDENTITY = {"NAME": "bisect-xla", "EMAIL": "bisect-xla@example.invalid"}
+_PLAIN = ("-c", "commit.gpgSign=false", "-c", "i18n.commitEncoding=UTF-8", "-c", "rerere.enabled=false")
+
+
+@dataclass(frozen=True)
+class Undone:
+    sha: str | None  # None if there are conflicts
+    patch: bytes = b""  # empty if there was nothing left to undo
+    conflicts: tuple[str, ...] = ()
+
+
+def undo(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch) -> Undone:
+    """Make the change from `bad` to `good`, of which one is the other's first parent, on top of `onto`."""
+    for sha in (onto, bad, good):
+        mirror.require(sha)
+    ref = f"refs/undone/{onto}-{bad}-{good}"
+    try:
+        made = good if onto == bad else run_git(mirror.path, "for-each-ref", "--format=%(objectname)", ref)
+        if not made:
+            if conflicts := _commit(mirror, onto, bad, good, scratch, ref):
+                return Undone(None, conflicts=conflicts)
+            made = run_git(mirror.path, "rev-parse", ref)
+        if made != good:
+            mirror.made_on[made] = onto
+        fetch_files(mirror, onto, made)
+        return Undone(made, feed_git(mirror.path, "diff-tree", "-p", "--binary", "--no-textconv", onto, made))
+    except git.GitCommandError as error:
+        raise InfrastructureError(f"Git cannot undo {bad[:10]} on {onto[:10]}: {complaint(error)}") from None
+
+
+def _commit(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch, ref: str) -> tuple[str, ...]:
+    """Sets `ref`, or returns the files that are in conflict."""
+    is_revert = Trees(mirror).first_parents([bad])[bad] == good
+    fields = {**_IDENTITY, "DATE": f"@{mirror.time(onto)} +0000"}
+    env = {f"GIT_{role}_{name}": value for role in ("AUTHOR", "COMMITTER") for name, value in fields.items()}
+    fetch_files(mirror, bad, good)  # git reads them to follow renames
+    with scratch.temporary("undo") as folder:
+        check_out(mirror, onto, folder, submodules=False)
+        action, commit = ("revert", bad) if is_revert else ("cherry-pick", good)
+        try:
+            run_git(folder, *_PLAIN, action, "--no-commit", "--mainline=1", commit, env=env)
+        except git.GitCommandError:
+            if unmerged := run_git(folder, "diff-files", "--name-only", "--diff-filter=U", "-z").split("\0")[:-1]:
+                return tuple(dict.fromkeys(unmerged))
+            raise
+        tree = run_git(folder, "write-tree")
+        made = run_git(folder, *_PLAIN, "commit-tree", "-p", onto, "-m", f"{action} {commit}", tree, env=env)
+        feed_git(folder, "pack-objects", "--revs", str(mirror.path / "objects/pack/pack"), lines=[made, f"^{onto}"])
+    with contextlib.suppress(git.GitCommandError):  # another job is writing the same
+        run_git(mirror.path, "update-ref", ref, made)
+    return ()

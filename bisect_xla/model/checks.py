@@ -1,0 +1,43 @@
+"""What experiments after the search have shown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .pair import Commit
+
+CheckName = Literal["interaction", "revert", "environment", "pin", "tpu_only"]
+CheckResult = Literal["shown", "refuted", "untested"]
+
+# The question that `shown` answers with yes, in the order of the reports.
+QUESTIONS: dict[CheckName, str] = {
+    "interaction": "Does it take a commit from each repository?",
+    "revert": "Does undoing it cure the bad end?",
+    "environment": "Does it need any of the variables?",
+    "pin": "Is a dependency that it moves the cause?",
+    "tpu_only": "Is it only on TPU?",
+}
+
+
+@dataclass(frozen=True)
+class Bump:
+    """A dependency that a commit moves."""
+
+    name: str
+    old: str
+    new: str
+    url: str | None = None  # of what changed in between
+    is_package: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    name: CheckName
+    result: CheckResult
+    detail: str
+    partner: Commit | None = None  # the other half of an interaction
+    required_env: tuple[str, ...] | None = None
+    bump: Bump | None = None
+    patch: str | None = None  # in the output folder
+    next_job: str | None = None  # a folder in the output folder, whose job looks for a second cause

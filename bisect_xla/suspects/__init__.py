@@ -1,0 +1,7 @@
+"""A failure and some commits in; those that its trace points at out, with the reasons. Nothing is built."""
+
+from .clues import Clue, clues_in
+from .ranking import rank
+from .relatives import revert_stories
+
+__all__ = ["Clue", "clues_in", "rank", "revert_stories"]

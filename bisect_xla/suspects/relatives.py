@@ -1,0 +1,78 @@
+"""Changes that were reverted, and perhaps landed again."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..history import Mirror
+from ..model.pair import Commit
+
+_MEMORY_SECONDS = 180 * 86_400  # how long before a commit its relatives are looked for
+_SHORTEST_CUT = 20  # characters of a subject that ends in an ellipsis
+
+_PREFIX = re.compile(r"""(?i)[\[("' ]*(?:(revert|back out)|re-?land|re-?apply)(?:s|ed)?\b[\])"':\- ]*""")
+_NUMBERS = re.compile(r"\(?#\d+\)?")
+_NAMED = re.compile(r"This (?:reverts|reapplies) commit ([0-9a-f]{7,})")
+
+
+def revert_stories(mirror: Mirror, commits: Sequence[Commit], tip: str) -> dict[str, str]:
+    """For each commit that has one, its change's story up to `tip`, as "landed as A, was reverted by B, and …"."""
+    since = min(commit.time for commit in commits) - _MEMORY_SECONDS
+    line = mirror.landed_since(since, tip)
+    bodies = mirror.messages("This (reverts|reapplies) commit", since, tip)
+    stories = _Stories()
+    for commit in line:
+        stories.add(commit, bodies.get(commit.sha, ""))
+    return {commit.sha: _told(story) for commit in commits if len(story := stories.of.get(commit.sha, [])) > 1}
+
+
+class _Stories:
+    """In a story, landings and reverts take turns."""
+
+    def __init__(self) -> None:
+        self.of: dict[str, list[Commit]] = {}
+        self._by_title: dict[str, list[Commit]] = {}
+        self._by_number: dict[int, list[Commit]] = {}
+
+    def add(self, commit: Commit, message: str) -> None:
+        title, reverts = _unwrapped(commit.subject)
+        story = self._continued(commit, title, reverts, message) or []
+        story.append(commit)
+        self.of[commit.sha] = story
+        if story[1:] or not reverts:
+            self._by_title[title] = story
+            if commit.pull_request:
+                self._by_number[commit.pull_request] = story
+
+    def _continued(self, commit: Commit, title: str, reverts: int | None, message: str) -> list[Commit] | None:
+        # Without a prefix, the message may speak of reverts inside a squashed pull request.
+        for sha in _NAMED.findall(message) if reverts is not None else ():
+            named = sha if sha in self.of else next((known for known in self.of if known.startswith(sha)), None)
+            if named and self.of[named][-1].sha == named:
+                return self.of[named]
+        numbers = [commit.pull_request] if reverts is None else map(int, re.findall(r"#(\d{1,9})", commit.subject))
+        candidates = [*(self._by_number.get(number or 0) for number in numbers), self._titled(title)]
+        is_revert = bool(reverts and reverts % 2)
+        return next((story for story in candidates if story and len(story) % 2 == is_revert), None)
+
+    def _titled(self, title: str) -> list[Commit] | None:
+        start = title.removesuffix("…").removesuffix("...").rstrip()
+        if start == title or len(start) < _SHORTEST_CUT:
+            return self._by_title.get(title) if title else None
+        return next((story for known, story in reversed(self._by_title.items()) if known.startswith(start)), None)
+
+
+def _unwrapped(subject: str) -> tuple[str, int | None]:
+    """The change's own title, and how many reverts deep it is quoted. None if it has no prefix of either kind."""
+    reverts = None
+    while prefix := _PREFIX.match(subject):
+        reverts, subject = (reverts or 0) + bool(prefix[1]), subject[prefix.end() :]
+    return " ".join(_NUMBERS.sub("", subject).replace('"', "").lower().split()), reverts
+
+
+def _told(story: list[Commit]) -> str:
+    turns = [f"landed as {story[0].sha[:10]}"]
+    for number, commit in enumerate(story[1:]):
+        turns.append(f"{'relanded as' if number % 2 else 'was reverted by'} {commit.sha[:10]}")
+    return f"{', '.join(turns[:-1])} and {turns[-1]}"
