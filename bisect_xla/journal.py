@@ -8,7 +8,7 @@ import os
 import re
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, astuple
 from itertools import takewhile
 from pathlib import Path
@@ -21,7 +21,7 @@ from .model.ending import Ending
 from .model.errors import UsageError
 from .model.failure import Failure, Reading
 from .model.pair import Pair
-from .model.trial import Attempt, Mark, Marking, Variation
+from .model.trial import Attempt, Load, Mark, Marking, Variation
 from .redaction import Redactor
 from .storage import is_locked
 
@@ -113,6 +113,19 @@ class Journal:
         while (row := self._db.execute("SELECT value FROM frozen WHERE name = ?", (name,)).fetchone()) is None:
             self._db.execute("INSERT OR IGNORE INTO frozen VALUES (?, ?)", (name, json.dumps(compute())))
         return json.loads(row[0])
+
+    def frozen(self, besides: Collection[str] = ()) -> dict[str, str]:
+        """As it is stored, for another journal to `adopt`."""
+        names = [name for (name,) in self._db.execute("SELECT name FROM frozen") if name not in besides]
+        return {
+            name: self._db.execute("SELECT value FROM frozen WHERE name = ?", (name,)).fetchone()[0] for name in names
+        }
+
+    def adopt(self, frozen: Mapping[str, str]) -> bool:
+        """False if this journal has another value for one of them, which it keeps."""
+        self._db.executemany("INSERT OR IGNORE INTO frozen VALUES (?, ?)", frozen.items())
+        query = "SELECT 1 FROM frozen WHERE name = ? AND value = ?"
+        return all(self._db.execute(query, row).fetchone() for row in frozen.items())
 
     def note(self, name: str, value: str) -> None:
         """It takes the place of the last note of this name."""
@@ -242,6 +255,12 @@ def _attempt(data: dict[str, Any]) -> Attempt:
     others = tuple(map(Failure.from_json, read["others"]))
     reading = Reading(Failure.from_json(read["failure"]), others, read["no_tests_ran"])
     varied: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.get("variation", {}).items()}
-    nested = {"pair": Pair(**data["pair"]), "ending": Ending(**data["ending"]), "reading": reading}
-    fields: dict[str, Any] = {**data, **nested, "patches": tuple(data.get("patches", ()))}
-    return Attempt(**fields | {"variation": Variation(**varied)})
+    nested: dict[str, Any] = {
+        "pair": Pair(**data["pair"]),
+        "ending": Ending(**data["ending"]),
+        "reading": reading,
+        "patches": tuple(data.get("patches", ())),
+        "variation": Variation(**varied),
+        "load": Load(**data["load"]) if data.get("load") else None,
+    }
+    return Attempt(**data | nested)

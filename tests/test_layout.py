@@ -11,7 +11,6 @@ import yaml
 from bisect_xla.config import load_config
 from bisect_xla.config.schema import Section
 from bisect_xla.driver.limits import check_supported
-from bisect_xla.model.progress import Progress
 
 from .support.world import schema
 
@@ -19,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "bisect_xla"
 EXAMPLES = [
     example
-    for page in ("README.md", "docs/recipes.md", "docs/upstream.md", "docs/watch.md")
+    for page in ("README.md", "docs/recipes.md", "docs/upstream.md", "docs/watch.md", "docs/parallel.md")
     for example in re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.S)
 ]
 
@@ -56,7 +55,7 @@ def test_the_configs_in_the_docs_are_accepted(example, tmp_path):
     (tmp_path / "crash.txt").touch()
     (tmp_path / "config.yaml").write_text(example)
     config = load_config(tmp_path / "config.yaml")
-    check_supported(config, Progress())
+    check_supported(config)
     assert config.reproducer.command in example
     schema("config").validate(
         json.loads(json.dumps(yaml.safe_load(example), default=str))

@@ -27,7 +27,7 @@ class Machine:
         self._wheels = {self._identity(world.timeline.pairs[at]) for at in world.prebuilt}
         self._compiled = {"pytorch": [], "xla": []}
         self._needs = cache(self._needs)
-        self._failed, self._assembled = set(), set()
+        self.failed, self._assembled = set(), set()
 
     def needs(self, pairs):
         return [self._needs(*self._identity(pair)) for pair in pairs]
@@ -60,18 +60,28 @@ class Machine:
             return {"wheel": f"wheel {pytorch} {xla}"}
         return {"pytorch": f"pytorch {pytorch}", "xla": f"xla {pytorch} {xla}"}
 
+    def price(self, kind, pair):
+        """With the compiler cache as it is now."""
+        if kind == "wheel" or not self.world.setting.warm:
+            return SECONDS[kind]
+        natives = self._natives(kind, pair)
+        distances = (sum(abs(a - b) for a, b in zip(natives, n, strict=True)) for n in self._compiled[kind])
+        return SECONDS[kind] * warm_share(min(distances, default=20))
+
+    def finish(self, kind, key, pair, seconds):
+        world = self.world
+        if world.setting.trouble == "unbuildable" and kind in (world.breaker, "wheel") and world.is_broken(pair):
+            self.failed.add(key)
+        if kind != "wheel":
+            self._compiled[kind].append(self._natives(kind, pair))
+        self.seconds["installs" if kind == "wheel" else "compiles"] += seconds
+        self.builds.append(Build(kind, key, seconds, key not in self.failed))
+        self.at_hand.add(key)
+
+    def _natives(self, kind, pair):
+        return self.world.natives(pair)[: 1 if kind == "pytorch" else 2]
+
     def _obtain(self, kind, key, pair):
         if key not in self.at_hand:
-            seconds, world = SECONDS[kind], self.world
-            breaks = world.setting.trouble == "unbuildable" and kind in (world.breaker, "wheel")
-            if breaks and world.is_broken(pair):
-                self._failed.add(key)
-            if kind != "wheel" and world.setting.warm:
-                natives = world.natives(pair)[: 1 if kind == "pytorch" else 2]
-                distances = (sum(abs(a - b) for a, b in zip(natives, n, strict=True)) for n in self._compiled[kind])
-                seconds *= warm_share(min(distances, default=20))
-                self._compiled[kind].append(natives)
-            self.seconds["installs" if kind == "wheel" else "compiles"] += seconds
-            self.builds.append(Build(kind, key, seconds, key not in self._failed))
-            self.at_hand.add(key)
-        return key not in self._failed
+            self.finish(kind, key, pair, self.price(kind, pair))
+        return key not in self.failed

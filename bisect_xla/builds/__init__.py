@@ -1,6 +1,6 @@
 """A pair in, importable trees out; and what that would cost, beforehand."""
 
-from .base import NotBuilt, Ready, Workshop
+from .base import NeedsBuild, NotBuilt, Ready, Workshop
 from .libraries import Libraries
 from .nightlies import NightlyBuilds
 from .over_wheels import OverWheels
@@ -12,6 +12,7 @@ from .supply import Builds
 __all__ = [
     "Builds",
     "Libraries",
+    "NeedsBuild",
     "NightlyBuilds",
     "NotBuilt",
     "OverWheels",

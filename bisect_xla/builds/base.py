@@ -16,7 +16,7 @@ from ..packages import distribution_names, module_names
 from ..storage import Cache
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workshop:
     """Where a job's work happens, and where it is reported."""
 
@@ -24,6 +24,7 @@ class Workshop:
     cache: Cache
     journal: Journal
     progress: Progress
+    sharers: float = 1  # how many builds may be using this machine at once
     _said: set[str] = field(default_factory=set)
 
     def say_once(self, text: str) -> None:
@@ -50,6 +51,10 @@ class Ready:
         distributions = {name for tree in trees.values() for name in distribution_names(tree)}
         distributions |= {name for name in modules if name == name.strip("_")}
         return cls(pair, trees, modules, distributions, variant, patches)
+
+
+class NeedsBuild(Exception):
+    """For whoever asked for a pair without allowing a compiler."""
 
 
 @dataclass

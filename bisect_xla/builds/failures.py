@@ -23,6 +23,9 @@ class Failures:
         self._unexplained: Counter[str] = Counter()
         self.hopeless: dict[str, NotBuilt] = {}
 
+    def concern(self, key: str) -> bool:
+        return any(failed == key for failed, _ in self._by_python)
+
     def known(self, key: str, python_digest: str) -> NotBuilt | None:
         return self._by_python.get((key, python_digest))
 

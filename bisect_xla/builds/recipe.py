@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+import filelock
 
 from ..config import Config
 from ..config.commands import absolute_scripts
@@ -18,7 +21,7 @@ from ..model.build import Build
 from ..model.pair import Pair, Repo
 from ..model.text import duration
 from ..packages import Python, make_venv, unpack_wheel
-from ..storage import copy_into, digest, digest_files, is_locked, remove_tree
+from ..storage import copy_into, digest, digest_files, remove_tree
 from ..upstream import recipe as upstream
 from .base import NotBuilt, Workshop
 from .patches import Patches
@@ -103,25 +106,40 @@ class Recipe:
 
     @contextlib.contextmanager
     def _lasting_site(self) -> Iterator[_Site]:
-        """Always at the same path, since ccache and Bazel have paths in their keys. So builds there take turns."""
-        cache, name = self._workshop.cache, digest(self._platform)
+        """Always at the same path, since ccache and Bazel have paths in their keys. So builds there take turns.
+
+        Where they are meant to share the machine, there are that many such places.
+        """
+        cache, first = self._workshop.cache, digest(self._platform)
+        names = [first, *(digest(first, number) for number in range(1, math.ceil(self._workshop.sharers)))]
         if lacks := upstream.shortcomings(cache.root):
             self._workshop.say_once(
                 f"This machine is small for a build of pytorch and xla, which may take many hours: {'; '.join(lacks)}. "
                 "`search: {compile: false}` goes as far as wheels can"
             )
-        tools = cache.folder("compilers", name)
-        folder, nested = tools / "work", upstream.NESTED_AT if self._repo == "xla" else ""
-        turn = cache.lock(f"work-{name}")
-        if is_locked(Path(turn.lock_file)):
-            self._workshop.progress.working("Waiting for another job's build")
-        with turn:
+        with self._first_free(names) as name:
+            tools = cache.folder("compilers", name)
+            folder, nested = tools / "work", upstream.NESTED_AT if self._repo == "xla" else ""
             remove_tree(folder)
             try:
                 yield _Site(folder, folder / "pytorch" / nested, tools)
             finally:
                 keep_submodules(folder / "pytorch", tools / "submodules")
                 remove_tree(folder)
+
+    @contextlib.contextmanager
+    def _first_free(self, names: list[str]) -> Iterator[str]:
+        for name in names:
+            try:
+                turn = self._workshop.cache.lock(f"work-{name}").acquire(blocking=False)
+            except filelock.Timeout:
+                continue
+            with turn:
+                yield name
+            return
+        self._workshop.progress.working("Waiting for another job's build")
+        with self._workshop.cache.lock(f"work-{names[0]}"):
+            yield names[0]
 
     def _check_out(self, pair: Pair, site: _Site) -> None:
         pytorch = site.folder / "pytorch"
@@ -140,8 +158,15 @@ class Recipe:
         binds = [Bind(site.tools or folder, writable=True), Bind(out, writable=True), *map(Bind, self._scripts)]
         binds += [Bind(self._mirrors[repo].path) for repo in ("pytorch", self._repo)]
         env = dict(engine.base_env)
+        sharers = self._workshop.sharers
+        if site.tools or sharers > 1:
+            env |= upstream.parallelism(sharers)
         if site.tools:
-            env |= {**upstream.parallelism(), "BISECT_TOOLS": str(site.tools)}
+            env["BISECT_TOOLS"] = str(site.tools)
+        if site.tools and sharers > 1:  # one ccache for all the places, with paths taken from the top of each
+            ccache = self._workshop.cache.folder("compilers", digest(self._platform, "ccache"))
+            env = {"CCACHE_DIR": str(ccache), "CCACHE_BASEDIR": str(folder), **env}
+            binds.append(Bind(ccache, writable=True))
         env |= settings.build_env
         if against:
             binds.append(Bind(against))

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..config import Config
 from ..history import Entry, Mirror, Selection
@@ -20,15 +20,19 @@ from ..model.text import without_credentials
 from ..model.trial import Variant
 from ..packages import Python
 from ..storage import digest
-from .base import NotBuilt, Ready, Workshop
+from .base import NeedsBuild, NotBuilt, Ready, Workshop
 from .failures import Failures
 from .overlay import Base, Edits
 from .recipe import Recipe
+from .shelf import Shelf
 
 # A cache entry holds the install, and a record of what it was built from.
 _TREE, _ORIGIN = "tree", "origin.json"
 _UPSTREAM_SECONDS = {"pytorch": 1800, "xla": 1200}
 _BUILT_FROM: dict[Repo, Sequence[Repo]] = {"pytorch": ("pytorch",), "xla": REPOS}
+
+# What a build is wanted for: here, whatever that takes; only if it needs no compiler; or for another machine.
+_Purpose = Literal["use", "look", "share"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class SourceBuilds:
     ) -> None:
         self._config = config
         self._workshop = workshop
+        self.shelf = Shelf(config, workshop)
         self._recipes = {repo: Recipe(repo, config, mirrors, python, workshop, era) for repo in REPOS}
         self.inputs = {repo: recipe.inputs for repo, recipe in self._recipes.items()}
         # The classes count too: a build that one config may share among commits, another may not.
@@ -69,7 +74,7 @@ class SourceBuilds:
         return [self._needs[pair] for pair in pairs]
 
     def at_hand(self) -> set[str]:
-        return self._workshop.cache.keys("builds") | set(self._failures.hopeless)
+        return self.shelf.contents() | set(self._failures.hopeless)
 
     def inert(self, commits: Sequence[Commit]) -> set[str]:
         source, inert = self._config.reproducer.source, set()
@@ -78,9 +83,26 @@ class SourceBuilds:
             inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
         return inert
 
-    def ready(self, pair: Pair) -> Ready:
-        pytorch = self._install("pytorch", pair, against=None)
-        xla = self._install("xla", pair, against=pytorch)
+    def make(self, pair: Pair, last: str) -> None:
+        """The pair's builds up to that of the repository `last`, for any worker to use."""
+        if last == "pytorch":
+            self._install("pytorch", pair, None, "share")
+        else:
+            self.ready(pair, "share")
+
+    def known_failure(self, pair: Pair) -> NotBuilt | None:
+        for repo, key in zip(REPOS, self.needs([pair])[0].values(), strict=True):
+            if self._failures.concern(key) and key not in self.shelf.contents():
+                return self._failures.known(key, digest(self._python(repo, pair))) or self._failures.hopeless.get(key)
+        return None
+
+    def learn_failure(self, repo: Repo, key: str, pair: Pair, failure: NotBuilt) -> None:
+        python = self._python(repo, pair)
+        self._failures.add(key, digest(python), [path for files in python for path in files], failure)
+
+    def ready(self, pair: Pair, purpose: _Purpose = "use") -> Ready:
+        pytorch = self._install("pytorch", pair, None, purpose)
+        xla = self._install("xla", pair, pytorch, purpose)
         trees: dict[Repo, Path] = {"pytorch": pytorch.tree, "xla": xla.tree}
         variant: Variant = "exact" if pytorch.is_exact and xla.is_exact else "overlay"
         return Ready.of(pair, trees, variant, (*pytorch.patches, *xla.patches))
@@ -92,6 +114,9 @@ class SourceBuilds:
         patches = self._recipes[repo].patches.keys(sha)
         return self._key_of(repo, native_digest, self._identities[repo], built_against, *patches)
 
+    def _python(self, repo: Repo, pair: Pair) -> list[Mapping[str, Entry]]:
+        return [self.inputs[source].python_files(pair.commit(source)) for source in _BUILT_FROM[repo]]
+
     def _timing_key(self, repo: Repo) -> str:
         return digest(without_credentials(self._config.repositories[repo].url or ""), self._recipes[repo].identity)
 
@@ -102,11 +127,11 @@ class SourceBuilds:
             return _UPSTREAM_SECONDS[repo]
         return float((cache.root / "timings" / recipe / "seconds").read_text())
 
-    def _install(self, repo: Repo, pair: Pair, against: _Install | None) -> _Install:
+    def _install(self, repo: Repo, pair: Pair, against: _Install | None, purpose: _Purpose) -> _Install:
         inputs, sha = self.inputs[repo], pair.commit(repo)
         key = self._key(repo, sha, inputs.native_digests([sha])[sha], against.key if against else None)
         while True:
-            base, origin = self._obtain(repo, pair, key, against.tree if against else None)
+            base, origin = self._obtain(repo, pair, key, against.tree if against else None, purpose)
             self._check_mapping(repo, pair, base)
             edits = base.edits_for(inputs.python_files(sha))
             contents = inputs.trees.contents({entry.oid for entry in edits.values() if entry}) if edits else {}
@@ -122,28 +147,31 @@ class SourceBuilds:
             # These files are native inputs after all. Commits that agree on them can still share a build.
             key = digest(key, {path: edits[path] for path in doubts})
 
-    def _obtain(self, repo: Repo, pair: Pair, key: str, against: Path | None) -> tuple[Base, dict[str, Any]]:
+    def _obtain(
+        self, repo: Repo, pair: Pair, key: str, against: Path | None, purpose: _Purpose
+    ) -> tuple[Base, dict[str, Any]]:
         """The build with this key, and its origin. It is made at these commits, unless it is in the cache."""
-        python = [self.inputs[source].python_files(pair.commit(source)) for source in _BUILT_FROM[repo]]
-        python_digest = digest(python)
-        if failure := self._failures.known(key, python_digest):
+        python = self._python(repo, pair)
+        if failure := self._failures.known(key, digest(python)):
             raise failure
 
         def make(entry: Path) -> None:
             if failure := self._failures.hopeless.get(key):
                 raise failure
+            if purpose == "look":
+                raise NeedsBuild
             (entry / _TREE).mkdir()
             try:
                 seconds, patches = self._recipes[repo].build(pair, key, against, entry / _TREE)
             except NotBuilt as failure:
-                self._failures.add(key, python_digest, [path for files in python for path in files], failure)
+                self.learn_failure(repo, key, pair, failure)
                 raise
             recipe = self._timing_key(repo)
             self._workshop.cache.obtain("timings", recipe, lambda folder: (folder / "seconds").write_text(str(seconds)))
             origin = {"commits": _commits(repo, pair), "python_files": python[-1], "patches": patches}
             (entry / _ORIGIN).write_text(json.dumps(origin))
 
-        entry = self._workshop.cache.obtain("builds", key, make)
+        entry = self.shelf.obtain(key, make, is_wanted_elsewhere=purpose == "share")
         origin = json.loads((entry / _ORIGIN).read_text())
         base = Base(entry / _TREE, {path: Entry(*fields) for path, fields in origin["python_files"].items()})
         # With the commits, since an entry that is deleted during the job may be built again at others.

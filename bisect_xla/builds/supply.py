@@ -33,7 +33,7 @@ class Builds:
         libraries: Libraries,
     ) -> None:
         self._config = config
-        self._source, self._releases, self._nightlies = source, releases, nightlies
+        self.source, self._releases, self._nightlies = source, releases, nightlies
         self._over_wheels, self._libraries = over_wheels, libraries
         self.inputs = source.inputs
         self._prebuilt: dict[str | None, Pair] = {}
@@ -52,18 +52,23 @@ class Builds:
         self._prebuilt |= {pair.wheels: pair for pair in prebuilt}
         self._nightlies.known |= {nightly.pair.nightly: nightly for nightly in nightlies}
 
+    def offered(self, pair: Pair) -> tuple[list[Pair], list[Nightly]]:
+        """As much of what was offered as this pair takes."""
+        base = self._base(pair)
+        return [base] if base.wheels else [], [self._nightlies.known[base.nightly]] if base.nightly else []
+
     def needs(self, pairs: Sequence[Pair]) -> list[Needs]:
         """What each pair is made from. Builds nothing."""
-        from_source = iter(self._source.needs([pair for pair in pairs if not pair.wheels]))
+        from_source = iter(self.source.needs([pair for pair in pairs if not pair.wheels]))
         return [self._install_need(self._base(pair)) if pair.wheels else next(from_source) for pair in pairs]
 
     def at_hand(self) -> set[str]:
         """The keys that would take no time: those in the cache, and those known to fail."""
-        return self._source.at_hand() | self._releases.at_hand() | self._nightlies.at_hand()
+        return self.source.at_hand() | self._releases.at_hand() | self._nightlies.at_hand()
 
     def inert(self, commits: Sequence[Commit]) -> set[str]:
         """The hashes of those commits that cannot change what is installed."""
-        return self._source.inert(commits)
+        return self.source.inert(commits)
 
     def travelling(self, commits: Sequence[Commit]) -> set[str]:
         """The hashes of those commits that can show an effect without a compiler."""
@@ -71,7 +76,7 @@ class Builds:
         for repo in REPOS:
             own = [commit.sha for commit in commits if commit.repo == repo]
             is_followed = source and (source.repo, source.ref) == (repo, "tested")
-            found |= set(own) if is_followed else self._source.inputs[repo].touching_python(own)
+            found |= set(own) if is_followed else self.source.inputs[repo].touching_python(own)
         return found
 
     def fit(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[bool]:
@@ -83,7 +88,7 @@ class Builds:
     def ready(self, pair: Pair) -> Ready:
         """Raises NotBuilt when the pair is at fault, and InfrastructureError when the machine is."""
         base = self._base(pair)
-        way = self._releases if base.release else self._nightlies if base.nightly else self._source
+        way = self._releases if base.release else self._nightlies if base.nightly else self.source
         ready = way.ready(base)
         if pair.over:
             ready = self._over_wheels.lay(pair, ready)
@@ -99,7 +104,7 @@ class Builds:
 
     def forget_failures(self) -> None:
         """Really try again next time: a failure turned out to be the machine's."""
-        self._source.forget_failures()
+        self.source.forget_failures()
 
     def _base(self, pair: Pair) -> Pair:
         return self._prebuilt[pair.over] if pair.over else pair

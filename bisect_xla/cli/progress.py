@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
@@ -103,6 +104,10 @@ class LiveView(Progress):
 
     def working(self, text: str, log: Path | None = None) -> None:
         self._doing, self._log, self._since, self._download = text, log, time.monotonic(), ""
+
+    def busy(self, doing: Sequence[str]) -> None:
+        self.working(f"{count(len(doing), 'worker')} busy")
+        self._download = ", ".join(f"{text} x{times}" if times > 1 else text for text, times in Counter(doing).items())
 
     def downloading(self, done: int, total: int) -> None:
         self._download = f"downloaded {size(done)} of {size(total)}"

@@ -200,10 +200,23 @@ class Search(Section):
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.99
     min_rate: Annotated[float, Field(ge=0.001, le=1)] = 0.05
     shortcuts: bool = True
-    jobs: Annotated[int, Field(ge=1)] = 1
+    jobs: Annotated[int, Field(ge=1, le=1024)] = 1
+    run_jobs: Annotated[int | None, Field(ge=1)] = None
     budget: Duration | None = None
     explain: bool = True
     check_budget: Duration = 6 * 3600
+
+
+class Cluster(Section):
+    address: Annotated[str, Field(pattern=r"^(auto|(ray://)?[\w.:\[\]-]+:\d{1,5})$")]
+    build_cpus: Annotated[int | None, Field(ge=1)] = None
+    tpus: Annotated[int | None, Field(ge=1)] = None
+    patience: Duration = 900
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, data: Any) -> Any:
+        return {"address": data} if isinstance(data, str) else data
 
 
 class GitHub(Section):
@@ -234,13 +247,16 @@ class Config(Section):
     prebuilt: str | None = None
     runtime: Runtime = Runtime()
     search: Search = Search()
+    store: str | None = None
+    cluster: Cluster | None = None
     github: GitHub | None = None
     watch: Watch = Watch()
 
     _document: Document = PrivateAttr()
+    _folder: Path = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
-        self._document = context["document"]
+        self._document, self._folder = context["document"], context["folder"]
 
     @field_validator("expect", mode="before")
     @classmethod
@@ -264,6 +280,18 @@ class Config(Section):
             raise ValueError(f"{folder} is a file. Name the folder that holds the wheels")
         return str(folder)
 
+    @field_validator("store")
+    @classmethod
+    def _a_folder_or_a_bucket(cls, value: str, info: ValidationInfo) -> str:
+        if re.match(r"(gs|s3)://\w", value):
+            return value
+        if not value.strip() or ("://" in value and not value.startswith("file://")):
+            raise ValueError("write a folder, or a bucket like gs://NAME/builds or s3://NAME/builds")
+        folder = anchored(unquote(value.removeprefix("file://")) if "://" in value else value, info)
+        if folder.is_file():
+            raise ValueError(f"{folder} is a file. Name a folder")
+        return str(folder)
+
     @property
     def path(self) -> Path:
         return self._document.path
@@ -275,7 +303,7 @@ class Config(Section):
 
     @property
     def folder(self) -> Path:
-        return Path(os.path.abspath(self.path.parent))
+        return self._folder
 
     @property
     def repositories(self) -> dict[Repo, Repository]:
@@ -287,6 +315,12 @@ class Config(Section):
 
     def with_ends(self, good: End | None, bad: End) -> Config:
         return self.model_copy(update={"good": good, "bad": bad})
+
+    def in_folder(self, folder: Path) -> Config:
+        """Where the files that its commands name are looked for."""
+        moved = self.model_copy()
+        moved._folder = folder
+        return moved
 
     def redactor(self) -> Redactor:
         variables = [self.reproducer.env, *(repo.build_env for repo in self.repositories.values())]

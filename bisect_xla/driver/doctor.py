@@ -66,7 +66,7 @@ def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
             with contextlib.closing(Sources(config, cache, progress)) as sources:
                 checks += (access := list(_access(config, sources)))
                 try:
-                    check_supported(config, progress)
+                    check_supported(config)
                     image = config.runtime.image or outline(config, sources).image(config)
                     _find_the_ends(config, sources)
                 except (UsageError, InfrastructureError) as error:

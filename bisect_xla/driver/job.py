@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from ..model.errors import UsageError
 from ..model.pair import Pair, Repo, Timeline
 from ..model.progress import Progress
 from ..model.text import count, without_credentials
+from ..model.trial import PLAIN, Attempt, Load, Variation
 from ..packages import Installer, Python, find_python
 from ..redaction import Redactor
 from ..storage import Cache, Scratch, digest
@@ -23,6 +25,7 @@ from ..trials import Bench, LogReader
 from ..upstream.nightlies import Nightly
 from ..upstream.pythons import python_for_nightlies, python_for_releases
 from ..verdicts import Hunt
+from ..workers import Crew
 from .outline import Outline, outline
 from .pins import pins_of
 from .sources import Sources
@@ -43,6 +46,7 @@ class Job:
     environment: dict[str, str]  # for the report
     mirrors: Mirrors
     workshop: Workshop
+    crew: Crew | None  # where there are several workers, or a cluster
     # Releases are not ancestors of each other, so no one timeline of commits passes through them all. They are
     # searched first, and then the job goes on between two of them.
     finer: Callable[[Pair, Pair], Timeline] | None = None
@@ -52,14 +56,28 @@ class Job:
         assert self.finer
         return replace(self, timeline=self.finer(good, bad), finer=None, coarser=self.timeline)
 
+    def attempt(self, pair: Pair, variation: Variation = PLAIN, in_turn: bool = False) -> Attempt:
+        """One at a time: in this process, unless the job is on a cluster."""
+        if self.crew and self.crew.is_remote:
+            return self.crew.attempt(pair, variation, in_turn)
+        attempt = self.bench.attempt(pair, variation)
+        return replace(attempt, load=Load(socket.gethostname(), 1, in_turn=True)) if in_turn else attempt
+
+    def check_device(self) -> None:
+        """Before any build, which would be wasted. A cluster's nodes check their own."""
+        if not self.config.cluster:
+            self.bench.device.check()
+
     def introduce(self) -> None:
         """Say what is about to be tested, and where."""
         timeline, environment = self.timeline, self.environment
         span = count(len(timeline.commits or timeline.pairs), timeline.depth)
         span += f", {len(timeline.prebuilt):,} of them with wheels" if timeline.prebuilt else ""
         where = f"in Docker ({environment['image']})" if "image" in environment else "on the local engine"
+        jobs, cluster = self.config.search.jobs, self.config.cluster
+        workers = f", and {count(jobs, 'worker')}{' on Ray' if cluster else ''}" if self.crew else ""
         self.progress.note(
-            f"Looking for a {timeline.direction} among {span}, {where} with Python {environment['python']}"
+            f"Looking for a {timeline.direction} among {span}, {where} with Python {environment['python']}{workers}"
         )
         if limitation := self.bench.capture.limitation:
             self.progress.note(f"Crashes will show Python frames only, since {limitation}")
@@ -112,10 +130,15 @@ def open_job(
             timeline = releases or timeline_between(config.good, config.bad)
         source_commit = _source_commit(config, journal, timeline, builds, sources.mirrors, may_install)
         bench = Bench(config, builds, sources.mirrors, python, installer, workshop, source_commit)
+        crew = None
         if journal.access == "exclusive":
             journal.announce(bench.experiment)
+            if search.jobs > 1 or config.cluster:
+                crew = stack.enter_context(contextlib.closing(Crew(config, builds, bench, sources.mirrors, workshop)))
         environment = {**choice, "python": python.version, "device": config.reproducer.device}
-        job = Job(config, timeline, hunt, builds, bench, journal, progress, environment, sources.mirrors, workshop)
+        job = Job(
+            config, timeline, hunt, builds, bench, journal, progress, environment, sources.mirrors, workshop, crew
+        )
         yield replace(job, finer=finer) if timeline is releases and search.depth != "release" else job
 
 

@@ -6,14 +6,13 @@ from ..config import Config
 from ..history import Trees
 from ..model.errors import UsageError
 from ..model.pair import REPOS
-from ..model.progress import Progress
 from ..upstream import eras
 from .job import Job
 
 _LISTS_A_BUILD = ("setup.py", "pyproject.toml")
 
 
-def check_supported(config: Config, progress: Progress) -> None:
+def check_supported(config: Config) -> None:
     prebuilt, search = config.prebuilt, config.search
     has_no_wheels = prebuilt == "none" or (prebuilt is None and config.has_own_recipe)
     name_some = "Name a folder or URL of wheels" + ("" if config.has_own_recipe else ", or leave this key out")
@@ -25,8 +24,10 @@ def check_supported(config: Config, progress: Progress) -> None:
         raise UsageError(f"`depth: nightly` needs nightly wheels. {name_some}.", key="prebuilt")
     if has_no_wheels and (search.depth == "release" or not search.compile):
         raise UsageError(f"with no wheels and no compiler, nothing can be tested. {name_some}.", key="prebuilt")
-    if search.jobs > 1:
-        progress.note("This version makes no use of search.jobs")
+    if config.cluster and not config.store and search.depth == "commit" and search.compile:
+        raise UsageError(
+            "builds reach other nodes through a store. Add `store`: a shared folder or a bucket.", key="cluster"
+        )
 
 
 def obstacle(job: Job) -> UsageError | None:

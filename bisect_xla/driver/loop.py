@@ -7,8 +7,8 @@ import time
 from ..model.errors import InfrastructureError
 from ..model.failure import Failure
 from ..model.pair import Pair
-from ..model.trial import Trial
-from ..search import Conclusion, Descent, Knowledge, Probe, Rules, Suspicion, suspicion_from
+from ..model.trial import Attempt, Trial
+from ..search import Conclusion, Descent, Knowledge, Probe, Rules, Suspicion, confirmed, suspicion_from
 from .evidence import Evidence
 from .job import Job
 from .retrying import persistently
@@ -48,12 +48,15 @@ class Bisection:
         while True:
             decision = self.decide(self.is_spent())
             if isinstance(decision, Conclusion):
-                if self._build_faults and decision.finding != "found":
-                    raise self._build_faults[-1]  # a range would hold the machine's fault against those commits
-                return decision
+                return self.unless_the_machines_fault(decision)
             if decision.likely:
                 job.progress.narrowed(decision.route, self.evidence.trials, *decision.likely)
-            self.test_or_shun(decision.pair)
+            self.test_or_shun(decision.pair, decision.in_turn)
+
+    def unless_the_machines_fault(self, conclusion: Conclusion) -> Conclusion:
+        if self._build_faults and conclusion.finding != "found":
+            raise self._build_faults[-1]  # a range would hold the machine's fault against those commits
+        return conclusion
 
     def finer_job(self) -> Job | None:
         """The job between two releases, once the journal says which."""
@@ -68,7 +71,10 @@ class Bisection:
         return budget is not None and job.journal.cost(job.bench.experiment) >= budget
 
     def decide(self, spent: bool = False) -> Probe | Conclusion:
-        return self.search.decide(self.knowledge(spent))
+        return self.decide_on(self.knowledge(spent))
+
+    def decide_on(self, knowledge: Knowledge) -> Probe | Conclusion:
+        return confirmed(self.search.decide(knowledge), knowledge, self.rules)
 
     def knowledge(self, spent: bool = False) -> Knowledge:
         """Marks are read every time, since the user may make one while the job runs."""
@@ -79,26 +85,31 @@ class Bisection:
         seconds = evidence.run_seconds(), evidence.assembly_seconds(outside_builds)
         ways_round, shortcuts = not job.config.expect.any, job.config.search.shortcuts and evidence.is_distinctive
         hybrids = {trial.pair.key for trial in evidence.trials if trial.attempt.variant == "hybrid"}
-        at_hand = job.builds.at_hand()
-        return Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids)
+        at_hand = job.crew.at_hand() if job.crew else job.builds.at_hand()
+        turns = None if job.finer else evidence.turns()  # releases only say where to go on
+        return Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids, turns)
 
-    def test_or_shun(self, pair: Pair) -> None:
+    def test_or_shun(self, pair: Pair, in_turn: bool = False) -> None:
         """A pair on which the machine keeps failing is given up, if the fault seems to be the pair's."""
         try:
-            self.test(pair)
+            self.test(pair, in_turn)
         except InfrastructureError as fault:
             if not self._can_step_over(pair, fault):
                 raise
             self.evidence.shun(pair)
 
-    def test(self, pair: Pair) -> Trial:
-        self.job.bench.device.check()  # no chip will appear by waiting
-        return persistently(self.job, lambda: self._test_once(pair))
+    def test(self, pair: Pair, in_turn: bool = False) -> Trial:
+        self.job.check_device()  # no chip will appear by waiting
+        return persistently(self.job, lambda: self._test_once(pair, in_turn))
 
-    def _test_once(self, pair: Pair) -> Trial:
-        job, started = self.job, time.monotonic()
-        attempt = job.bench.attempt(pair)
-        job.journal.record(job.bench.experiment, attempt, cost=time.monotonic() - started)
+    def _test_once(self, pair: Pair, in_turn: bool = False) -> Trial:
+        started = time.monotonic()
+        attempt = self.job.attempt(pair, in_turn=in_turn)
+        return self.record(attempt, time.monotonic() - started)
+
+    def record(self, attempt: Attempt, cost: float) -> Trial:
+        job = self.job
+        job.journal.record(job.bench.experiment, attempt, cost)
         was_known = self.evidence.target
         trial = self.evidence.add(attempt)
         job.progress.tested(trial)

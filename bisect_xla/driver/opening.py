@@ -51,7 +51,7 @@ class Request:
     def open(self, access: Access, may_install: bool = True) -> Iterator[Job]:
         """Raises UsageError for what the user has to change, and InfrastructureError when the machine fails."""
         with locating_keys(self.config), blaming_the_machine():
-            check_supported(self.config, self.progress)
+            check_supported(self.config)
             with (
                 contextlib.closing(Journal(self.folder, access=access, redactor=self.config.redactor())) as journal,
                 contextlib.closing(Cache(default_root())) as cache,

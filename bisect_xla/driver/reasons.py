@@ -11,7 +11,7 @@ from ..model.pair import Pair
 from ..model.result import ReasonCode, Result
 from ..model.text import count, duration, one_line, percent
 from ..model.trial import TROUBLE, Trial
-from ..search import Conclusion
+from ..search import Conclusion, Tally
 from .loop import Bisection
 
 _MOST_DISPUTED = 5
@@ -25,6 +25,7 @@ def with_reason(result: Result, bisection: Bisection, conclusion: Conclusion) ->
         "budget": _budget,
         "contradictory": _contradictory,
         "unsettled": _unsettled,
+        "depends_on_load": _depends_on_load,
         "not_reproduced": _not_reproduced,
         "bad_end_untestable": _not_reproduced,
         "good_end_fails": _good_end_fails,
@@ -95,6 +96,17 @@ def _contradictory(result: Result, bisection: Bisection, conclusion: Conclusion)
         reason += "`bisect-xla mark` can take a mark back."
     else:
         reason += "The failure comes and goes: `bisect-xla scan` shows where, or move the ends closer."
+    return replace(result, reason_code="contradictory", reason=reason)
+
+
+def _depends_on_load(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    pairs, turns = [conclusion.route.pairs[at] for at in conclusion.disputed], bisection.evidence.turns() or {}
+    good, bad = (turns.get(pair.key, Tally()) for pair in pairs)
+    reason = (
+        f"Among other work, {pairs[0].label} and {pairs[1].label} seemed to differ. Taking turns on one host, they "
+        f"failed {good.failures} of {good.runs} and {bad.failures} of {bad.runs} runs, so the load or the host may "
+        "decide. Start over with --fresh and one worker, with any load that it takes inside the reproducer."
+    )
     return replace(result, reason_code="contradictory", reason=reason)
 
 

@@ -14,13 +14,15 @@ from ..model.progress import Progress
 from ..model.result import Result
 from ..model.text import count, size
 from ..reports import write_reports
+from ..search import Conclusion
 from ..storage import Cache, default_root
-from ..storage.pruning import may_exceed, prune, size_limit
+from ..storage.pruning import keep_within, size_limit
 from .answer import TO_CONTINUE, answer, cut_short, no_further, redacted
 from .job import open_job
 from .limits import check_supported, obstacle
 from .loop import Bisection
 from .opening import locating_keys, out_folder
+from .parallel import run_in_parallel
 from .remake import keep_result
 
 
@@ -30,7 +32,7 @@ def run_job(
     """Bisect, or continue to, and write the reports to `out`. Raises UsageError for what the user has to change."""
     progress = progress or Progress()
     with locating_keys(config):
-        check_supported(config, progress)
+        check_supported(config)
         limit = size_limit()
         with (
             contextlib.closing(Cache(default_root())) as cache,
@@ -44,15 +46,14 @@ def run_job(
                 return replace(
                     result, status="infrastructure", reason=f"Cannot write the reports: {error}. {TO_CONTINUE}"
                 )
-            if result.status != "interrupted":
-                _keep_within(limit, cache, progress)
+            if result.status != "interrupted" and (removed := keep_within(cache, limit)):
+                progress.note(f"Pruned {count(len(removed), 'entry')} from the cache, whose limit is {size(limit)}")
             return result
 
 
-def _keep_within(limit: int, cache: Cache, progress: Progress) -> None:
-    with contextlib.suppress(OSError):  # the answer matters more
-        if may_exceed(cache, limit) and (removed := prune(cache, limit).removed):
-            progress.note(f"Pruned {count(len(removed), 'entry')} from the cache, whose limit is {size(limit)}")
+def _search(bisection: Bisection) -> Conclusion:
+    crew = bisection.job.crew
+    return run_in_parallel(bisection, crew) if crew else bisection.run()
 
 
 def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) -> Result:
@@ -64,7 +65,7 @@ def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) 
                 progress.note(f"Continuing after {count(len(trials), 'trial')} in the journal")
             if job.finer:
                 job.introduce()
-                conclusion = bisection.run()
+                conclusion = _search(bisection)
                 try:
                     finer = bisection.finer_job()
                 except UsageError as error:
@@ -75,7 +76,7 @@ def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) 
             if refusal := obstacle(bisection.job):
                 raise refusal
             bisection.job.introduce()
-            return answer(bisection, bisection.run())
+            return answer(bisection, _search(bisection))
     except KeyboardInterrupt:
         return cut_short(config, bisection, "interrupted", "The job was stopped.")
     except InfrastructureError as error:

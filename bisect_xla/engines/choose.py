@@ -38,4 +38,4 @@ def open_engine(choice: dict[str, str], runtime: Runtime, scratch: Scratch) -> E
         return LocalEngine(scratch)
     from .container import DockerEngine
 
-    return DockerEngine(scratch, choice["image_id"], runtime)
+    return DockerEngine(scratch, choice["image_id"], runtime, choice["image"])

@@ -79,11 +79,16 @@ def _await_removal(container: Container, seconds: float) -> None:
 class DockerEngine(Engine):
     name = "docker"
 
-    def __init__(self, scratch: Scratch, image: str, runtime: Runtime) -> None:
+    def __init__(self, scratch: Scratch, image: str, runtime: Runtime, name: str | None = None) -> None:
         super().__init__(scratch)
         self.identity = image
         self._runtime = runtime
         self._client = connect()
+        if name and not has_image(self._client, image) and not has_image(self._client, name):
+            with contextlib.suppress(
+                UsageError
+            ):  # on another node, say. If the name has moved on, the next step fails.
+                image_id(self._client, name, Progress())
         with _as_infrastructure("open this job's image (if it was removed, start over with --fresh)"):
             variables = self._client.images.get(image).attrs["Config"].get("Env") or []
             rootless = "rootless" in str(self._client.info().get("SecurityOptions"))

@@ -84,7 +84,7 @@ class Lab:
     def test(self, pair: Pair, variation: Variation = PLAIN) -> Trial:
         self._mind_the_budget()
         if not variation.on_cpu:
-            self.job.bench.device.check()
+            self.job.check_device()
         return persistently(self.job, lambda: self._test_once(pair, variation))
 
     def made_alike(self, pairs: Sequence[Pair]) -> list[Pair]:
@@ -106,7 +106,7 @@ class Lab:
 
     def _test_once(self, pair: Pair, variation: Variation) -> Trial:
         job, started = self.job, time.monotonic()
-        attempt = replace(job.bench.attempt(pair, variation), check=self._check, variation=variation)
+        attempt = replace(job.attempt(pair, variation), check=self._check, variation=variation)
         if variation != PLAIN:
             attempt = replace(attempt, variant="revert" if variation.undone else "env")
         job.journal.record(self._experiment, attempt, cost=time.monotonic() - started)

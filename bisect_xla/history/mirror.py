@@ -28,7 +28,7 @@ class Mirror:
         self._cache = cache
         self._progress = progress
         self._key = digest(str(self.remote))
-        self.made_on: dict[str, str] = {}  # the commits that this job has made up, each with its parent
+        self.undone: dict[str, tuple[str, str, str]] = {}  # commits made by `undo`, with its arguments: parent first
         self._updated = False
         self._lines: list[tuple[list[str], list[int]]] = []
 

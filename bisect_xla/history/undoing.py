@@ -38,7 +38,7 @@ def undo(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch) -> Un
                 return Undone(None, conflicts=conflicts)
             made = run_git(mirror.path, "rev-parse", ref)
         if made != good:
-            mirror.made_on[made] = onto
+            mirror.undone[made] = onto, bad, good
         fetch_files(mirror, onto, made)
         return Undone(made, feed_git(mirror.path, "diff-tree", "-p", "--binary", "--no-textconv", onto, made))
     except git.GitCommandError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from .pair import Timeline
@@ -16,6 +17,9 @@ class Progress:
 
     def working(self, text: str, log: Path | None = None) -> None:
         """The job has moved on to this, and may write its output to `log`."""
+
+    def busy(self, doing: Sequence[str]) -> None:
+        """All that the workers are at now."""
 
     def downloading(self, done: int, total: int) -> None:
         """Bytes fetched for the work at hand."""

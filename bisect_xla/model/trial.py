@@ -64,6 +64,16 @@ PLAIN = Variation()
 
 
 @dataclass(frozen=True)
+class Load:
+    """Where a run was, among several workers, and what else was going on. That changes a race's rate."""
+
+    host: str
+    run_jobs: int  # the limit on runs at once
+    beside: int = 0  # the most other tasks of the job that were in flight with it, on any host
+    in_turn: bool = False  # those were all its own repeats, on its host
+
+
+@dataclass(frozen=True)
 class Attempt:
     """The facts of a trial. They stay true whichever failure is hunted."""
 
@@ -80,6 +90,8 @@ class Attempt:
     on_tpu: bool | None = None  # whether it opened a TPU, where it was meant to
     check: str | None = None  # the one that it was made for, unless that was the search
     variation: Variation = PLAIN
+    load: Load | None = None
+    lost: bool = False  # its worker died, so the log may stop short, and the ending is not known
 
 
 @dataclass(frozen=True)

@@ -95,4 +95,5 @@ def _trial(trial: Trial) -> dict[str, Any]:
         "on_tpu": attempt.on_tpu,
         "check": attempt.check,
         "variation": attempt.variation.label or None,
+        "load": attempt.load and vars(attempt.load),
     }

@@ -11,21 +11,28 @@ from .hunch import Suspicion, suspicion_from
 from .misfits import fails_like
 from .route import Catalogue
 from .rules import Rules
+from .schedule import Capacity, Orders, Task, schedule
 from .search import Search
+from .turns import confirmed
 
 __all__ = [
+    "Capacity",
     "Catalogue",
     "Conclusion",
     "Descent",
     "Forecast",
     "Knowledge",
+    "Orders",
     "Outlay",
     "Probe",
     "Rules",
     "Search",
     "Suspicion",
     "Tally",
+    "Task",
+    "confirmed",
     "fails_like",
     "forecast",
+    "schedule",
     "suspicion_from",
 ]

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..model.pair import Commit, Pair, Timeline
+from .posterior import Floats
+from .route import Route
 
 Finding = Literal[
     "found",
@@ -23,7 +25,18 @@ Finding = Literal[
     "unconfirmed_hybrid",
     "needs_compile",
     "bad_end_needs_compile",
+    "depends_on_load",  # the two sides differed among other work, and do not when they take turns
 ]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What the planner saw when it chose, by position. Further workers are given their work from it."""
+
+    route: Route
+    chances: Floats  # of being the first bad one
+    worth: Floats  # zero where nothing may be tried
+    bits: Floats | None = None  # that each of the BATCHES would tell. None while only an end may be run.
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,8 @@ class Probe:
     route: Timeline = field(repr=False)
     position: int
     likely: tuple[int, int] | None  # for showing progress: the change is probably between these
+    outlook: Outlook | None = field(default=None, repr=False, compare=False)
+    in_turn: bool = False  # it is a side of the answer, to be run with nothing but its own repeats beside it
 
     @property
     def pair(self) -> Pair:

@@ -65,6 +65,8 @@ class Knowledge:
     ways_round: bool = True  # to get past an untestable stretch, unless any failure at all is hunted
     shortcuts: bool = False  # just to save time, if a mismatch is unlikely to pass for the hunted failure
     hybrids: Set[str] = frozenset()  # the keys of tested pairs that are not what a true build would give
+    # Once trials have run beside other work: those of each pair that were run in turn, on one host under one load.
+    turns: Mapping[str, Tally] | None = None
 
     def of(self, pair: Pair) -> Tally:
         return self.tallies.get(pair.key, NOTHING)

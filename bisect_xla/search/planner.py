@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .decisions import Conclusion, Finding, Probe
+from .decisions import Conclusion, Finding, Outlook, Probe
 from .evidence import NOTHING, Knowledge, Tallies
 from .misfits import CONTRADICTION, misfits
 from .posterior import Floats, Posterior
@@ -43,7 +43,8 @@ def check_ends(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conc
         if tallies[tried[0]].runs and route.build_seconds(knowledge)[0] > rules.cheap_seconds:
             return None
     if not knowledge.spent:
-        return Probe(timeline, 0 if bad_end.failures else last, (0, last))
+        outlook = Outlook(route, route.hunch, chance_of_testable(route, tallies))
+        return Probe(timeline, 0 if bad_end.failures else last, (0, last), outlook)
     if bad_end.failures:
         return None
     shares = route.hunch[1:] / route.hunch[1:].sum()
@@ -97,9 +98,10 @@ class _Situation:
 
         # Build nothing until it is clear that the ends differ at all.
         worth = self._worth_trying(only=[first, self.route.last] if may_be_no_change else None)
-        position = best_probe(self.route, self.knowledge, tallies, self.posterior, self._steering(), worth)
-        if position is not None:
-            return Probe(timeline, position, self._bracket(_LIKELY))
+        chances = self._steering()
+        outlook = Outlook(self.route, chances, worth, self.posterior.information(chances))
+        if (position := best_probe(outlook, self.knowledge, tallies)) is not None:
+            return Probe(timeline, position, self._bracket(_LIKELY), outlook)
         if may_be_no_change:
             return self._no_change(first)
         blocked = any(tally.untestable for at, tally in tallies.items() if good <= at < bad)

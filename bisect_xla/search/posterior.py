@@ -64,10 +64,10 @@ class Posterior:
         """For each batch and position, the bits that "did any of those runs fail?" would tell about the change."""
         fails = self._rates.batch_fails @ self._rates_by_segment.T  # by side, batch and segment
         # The chance of a failure, and the noise in it, each averaged over where the change may be.
-        before, after = np.stack([fails, _entropy(fails)], axis=1)
+        before, after = np.stack([fails, entropy(fails)], axis=1)
         if_none_is_bad = before.repeat(self._lengths, axis=-1) @ change
         fails, noise = if_none_is_bad[..., None] + ((after - before).repeat(self._lengths, axis=-1) * change).cumsum(-1)
-        return np.asarray(np.maximum(_entropy(fails) - noise, 0))
+        return np.asarray(np.maximum(entropy(fails) - noise, 0))
 
 
 class _Rates:
@@ -90,6 +90,6 @@ class _Rates:
 _rates = functools.cache(_Rates)
 
 
-def _entropy(chance: Floats) -> Floats:
+def entropy(chance: Floats) -> Floats:
     chance = np.minimum(np.maximum(chance, 1e-300), 1 - 1e-16)
     return np.asarray(-chance * np.log2(chance) - (1 - chance) * np.log2(1 - chance))

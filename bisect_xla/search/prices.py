@@ -19,7 +19,7 @@ class PriceList:
     def __init__(self, needs: Sequence[Needs], assumed_seconds: Mapping[str, float]) -> None:
         changes = [False, *map(operator.ne, needs, needs[1:])]
         self.groups = np.cumsum(changes)  # neighbours that are made from the same builds share a number
-        distinct = [needs[0], *compress(needs, changes)]
+        self.distinct = distinct = [needs[0], *compress(needs, changes)]
         self._kinds = [
             _Kind(kind, [need.get(kind) for need in distinct], seconds) for kind, seconds in assumed_seconds.items()
         ]

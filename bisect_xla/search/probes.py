@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from .decisions import Outlook
 from .evidence import Knowledge, Tallies
-from .posterior import BATCHES, Floats, Posterior
-from .route import Route
+from .posterior import BATCHES
 
 _NOTHING_TO_LEARN = 1e-12  # bits in a run
 # The passes that confirm the answer also clear all that comes before it, so a rerun to remove the last doubt before a
@@ -15,14 +15,12 @@ _BOLDNESS = 1.5
 _BESIDE_A_SUSPECT = 4
 
 
-def best_probe(
-    route: Route, knowledge: Knowledge, tallies: Tallies, posterior: Posterior, change: Floats, worth: Floats
-) -> int | None:
-    """`worth` scales each position's value, and is zero for those that must not be tried."""
+def best_probe(outlook: Outlook, knowledge: Knowledge, tallies: Tallies) -> int | None:
+    route, change = outlook.route, outlook.chances
     build_seconds = route.build_seconds(knowledge)
     seconds = build_seconds + knowledge.assembly_seconds
     seconds[[at for at, tally in tallies.items() if tally.runs]] = 0
-    value = worth * (posterior.information(change) / (seconds + BATCHES * knowledge.run_seconds)).max(axis=0)
+    value = outlook.worth * (outlook.bits / (seconds + BATCHES * knowledge.run_seconds)).max(axis=0)
     value[build_seconds > _LONG_BUILD * knowledge.run_seconds] *= _BOLDNESS
     if route.suspects.size:
         value[route.suspects] *= 1 + _BESIDE_A_SUSPECT * change[route.suspects]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..model.build import Needs
 from ..model.pair import Commit, Pair, Timeline
@@ -37,7 +38,8 @@ class Route:
         self.hunch = hunch(timeline, inert, suspicion)
         arrivals = enumerate(timeline.commits, start=1) if suspicion else ()
         self.suspects = np.array([at for at, commit in arrivals if commit.sha in suspicion], dtype=int)  # by the trace
-        self._price_list = PriceList(catalogue.needs(timeline.pairs), catalogue.assumed_seconds)
+        self.needs = catalogue.needs(timeline.pairs)
+        self._price_list = PriceList(self.needs, catalogue.assumed_seconds)
         self.groups = self._price_list.groups
         self.assumed_seconds = self._price_list.quote(frozenset(), ())  # with an empty cache
 
@@ -48,6 +50,10 @@ class Route:
     def tallies(self, knowledge: Knowledge) -> Tallies:
         positions = self.timeline.positions
         return {positions[key]: tally for key, tally in knowledge.tallies.items() if key in positions}
+
+    def is_ready(self, at_hand: Set[str]) -> NDArray[np.bool_]:
+        ready = [all(key in at_hand for key in needs.values()) for needs in self._price_list.distinct]
+        return np.asarray(np.array(ready)[self.groups])
 
     def build_seconds(self, knowledge: Knowledge) -> Floats:
         return self._price_list.quote(knowledge.at_hand, knowledge.builds)

@@ -3,10 +3,13 @@
 from .cache import Cache, default_root
 from .files import copy_into, digest, digest_files, is_locked, link_tree, remove_tree, write_whole
 from .scratch import Scratch
+from .store import Damaged, Store
 
 __all__ = [
     "Cache",
+    "Damaged",
     "Scratch",
+    "Store",
     "copy_into",
     "default_root",
     "digest",

@@ -57,6 +57,13 @@ def may_exceed(cache: Cache, limit: int) -> bool:
     return shutil.disk_usage(cache.root).used > limit
 
 
+def keep_within(cache: Cache, limit: int) -> list[Entry]:
+    """What was removed. A fault is no matter, since the job's work is done."""
+    with contextlib.suppress(OSError):
+        return prune(cache, limit).removed if may_exceed(cache, limit) else []
+    return []
+
+
 def prune(cache: Cache, limit: float, dry_run: bool = False) -> Inventory:
     """With no limit, it only takes stock."""
     if limit < float("inf") and not dry_run:

@@ -69,11 +69,11 @@ class Bench:
         self._scratch = workshop.engine.scratch
         self._mirrors = mirrors
         leave_out = [workshop.journal.folder, config.folder / "bisect-runs", workshop.cache.root.parent]
-        self._files = ReproducerFiles(config, workshop.engine, mirrors, leave_out)
+        self.files = ReproducerFiles(config, workshop.engine, mirrors, leave_out)
         self.device = Device(config.reproducer.device, workshop.progress)
         # A checkout of pytorch takes gigabytes, so upstream's pairs get them only if they may be used.
         wants_checkouts = config.has_own_recipe and config.search.depth == "commit"
-        self._checked_out = [r for r in REPOS if wants_checkouts or self._files.mention(f"BISECT_{r.upper()}_SRC")]
+        self._checked_out = [r for r in REPOS if wants_checkouts or self.files.mention(f"BISECT_{r.upper()}_SRC")]
         self._in_upstream_image = workshop.engine.name == "docker" and not config.has_own_recipe
         self._secrets = {name: os.environ[name] for name in config.runtime.pass_env if name in os.environ}
         self._bytecode = self._scratch.folder("bytecode")
@@ -85,7 +85,7 @@ class Bench:
         self.experiment = digest(
             source_commit,
             config.reproducer.model_dump(exclude={"files", "pass_pattern", "setup_timeout"}),
-            self._files.identity,
+            self.files.identity,
             builds.identity,
             builds.warm_up,
             workshop.engine.identity,
@@ -104,6 +104,13 @@ class Bench:
         with self._fresh_folder(stand) as folder:
             return self._execute("run", self._reproducer.command, replace(stand, own_env=own_env), folder)
 
+    def has_set_up(self, pair: Pair) -> bool:
+        return any(key == pair.key for key, _ in self._stands)
+
+    def not_built(self, pair: Pair, failure: NotBuilt) -> Attempt:
+        self._workshop.journal.redact_logs()
+        return self.logs.attempt(pair, "build", failure.ending, failure.seconds, failure.log)
+
     def installed(self, pair: Pair, package: str) -> str | None:
         """The version that the pair runs with: "" if it has no record of one, and None if it lacks the package."""
         return installed_version(package, self._trees(self._builds.ready(pair)))
@@ -118,9 +125,7 @@ class Bench:
         with self._fresh_folder(stand) as folder, self.device.leased("run") as nodes:
             terminal = {name: os.environ[name] for name in _DESCRIBE_TERMINAL if name in os.environ}
             env = self._environment("run", stand) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
-            shell = Shell(
-                command, folder / self._files.start, env, pair.label, self._binds("run", stand, folder), nodes
-            )
+            shell = Shell(command, folder / self.files.start, env, pair.label, self._binds("run", stand, folder), nodes)
             if on_ready:
                 on_ready()
             return self._workshop.engine.interact(shell)
@@ -129,8 +134,7 @@ class Bench:
         try:
             stand = self._assemble(self._builds.ready(pair), variation)
         except NotBuilt as failure:
-            self._workshop.journal.redact_logs()
-            return self.logs.attempt(pair, "build", failure.ending, failure.seconds, failure.log)
+            return self.not_built(pair, failure)
         for stage, script in self._steps():
             if not (attempt := self._execute(stage, script, stand, stand.folder)).ending.ok:
                 return attempt
@@ -193,7 +197,7 @@ class Bench:
         self._guarded.update(ready.modules)  # a build that lost a package must not fall back on the machine's copy
         trusted = [*stand.variables.values(), *map(str, swapped)]
         venv.run_at_startup(self._workshop.engine.guest / "startup.py", self._guarded, trusted)
-        self._files.lay_out(stand.folder, pair, self._source_commit)
+        self.files.lay_out(stand.folder, pair, self._source_commit)
         return stand
 
     def _execute(self, stage: Stage, script: str, stand: _Stand, folder: Path) -> Attempt:
@@ -204,7 +208,7 @@ class Bench:
             env = self._environment(stage, stand) | {"BISECT_XLA_NOTES": str(notes)}  # see guest/startup.py
             binds = [*self._binds(stage, stand, folder), Bind(notes, writable=True)]
             timeout = self._reproducer.timeout if stage == "run" else self._reproducer.setup_timeout
-            command = Command(script, folder / self._files.start, env, log, timeout, binds, devices=nodes)
+            command = Command(script, folder / self.files.start, env, log, timeout, binds, devices=nodes)
             finished = self.capture.run(command)
             self._workshop.journal.redact_logs()
             if (notes / "foreign").exists():
@@ -220,7 +224,7 @@ class Bench:
             )
 
     def _binds(self, stage: Stage, stand: _Stand, folder: Path) -> list[Bind]:
-        binds = [*stand.binds, *stand.venv.binds(writable=stage == "setup"), *self._files.binds(folder)]
+        binds = [*stand.binds, *stand.venv.binds(writable=stage == "setup"), *self.files.binds(folder)]
         return [*binds, Bind(folder, writable=True), Bind(self._bytecode, writable=True)]
 
     def _environment(self, stage: Stage, stand: _Stand) -> dict[str, str]:

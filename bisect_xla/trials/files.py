@@ -37,6 +37,7 @@ class ReproducerFiles:
         self._links_mounts = engine.name == "local"
         self._check_mounts()
         places = self._places(config)
+        self.originals, self.left_out = list(places.values()), leave_out
         # `python ../repro.py` must find its file, so the run starts deep enough for that to stay inside its folder.
         depth = max((PurePosixPath(place).parts.count("..") for place in places), default=0)
         self.start = Path(*["_"] * depth, "run")

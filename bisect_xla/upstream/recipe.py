@@ -72,10 +72,13 @@ def built_in(repo: Repo, settings: Repository, moment: float) -> Repository:
     return settings.model_copy(update=recipe)
 
 
-def parallelism() -> dict[str, str]:
-    """No more compilers than fit in memory. It does not change what is built."""
+def parallelism(sharers: float = 1) -> dict[str, str]:
+    """One build's share of the cores, and no more compilers than fit in memory. It does not change what is built."""
     cores, memory = _machine()
-    return dict.fromkeys(("MAX_JOBS", "BAZEL_JOBS"), str(max(1, min(cores, int(memory / _MEMORY_FOR_A_JOB)))))
+    names = ["MAX_JOBS", "BAZEL_JOBS"]
+    if sharers > 1:
+        names += ["CMAKE_BUILD_PARALLEL_LEVEL", "OMP_NUM_THREADS"]  # `nproc` answers with the last
+    return dict.fromkeys(names, str(max(1, int(min(cores, memory / _MEMORY_FOR_A_JOB) / sharers))))
 
 
 def shortcomings(cache: Path) -> list[str]:

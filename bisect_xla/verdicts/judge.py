@@ -14,6 +14,8 @@ CANNOT_TEST = 125  # as in git bisect
 
 def judge(attempt: Attempt, target: Target | None) -> Trial:
     """While the target is still unknown, every failure is `other`."""
+    if attempt.lost:
+        return _judge_lost(attempt, target)
     if attempt.stage != "run":
         return _judge_preparation(attempt)
     plain = _judge_run(attempt)
@@ -30,6 +32,14 @@ def judge(attempt: Attempt, target: Target | None) -> Trial:
         if match.same:
             return Trial(attempt, "target", match.why, failure)
     return Trial(attempt, "other", matches[0][1].why, plain.failure) if plain.outcome == "other" else plain
+
+
+def _judge_lost(attempt: Attempt, target: Target | None) -> Trial:
+    """It may have taken its worker with it, and counts if it showed the hunted failure first."""
+    failure = attempt.reading.failure
+    if target and not target.takes_any and failure.kind != "none" and (match := target.match(failure)).same:
+        return Trial(attempt, "target", match.why, failure)
+    return Trial(attempt, "infrastructure", "its worker died during the run")
 
 
 def _really_failed(attempt: Attempt, failure: Failure) -> bool:

@@ -1,0 +1,85 @@
+"""The product's scheduler, with several workers on a simulated clock. Each builds as fast as a single one does."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from bisect_xla.search import Conclusion, Knowledge, Rules, Search, Tally, Task, confirmed, schedule
+
+from . import measures
+from .machine import Machine
+from .worlds import ASSEMBLY_SECONDS, RUN_SECONDS, World
+
+
+class Flying(NamedTuple):
+    task: Task
+    start: float
+    end: float
+
+
+def cost(capacity, setting, seed):
+    """`clock` is the hours until the answer, and `hours` those of all workers, with what was cancelled."""
+    if capacity.jobs == 1:
+        alone = measures.cost(measures.PRODUCT, setting, seed)
+        return Counter(right=alone["right"], clock=alone["hours"], hours=alone["hours"])
+    team = Team(Machine(World(setting, seed), reuse=True), capacity)
+    conclusion = team.conclude()
+    named = conclusion.route.commits[conclusion.good] if conclusion.finding == "found" else None
+    verdict = "right" if named == team.machine.world.culprit else "wrong" if named else "none"
+    return Counter({verdict: 1, "clock": team.now / 3600, "hours": team.worked / 3600})
+
+
+class Team:
+    def __init__(self, machine, capacity):
+        self.machine, self.capacity = machine, capacity
+        self.now = self.worked = 0
+        self.flight, self.history = [], []
+        self._seen, self._in_turn = defaultdict(list), defaultdict(list)
+        self._tallies, self._turns = {}, {}
+        self._most_at_once = Counter()
+
+    def conclude(self):
+        machine, rules = self.machine, Rules()
+        search = Search(machine.world.timeline, machine, rules)
+        known = self._tallies, machine.at_hand, machine.builds, RUN_SECONDS, ASSEMBLY_SECONDS
+        knowledge = Knowledge(*known, shortcuts=True, turns=self._turns)
+        while True:
+            decision = confirmed(search.decide(knowledge), knowledge, rules)
+            if isinstance(decision, Conclusion) and not self.flight:
+                return decision
+            orders = schedule(decision, knowledge, [flying.task for flying in self.flight], self.capacity, machine)
+            for flying in [flying for flying in self.flight if flying.task in orders.cancel]:
+                self._land(flying)
+            for task in orders.start:
+                self.flight.append(Flying(task, self.now, self.now + self._seconds(task)))
+            if self.flight:
+                self.now = min(flying.end for flying in self.flight)
+                for flying in [flying for flying in self.flight if flying.end <= self.now]:
+                    self._land(flying)
+                    self._record(flying)
+
+    def _seconds(self, task):
+        """Each worker that runs a pair has to assemble it."""
+        if task.key:
+            return self.machine.price(task.kind, task.pair)
+        at_once = 1 + sum(flying.task.pair == task.pair and not flying.task.key for flying in self.flight)
+        is_new = at_once > self._most_at_once[task.pair]
+        self._most_at_once[task.pair] += is_new
+        return RUN_SECONDS + ASSEMBLY_SECONDS * is_new
+
+    def _land(self, flying):
+        self.flight.remove(flying)
+        self.history.append(flying._replace(end=self.now))
+        self.worked += self.now - flying.start
+
+    def _record(self, flying):
+        machine, task, pairs = self.machine, flying.task, self.machine.world.timeline.pairs
+        if task.key:
+            machine.finish(task.kind, task.key, task.pair, flying.end - flying.start)
+        is_unbuildable = not machine.failed.isdisjoint(machine.needs([task.pair])[0].values())
+        if is_unbuildable or not task.key:
+            outcome = "unbuildable" if is_unbuildable else machine.outcome(task.pair)
+            self._seen[task.pair].append(outcome)
+            self._tallies[task.pair.key] = Tally.of(self._seen[task.pair], is_end=task.pair in (pairs[0], pairs[-1]))
+            if task.in_turn:
+                self._in_turn[task.pair].append(outcome)
+                self._turns[task.pair.key] = Tally.of(self._in_turn[task.pair])

@@ -1,0 +1,136 @@
+"""A worker process: it opens the driver's job with a journal in memory, and does one order at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from .. import __version__
+from ..builds import NeedsBuild, NotBuilt
+from ..history import undo
+from ..journal import Journal
+from ..model.build import INSTALLS
+from ..model.errors import InfrastructureError, UsageError
+from ..model.progress import Progress
+from ..storage import Cache, default_root
+from ..storage.pruning import keep_within, size_limit
+from ..workers import Brief, Order, Report, parcel
+from .job import Job, open_job
+from .opening import blaming_the_machine
+
+
+class _Notes(Progress):
+    def __init__(self) -> None:
+        self.said: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.said.append(text)
+
+
+class Worker:
+    def __init__(self, brief: Brief, folder: Path) -> None:
+        self._brief, self._folder, self._notes = brief, folder, _Notes()
+        self._open = contextlib.ExitStack()
+        self._job: Job | None = None
+
+    def carry_out(self, order: Order) -> Report:
+        self._notes.said.clear()
+        try:
+            with blaming_the_machine():
+                job = self._opened(order)
+                earlier = len(job.journal.builds())
+                report = _work(job, order)
+                frozen = job.journal.frozen(besides={*self._brief.frozen, *order.frozen})
+                report = replace(report, builds=job.journal.builds()[earlier:], frozen=frozen)
+        except (UsageError, InfrastructureError) as error:
+            report = Report(error=error)
+        except Exception:
+            report = Report(error=RuntimeError(f"On {socket.gethostname()}:\n{traceback.format_exc()}"))
+        return replace(report, notes=list(self._notes.said))
+
+    def close(self) -> None:
+        self._job = None
+        self._open.close()
+
+    def _opened(self, order: Order) -> Job:
+        """It starts afresh if the driver has settled on other versions than it chose itself."""
+        if self._job is None or not self._job.journal.adopt(order.frozen):
+            self.close()
+            self._job = self._open_job(order)
+        self._job.workshop.sharers = order.sharers
+        return self._job
+
+    def _open_job(self, order: Order) -> Job:
+        brief, host = self._brief, socket.gethostname()
+        if brief.version != __version__:
+            raise UsageError(f"{host} has bisect-xla {__version__}. Install {brief.version} there.", key="cluster")
+        for name in brief.config.runtime.pass_env:
+            os.environ.pop(name, None)
+        os.environ.update(brief.secrets)
+        config = parcel.unpack(brief.config, brief.files, self._folder / "files")
+        journal = Journal(self._folder, access="snapshot", redactor=config.redactor())
+        self._open.callback(journal.close)
+        journal.adopt({**brief.frozen, **order.frozen})
+        cache = self._open.enter_context(contextlib.closing(Cache(default_root())))
+        if config.cluster:  # no driver does that there
+            self._open.callback(keep_within, cache, size_limit())
+        job = self._open.enter_context(open_job(config, cache, journal, self._notes))
+        if job.bench.experiment != brief.experiment:
+            raise UsageError(
+                f"a worker on {host} is not set up like the driver, so its trials would not compare. They need the "
+                "same image or, on the local engine, the same Python, libc, compiler variables and scripts.",
+                key="cluster" if config.cluster else "search.jobs",
+            )
+        return job
+
+
+def _work(job: Job, order: Order) -> Report:
+    task, builds = order.task, job.builds
+    builds.offer(*order.wheels)
+    builds.forget_failures()  # the driver remembers them for all workers
+    for repo, how in order.undone.items():
+        undo(job.mirrors[repo], *how, job.workshop.engine.scratch)
+    try:
+        if task.kind in INSTALLS:
+            builds.ready(task.pair)
+        elif task.kind:
+            builds.source.make(task.pair, task.kind)
+        else:
+            job.bench.device.check()
+            if not (task.pair.wheels or job.bench.has_set_up(task.pair)):
+                builds.source.ready(task.pair, "look")  # a host for runs never compiles
+            return Report(attempt=job.bench.attempt(task.pair, order.variation))
+    except NotBuilt as failure:
+        return Report(attempt=job.bench.not_built(task.pair, failure))
+    except NeedsBuild:
+        return Report(needs_build=True)
+    return Report()
+
+
+def main() -> None:
+    """Its arguments are those that workers/processes.py gives it."""
+    connection, folder = Connection(int(sys.argv[1])), Path(sys.argv[2])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    threading.Thread(target=_stop_with_standard_input, daemon=True).start()
+    with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
+        brief, order = connection.recv()
+        with contextlib.closing(Worker(brief, folder)) as worker:
+            try:
+                while True:
+                    connection.send(worker.carry_out(order))
+                    _, order = connection.recv()
+            finally:
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)  # or it could cut the tidying up short
+
+
+def _stop_with_standard_input() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)

@@ -1,0 +1,67 @@
+"""What passes between the driver and a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..config import Config
+from ..model.build import Build
+from ..model.pair import Pair, Repo
+from ..model.trial import Attempt, Variation
+from ..search import Capacity, Task
+from ..upstream.nightlies import Nightly
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a worker needs in order to open the driver's job."""
+
+    name: str  # another for each time that a job is opened
+    version: str  # of this tool
+    config: Config
+    files: bytes  # those that the config names, as `parcel` packs them
+    frozen: Mapping[str, str]
+    secrets: Mapping[str, str]  # runtime.pass_env
+    experiment: str
+
+
+@dataclass(frozen=True)
+class Order:
+    task: Task
+    variation: Variation
+    wheels: tuple[Sequence[Pair], Sequence[Nightly]]
+    undone: Mapping[Repo, tuple[str, str, str]]  # how to make those of the pair's commits that no repository has
+    frozen: Mapping[str, str]  # since the brief
+    sharers: float = 1
+
+
+@dataclass(frozen=True)
+class Report:
+    host: str = ""
+    seconds: float = 0
+    attempt: Attempt | None = None  # for a build, only if it failed
+    needs_build: bool = False  # a run found one missing
+    error: Exception | None = None
+    lost: str | None = None  # how its worker died
+    builds: Sequence[Build] = ()
+    frozen: Mapping[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    logs: Mapping[str, bytes] = field(default_factory=dict)  # by name, oldest first
+
+
+class Pool(Protocol):
+    """Tickets are whatever it likes."""
+
+    @property
+    def capacity(self) -> Capacity: ...
+
+    def submit(self, order: Order, host: str | None) -> object: ...
+
+    def wait(self, tickets: Collection[object]) -> dict[object, Report]:
+        """For at least one."""
+
+    def cancel(self, tickets: Collection[object]) -> None: ...
+
+    def close(self) -> None: ...
