@@ -137,8 +137,9 @@ class Journal:
         return str(row[0]) if row else None
 
     def revision(self) -> str:
-        """Changes with every attempt and mark."""
-        return str(self._db.execute("SELECT (SELECT count(*) FROM attempts), (SELECT count(*) FROM marks)").fetchone())
+        """Changes with every mark, and every attempt of a search."""
+        query = "SELECT (SELECT count(*) FROM attempts WHERE experiment NOT LIKE ?), (SELECT count(*) FROM marks)"
+        return str(self._db.execute(query, (checks_of("%"),)).fetchone())
 
     def new_log(self, label: str) -> Path:
         self._logs += 1

@@ -86,6 +86,16 @@ def test_a_failing_machine_costs_a_check_and_not_the_answer(causes, culprit):
     assert (check(report, "environment")["result"], check(report, "revert")["result"]) == ("untested", "shown")
 
 
+def test_an_answer_that_stepped_over_pairs_is_not_worked_out_again(causes):
+    causes.add("pytorch", "broken")
+    culprit = causes.add("xla", "bug")
+    causes.add("pytorch", "mended")
+    full_disk = "if has('broken') and not has('mended'): raise OSError(28, 'No space left on device')"
+    causes.fails_if("has('bug')", before=full_disk)
+    code, report = ask(causes, "run", runtime={"retries": 0})
+    assert (code, culprits(report), report["required_env"]) == (0, [culprit], [])
+
+
 def test_the_jobs_budget_covers_them(causes, culprit):
     spent = causes.run(**ENV)["totals"]["seconds"]
     report = ask(causes, "run", search={"budget": f"{spent + 0.002}s"})[1]

@@ -7,7 +7,7 @@ import pytest
 
 from .support.causes import steady_and_flaky
 from .support.wheel_world import CRASH, WheelWorld
-from .support.world import check, cli, culprits
+from .support.world import START, check, cli, culprits
 
 
 def answers(report):
@@ -85,6 +85,37 @@ def test_a_fix_that_takes_both_repositories(causes):
     assert check(report, "revert")["next_job"] is None
 
 
+def test_a_mismatch_is_not_taken_for_the_other_half_of_a_fix(causes):
+    old = {"pytorch": causes.pytorch.first, "xla": causes.xla.first}
+    causes.add("pytorch", "api")
+    causes.add("xla", "caller")
+    fix = causes.add("xla", "fix")
+    causes.fails_if("not has('fix') or not has('api')")
+    report = causes.explain("interaction", good="latest", bad=old, expect="any")
+    assert (culprits(report), answers(report)) == ([fix], {"interaction": "untested"})
+
+
+def test_a_reland_is_reverted_in_the_culprits_place(causes):
+    culprit = causes.add("xla", "bug")
+    causes.xla.git("revert", "--no-edit", "HEAD", when=START + 10_000_000)
+    reland = causes.xla.commit("Reland: Add bug", files={"plugin/moved.py": ""}, when=START + 10_000_001)
+    causes.fails_if("has('bug') or has('moved')")
+    assert cli("mark", causes.config(), culprit, "bad", "--out", causes.out).returncode == 0
+    report = causes.explain("revert")
+    assert (culprits(report), answers(report)) == ([culprit], {"revert": "shown"})
+    assert f"its reland {reland[:10]}" in check(report, "revert")["detail"]
+
+
+def test_a_pair_that_is_marked_skipped_is_not_crossed(causes):
+    causes.add("pytorch", "early")
+    culprit = causes.add("xla", "bug")
+    causes.fails_if("has('bug')")
+    cli("mark", causes.config(), f"{causes.pytorch.first}+{culprit}", "skipped", "--out", causes.out)
+    report = causes.explain("interaction")
+    assert "is marked skipped" in check(report, "interaction")["detail"]
+    assert not any(trial["check"] for trial in report["trials"])
+
+
 def test_a_fix_is_applied_to_the_bad_end(causes):
     old = {"pytorch": causes.pytorch.first, "xla": causes.xla.first}
     causes.add("xla", "early")
@@ -123,11 +154,12 @@ def test_a_revert_with_conflicts(causes, rate):
     assert "does not revert cleanly" in revert["detail"] and "plugin/bug.py" in revert["detail"]
 
 
-def test_a_revert_that_later_commits_cannot_do_without(causes):
+@pytest.mark.parametrize("expect", [None, "any"])
+def test_a_revert_that_later_commits_cannot_do_without(causes, expect):
     causes.add("xla", "bug")
     causes.add("xla", "user", "import plugin.bug\n")
     causes.fails_if("has('bug')", before="if has('user'): import plugin.user")
-    revert = check(causes.explain("revert"), "revert")
+    revert = check(causes.explain("revert", expect=expect), "revert")
     assert revert["result"] == "untested" and (causes.out / revert["patch"]).exists()
 
 

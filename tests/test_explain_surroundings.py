@@ -7,7 +7,7 @@ from bisect_xla.model.progress import Progress
 from bisect_xla.upstream.bumps import bumps
 
 from .support.causes import steady_and_flaky
-from .support.world import check, culprits
+from .support.world import check, cli, culprits
 
 FIVE = dict.fromkeys("ABCDE", 1)
 
@@ -32,11 +32,32 @@ def test_the_variables_that_the_failure_needs(causes, needs, rate, required):
     assert {trial["outcome"] for trial in report["trials"] if trial["variant"] == "env"} <= {"pass", "target"}
 
 
-def test_a_variable_without_which_it_breaks_otherwise_is_kept(causes):
+def test_a_variable_without_which_the_good_side_fails_too_is_kept(causes):
+    causes.add("xla", "bug")
+    causes.fails_if("False", before="assert env('B') and not has('bug')")
+    report = causes.explain("environment", reproducer={"env": FIVE})
+    assert report["required_env"] == ["B"] and "the good side failed" in check(report, "environment")["detail"]
+
+
+def test_failures_that_a_mark_has_set_aside_do_not_count(causes):
+    causes.add("xla", "bug")
+    outage = causes.folder / "outage"
+    causes.fails_if(f"has('bug') and env('A') or os.path.exists('{outage}')", rate=0.5)
+    job = [causes.config(reproducer={"env": {"A": 1}}), "good", "--out", causes.out]
+    outage.touch()
+    cli("try", *job, "-n", 12)
+    outage.unlink()
+    cli("mark", *job, "good")
+    assert causes.explain("environment", reproducer={"env": {"A": 1}})["required_env"] == ["A"]
+
+
+@pytest.mark.parametrize("expect", [None, "any"])
+def test_a_variable_without_which_it_breaks_otherwise_is_kept(causes, expect):
     causes.add("xla", "bug")
     causes.fails_if("has('bug')", before="os.environ['C']")
-    report = causes.explain("environment", reproducer={"env": FIVE})
-    assert report["required_env"] == ["C"] and "KeyError" in check(report, "environment")["detail"]
+    report = causes.explain("environment", expect=expect, reproducer={"env": FIVE})
+    assert report["required_env"] == ["C"]
+    assert "KeyError" in check(report, "environment")["detail"]
 
 
 @steady_and_flaky
@@ -88,12 +109,13 @@ def test_a_pinned_package_is_swapped_alone(causes, index, rate, cause, published
     assert f"]({url})" in (causes.out / "report.md").read_text()
 
 
-def test_a_pin_that_the_job_never_installs_is_not_blamed(causes, index):
-    causes.xla.first = causes.xla.commit(files={"setup.py": "_libtpu_version = '0.0.1'"})
-    causes.xla.commit(files={"setup.py": "_libtpu_version = '0.0.2'", "plugin/bug.py": ""})
+@pytest.mark.parametrize(("package", "result"), [("libtpu", "refuted"), ("jax", "untested")])
+def test_a_pin_that_the_job_never_installs_is_not_blamed(causes, index, package, result):
+    causes.xla.first = causes.xla.commit(files={"setup.py": f"_{package}_version = '0.0.1'"})
+    causes.xla.commit(files={"setup.py": f"_{package}_version = '0.0.2'", "plugin/bug.py": ""})
     causes.fails_if("has('bug')")
     report = causes.explain("pin")
-    assert check(report, "pin")["result"] == "refuted" and not any(trial["check"] for trial in report["trials"])
+    assert check(report, "pin")["result"] == result and not any(trial["check"] for trial in report["trials"])
 
 
 def test_a_submodule_gets_its_two_commits_and_a_link(causes):

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from ..driver import Marked, Record, Scan, Standing, Tried
-from ..model.checks import QUESTIONS
 from ..model.result import Side
 from ..model.text import count, duration, one_line
 from ..model.trial import TROUBLE
@@ -29,7 +28,9 @@ def print_status(standing: Standing) -> None:
         page.columns([_record_cells(record) for record in standing.pairs])
         page.gap()
     beyond_the_table = (row for row in result_rows(result, most_suspects=5) if row[0] not in ("marked", "untestable"))
-    checks = (("checks", f"{QUESTIONS[check.name]} {digest.ANSWERS[check.result]}") for check in result.checks)
+    checks = (
+        ("checks", f"{digest.question(result, check.name)} {digest.ANSWERS[check.result]}") for check in result.checks
+    )
     page.rows([*beyond_the_table, *checks, *_activity(standing)])
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from rich.text import Text
 
-from ..model.checks import QUESTIONS
 from ..model.failure import Failure
 from ..model.pair import REPOS, Commit, Repo
 from ..model.result import Implicated, Project, Result
@@ -32,7 +31,8 @@ def print_checks(result: Result, config: Path, out: Path, stderr: bool) -> None:
     for check in result.checks:
         page.gap()
         page.line(
-            f"{QUESTIONS[check.name]} {digest.ANSWERS[check.result]}", "dim" if check.result == "untested" else "bold"
+            f"{digest.question(result, check.name)} {digest.ANSWERS[check.result]}",
+            "dim" if check.result == "untested" else "bold",
         )
         page.line(f"  {one_line(check.detail, 1000)}")
         if check.bump and check.bump.url:

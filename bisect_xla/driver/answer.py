@@ -6,16 +6,14 @@ from dataclasses import replace
 
 from ..builds import patch_name
 from ..config import Config
-from ..journal import checks_of
-from ..model.build import INSTALLS
 from ..model.pair import REPOS
-from ..model.result import Held, Result, Status, Suspect, Totals
+from ..model.result import Held, Result, Status, Suspect
 from ..redaction import Redactor
 from ..reports import digest
 from ..search import Conclusion
 from .caveats import caveats
-from .checks import check_trials, with_checks
-from .details import with_details
+from .checks import with_checks
+from .details import with_costs, with_details
 from .loop import Bisection
 from .projects import projects
 from .reasons import with_reason
@@ -106,12 +104,8 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
     reference = evidence.target and evidence.target.reference
     bad = route.pairs[conclusion.bad]
     seen = [trial.failure for trial in [*evidence.of(bad), *evidence.trials] if trial.outcome == "target"]
-    for_checks, experiment = check_trials(bisection), job.bench.experiment
-    runs = sum(trial.attempt.stage == "run" for trial in [*evidence.trials, *for_checks])
     chances = conclusion.suspects.items()
     held = _held(bisection, conclusion)
-    installs = sum(build.kind in INSTALLS for build in job.journal.builds())
-    builds = len(job.journal.builds()) - (0 if job.config.search.depth == "release" else installs)
     facts = Result(
         status="range",
         reason="",
@@ -130,13 +124,11 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
         confidence=conclusion.confidence,
         failure=seen[0] if seen else reference or job.hunt.expected,
         caveats=tuple(caveats(bisection, conclusion, seen[0] if seen else None, is_held=held is not None)),
-        totals=Totals(builds, runs, job.journal.cost(experiment) + job.journal.cost(checks_of(experiment)), installs),
         trials=tuple(evidence.trials),
-        check_trials=tuple(for_checks),
         marks=tuple(marking for marking in evidence.marks.values() if evidence.covers(marking.pair)),
         environment=job.environment,
     )
-    return with_details(facts, job)
+    return with_details(with_costs(facts, bisection), job)
 
 
 def _held(bisection: Bisection, conclusion: Conclusion) -> Held | None:

@@ -39,7 +39,7 @@ def with_checks(result: Result, job: Job) -> Result:
     result = replace(result, checks=from_stored(_Kept, stored).checks if stored else ())
     if not (partner := next((check.partner for check in result.checks if check.partner), None)):
         return result
-    culprits = (*result.culprits, partner)
+    culprits = (*result.culprits[:1], partner)
     both = " and ".join(f"{result.projects[commit.repo].name} commit {commit.sha[:10]}" for commit in culprits)
     reason = f"The {'fix' if result.direction == 'fix' else 'failure'} needs both {both}."
     return replace(result, culprits=culprits, reason=reason)

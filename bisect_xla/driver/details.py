@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
+from ..journal import checks_of
 from ..model.build import INSTALLS
 from ..model.pair import REPOS, Pair, Repo, Timeline
-from ..model.result import Course, Rerun, Result
+from ..model.result import Course, Rerun, Result, Totals
+from .checks import check_trials
 from .job import Job
+from .loop import Bisection
 from .pins import pins_of
 
 
@@ -16,7 +19,18 @@ def with_details(result: Result, job: Job) -> Result:
     tails = {
         t.attempt.log: job.bench.logs.tail(t.attempt) for t in result.trials if not (t.failure and t.failure.excerpt)
     }
-    return replace(result, course=_course(result, job), rerun=_rerun(job), spent=_spent(result, job), tails=tails)
+    return replace(result, course=_course(result, job), rerun=_rerun(job), tails=tails)
+
+
+def with_costs(result: Result, bisection: Bisection) -> Result:
+    """Of the search and the checks, whose trials it also gets."""
+    job, for_checks = bisection.job, tuple(check_trials(bisection))
+    runs = sum(trial.attempt.stage == "run" for trial in (*result.trials, *for_checks))
+    installs = sum(build.kind in INSTALLS for build in job.journal.builds())
+    builds = len(job.journal.builds()) - (0 if job.config.search.depth == "release" else installs)
+    seconds = job.journal.cost(job.bench.experiment) + job.journal.cost(checks_of(job.bench.experiment))
+    result = replace(result, totals=Totals(builds, runs, seconds, installs), check_trials=for_checks)
+    return replace(result, spent=_spent(result, job))
 
 
 def _course(result: Result, job: Job) -> Course:

@@ -107,13 +107,16 @@ class Evidence:
         """Treat a pair as untestable for now, without a word in the journal."""
         self._shunned.add(pair.key)
 
+    def counted(self) -> list[Trial]:
+        """Without those that a mark, or a mended end, sets aside."""
+        return [trial for number, trial in zip(self._numbers, self.trials, strict=True) if self._counts(trial, number)]
+
     def tallies(self) -> dict[str, Tally]:
         pairs = {key: marking.pair for key, marking in self.marks.items()}
         outcomes: dict[str, list[Outcome]] = defaultdict(list)
-        for number, trial in zip(self._numbers, self.trials, strict=True):
-            if self._counts(trial, number):
-                pairs[trial.pair.key] = trial.pair
-                outcomes[trial.pair.key].append(trial.outcome)
+        for trial in self.counted():
+            pairs[trial.pair.key] = trial.pair
+            outcomes[trial.pair.key].append(trial.outcome)
         marks = {key: marking.mark for key, marking in self.marks.items()}
         for marking in self.marks.values():  # the user speaks of commits, however they are made
             built, is_a_broken_wheel = marking.pair.from_source, marking.mark == "skipped" and marking.pair.nightly
@@ -124,8 +127,7 @@ class Evidence:
 
     def turns(self) -> dict[str, Tally] | None:
         """The trials in turn, on the host and under the load of the latest. None if no run was among workers."""
-        counted = (t for number, t in zip(self._numbers, self.trials, strict=True) if self._counts(t, number))
-        loads = [(trial, trial.attempt.load) for trial in counted if trial.attempt.load]
+        loads = [(trial, trial.attempt.load) for trial in self.counted() if trial.attempt.load]
         if not loads:
             return None
         latest = next((load for _, load in reversed(loads) if load.in_turn), None)

@@ -8,7 +8,9 @@ from ..journal import Journal, has_journal
 from ..model.result import Result
 from ..model.stored import from_stored, to_stored
 from ..reports import write_reports
+from ..storage import digest
 from .answer import redacted
+from .job import Job
 from .opening import Request, blaming_the_machine
 from .status import job_status
 
@@ -17,6 +19,29 @@ def keep_result(journal: Journal, result: Result) -> None:
     if result.status not in ("interrupted", "infrastructure"):
         journal.note("result", to_stored(result))
         journal.note("result is of", journal.revision())
+
+
+def begin_answer(job: Job) -> None:
+    """The result that is kept next will be this job's."""
+    if job.journal.noted("result is for") != _question(job):
+        job.journal.note("result is of", "")
+        job.journal.note("result is for", _question(job))
+
+
+def standing_answer(job: Job) -> Result | None:
+    """What the search concluded, if nothing has changed since. Pairs that it stepped over are not in the journal."""
+    stored = _stored(job.journal) if job.journal.noted("result is for") == _question(job) else None
+    return from_stored(Result, stored) if stored else None
+
+
+def _question(job: Job) -> str:
+    config, search = job.config, job.config.search.model_dump(exclude={"explain", "check_budget", "jobs", "run_jobs"})
+    judging = config.expect, config.patterns, config.reproducer.pass_pattern
+    return digest(job.bench.experiment, config.good, config.bad, config.prebuilt, judging, search)
+
+
+def _stored(journal: Journal) -> str | None:
+    return journal.noted("result") if journal.noted("result is of") == journal.revision() else None
 
 
 def remake_reports(request: Request) -> tuple[Result, bool]:
@@ -35,5 +60,5 @@ def kept_result(request: Request) -> Result | None:
     if not has_journal(request.folder):
         return None
     with contextlib.closing(Journal(request.folder, access="snapshot")) as journal:
-        stored = journal.noted("result") if journal.noted("result is of") == journal.revision() else None
+        stored = _stored(journal)
     return redacted(from_stored(Result, stored), request.config.redactor()) if stored else None

@@ -23,7 +23,7 @@ from .limits import check_supported, obstacle
 from .loop import Bisection
 from .opening import locating_keys, out_folder
 from .parallel import run_in_parallel
-from .remake import keep_result
+from .remake import begin_answer, keep_result
 
 
 def run_job(
@@ -60,6 +60,7 @@ def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) 
     bisection = None
     try:
         with open_job(config, cache, journal, progress) as job:
+            begin_answer(job)
             bisection = Bisection(job)
             if trials := bisection.evidence.trials:
                 progress.note(f"Continuing after {count(len(trials), 'trial')} in the journal")

@@ -22,6 +22,10 @@ class Case:
         return self.result.culprits[0]
 
     @property
+    def good_side(self) -> Pair | None:
+        return self.result.good.pair if self.result.good and self.result.status == "found" else None
+
+    @property
     def sides(self) -> tuple[Pair, Pair]:
         """The good one and the bad one, as they were made."""
         assert self.result.good and self.result.bad
@@ -34,7 +38,7 @@ class Case:
 def open_case(bisection: Bisection, result: Result) -> Case | None:
     """None unless a true pair has shown the failure."""
     timeline, evidence = bisection.job.timeline, bisection.evidence
-    true_trials = [trial for trial in evidence.trials if trial.attempt.variant != "hybrid"]
+    true_trials = [trial for trial in evidence.counted() if trial.attempt.variant != "hybrid"]
     failed = {trial.pair.key: trial.pair for trial in true_trials if trial.outcome == "target"}
     if not failed:
         return None

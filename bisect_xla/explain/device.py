@@ -19,6 +19,8 @@ def check(lab: Lab, case: Case) -> Iterator[Check]:
     seen = lab.compare(pair, Variation(on_cpu=True), (pair, PLAIN))
     if seen.fails is None:
         raise Untestable(f"On CPU, {pair.label} {seen}.")
+    if seen.fails and (good := lab.spoils(Variation(on_cpu=True))):
+        raise Untestable(f"It fails on CPU, which may be for another reason: there the good side {good}.")
     if seen.fails:
         yield Check("tpu_only", "refuted", f"It reproduces on CPU, where {pair.label} {seen}.")
     else:

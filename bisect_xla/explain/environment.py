@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..model.checks import Check
 from ..model.trial import Variation
@@ -30,7 +31,7 @@ def check(lab: Lab, case: Case) -> Iterator[Check]:
     if kept:
         rest = f", and not {_listed(dropped, 'or')}" if dropped else ""
         parts = [f"It needs {_listed(kept)}{rest}. With {'those' if kept[1:] else 'that'}, {label} {with_kept}"]
-        parts += [f"without {name} it {seen}" for name, seen in without_each.items()]
+        parts += [f"without {name} {seen.of} {seen}" for name, seen in without_each.items()]
     else:
         parts = [f"Without {_listed(dropped)}, {label} still {with_kept}"]
     untouched = tuple(filter(selects_device, env))
@@ -72,6 +73,8 @@ class _Reduction:
     def _try(self, names: _Names, doubt: float) -> Seen:
         """Fewer variables may make the failure rarer, so it is compared with the set that failed last."""
         seen = self._lab.compare(self._pair, self._variation(names), (self._pair, self._variation(self.kept)), doubt)
+        if seen.fails and (good := self._lab.spoils(self._variation(names), self._lab.rules.rough.doubt)):
+            return replace(good, fails=False, of="the good side")  # the reproducer would tell nothing apart
         if seen.fails:
             self.kept = names
         return seen

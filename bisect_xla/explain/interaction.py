@@ -42,6 +42,8 @@ def check(lab: Lab, case: Case) -> Iterator[Check]:
         yield Check("interaction", "refuted", f"It is {culprit} alone: with {at_its_end}, it {seen}.")
         return
 
+    if is_fix and not lab.bisection.evidence.is_distinctive:
+        raise Untestable(f"With {at_its_end}, {culprit} {seen}, but a mismatch between the two could fail like that.")
     conclusion = _search(lab, axis, lab.made_alike(axis.pairs))
     crossing = f"With {at_its_end}, {culprit} {seen}"
     steps = conclusion.route.commits[conclusion.good : conclusion.bad]

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..crashes import compare
 from ..driver.loop import Bisection
 from ..driver.retrying import persistently
 from ..journal import checks_of
@@ -16,6 +17,7 @@ from ..model.trial import PLAIN, TROUBLE, Trial, Variation
 from ..reports import digest
 from ..search import Tally, fails_like
 from ..verdicts import judge
+from .case import Case
 
 _FAILURES_FOR_A_RATE = 3  # with fewer, the rate may be so low that no number of passes means much
 
@@ -29,20 +31,25 @@ class Seen:
     fails: bool | None  # None: its runs cannot tell
     tally: Tally
     trouble: Trial | None  # the last that was no evidence
+    of: str = "it"  # for a sentence
 
     def __str__(self) -> str:
         if self.trouble and self.fails is None and self.tally.untestable:
             trouble = self.trouble
             return f"{TROUBLE[trouble.outcome]} ({digest.detail(trouble)}; see {trouble.attempt.log})"
+        if self.tally.mark == "skipped":
+            return "is marked skipped"
         doubt = ", which settles nothing" if self.fails is None else ""
         return f"failed {self.tally.failures} of {count(self.tally.runs, 'run')}{doubt}"
 
 
 class Lab:
-    def __init__(self, bisection: Bisection, check: CheckName, trials: list[Trial], passing: Tally) -> None:
-        """`trials` are those of all checks, and grow. `passing` is what the good side of the answer does."""
+    def __init__(self, bisection: Bisection, check: CheckName, trials: list[Trial], case: Case) -> None:
+        """`trials` are those of all checks, and grow."""
         self.bisection, self.job, self.rules = bisection, bisection.job, bisection.rules
-        self._check, self._trials, self._passing = check, trials, passing
+        self._check, self._trials, self._case, self._passing = check, trials, case, case.passing
+        seen = [trial.failure for trial in bisection.evidence.of(case.failing) if trial.outcome == "target"]
+        self._own_failures = [failure for failure in seen if failure] if self.job.config.expect.any else []
         self._experiment = checks_of(self.job.bench.experiment)
 
     def compare(
@@ -60,6 +67,14 @@ class Lab:
                 needs_rate = True
             self.test(*(failing if needs_rate and not self._is_exhausted(control) else (pair, variation)))
 
+    def spoils(self, variation: Variation, doubt: float | None = None) -> Seen | None:
+        """What the good side does, if the variation makes that fail too. A distinctive failure needs no such test."""
+        good = self._case.good_side
+        if good is None or self.bisection.evidence.is_distinctive:
+            return None
+        seen = self.compare(good, variation, (self._case.failing, variation), doubt)
+        return seen if seen.fails is not False else None
+
     def control(self, pair: Pair, failing: Pair) -> Seen:
         """What a varied pair is compared with has to fail first. Raises Untestable if it does not."""
         seen = self.compare(pair, PLAIN, (failing, PLAIN))
@@ -69,17 +84,22 @@ class Lab:
         return seen
 
     def tally(self, pair: Pair, variation: Variation = PLAIN) -> Tally:
-        return Tally.of(trial.outcome for trial in self.trials(pair, variation))
+        marking = self.bisection.evidence.marks.get(pair.key) if variation == PLAIN else None
+        return Tally.of(
+            (trial.outcome for trial in self.trials(pair, variation)), mark=marking.mark if marking else None
+        )
 
     def tallies(self) -> dict[str, Tally]:
         """Of every pair that was run without a variation."""
-        pairs = {trial.pair.key: trial.pair for trial in [*self.bisection.evidence.trials, *self._trials]}
+        evidence = self.bisection.evidence
+        pairs = {trial.pair.key: trial.pair for trial in [*evidence.trials, *self._trials]}
+        pairs |= {key: marking.pair for key, marking in evidence.marks.items()}
         return {key: self.tally(pair) for key, pair in pairs.items()}
 
     def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
         """With the search's own."""
-        own = [t for t in self._trials if t.pair.key == pair.key and t.attempt.variation == variation]
-        return [*self.bisection.evidence.of(pair), *own] if variation == PLAIN else own
+        trials = [*self.bisection.evidence.counted(), *self._trials]
+        return [self._strictly(t) for t in trials if t.pair.key == pair.key and t.attempt.variation == variation]
 
     def test(self, pair: Pair, variation: Variation = PLAIN) -> Trial:
         self._mind_the_budget()
@@ -93,11 +113,17 @@ class Lab:
         tested = {trial.pair.wheels for trial in self.bisection.evidence.trials}
         for wheels in (prebuilt for prebuilt in job.timeline.prebuilt.values() if prebuilt.wheels in tested):
             laid = [pair.laid_over(wheels) for pair in commits]
-            if all(job.builds.fit(commits, wheels)) and not any(map(self._is_hybrid, laid)):
+            if all(job.builds.fit(commits, wheels)) and not any(map(self._is_hybrid, (laid[0], laid[-1]))):
                 return laid
         if not job.config.search.compile:
             raise Untestable("That needs a build, and search.compile is off.")
         return commits
+
+    def _strictly(self, trial: Trial) -> Trial:
+        """With `expect: any`, whatever a variation breaks would count."""
+        failure = trial.failure if trial.outcome == "target" and self._own_failures else None
+        is_another = failure and all(compare(own, failure).same is False for own in self._own_failures)
+        return replace(trial, outcome="other") if is_another else trial
 
     def _is_hybrid(self, pair: Pair) -> bool:
         """Equal native inputs are not enough where the build rewrites a Python file."""
@@ -107,6 +133,8 @@ class Lab:
     def _test_once(self, pair: Pair, variation: Variation) -> Trial:
         job, started = self.job, time.monotonic()
         attempt = replace(job.attempt(pair, variation), check=self._check, variation=variation)
+        if attempt.variant == "hybrid":
+            raise Untestable(f"{pair.label} is no true pair, since a build would change some of its Python files.")
         if variation != PLAIN:
             attempt = replace(attempt, variant="revert" if variation.undone else "env")
         job.journal.record(self._experiment, attempt, cost=time.monotonic() - started)

@@ -5,13 +5,12 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from ..builds import NotBuilt
 from ..driver.projects import web_url
 from ..model.checks import Bump, Check, CheckResult
 from ..model.trial import PLAIN, Variation
 from ..upstream.bumps import TOGETHER, bumps, distribution
 from .case import Case, commits_of
-from .lab import Lab, Untestable
+from .lab import Lab
 
 
 def applies(lab: Lab, case: Case) -> bool:
@@ -56,29 +55,32 @@ def _swap(lab: Lab, case: Case, group: Sequence[Bump]) -> tuple[CheckResult, str
     (good, bad), name = case.sides, group[0].name
     versions = [[bump.old for bump in group], [bump.new for bump in group]]
     versions = versions[::-1] if case.result.direction == "fix" else versions
-    try:
-        had, has = (
-            lab.job.bench.installed(p, distribution(name, v[0])) for p, v in zip(case.sides, versions, strict=True)
-        )
-    except NotBuilt as failure:
-        raise Untestable(f"A side cannot be made again; see {failure.log.name}.") from None
-    if had == has and had:
-        return "refuted", f"But both sides ran with {name} {had}."
+    sides = zip(case.sides, versions, strict=True)
+    had, has = (lab.job.bench.installed(pair, distribution(name, own[0])) for pair, own in sides)
     if had is None and has is None:
-        return "refuted", f"But this job installs {name} for neither side."
+        if name == "libtpu" and lab.job.config.reproducer.device != "tpu":
+            return "refuted", "But this job does not run on a TPU."
+        return "untested", f"Neither side has {name} as a package of its own, so there is nothing to swap."
+    # A set-up may install a version that comes before ours.
+    no: CheckResult = "untested" if lab.job.config.reproducer.setup else "refuted"
+    unless = " The set-up may install another." if no == "untested" else ""
+    if had == has and had:
+        return no, f"But both sides have {name} {had}.{unless}"
     of_good, of_bad = (
         Variation(packages=tuple(f"{distribution(bump.name, v)}=={v}" for bump, v in zip(group, own, strict=True)))
         for own in versions
     )
     forward = lab.compare(good, of_bad, (bad, PLAIN))
     said = f"the good side {of_bad.label} {forward}"
-    if forward.fails:
+    if forward.fails and lab.bisection.evidence.is_distinctive:
         return "shown", f"That alone is the cause: {said}."
     back = lab.compare(bad, of_good, (bad, PLAIN))
     said += f", and the bad side {of_good.label} {back}"
+    if back.fails is False and forward.fails:
+        return "shown", f"That alone is the cause: {said}."
     if back.fails is False:
         alone = "It is needed, but so is the rest of the commit" if forward.fails is False else "It is needed"
         return "shown", f"{alone}: {said}."
-    if back.fails or forward.fails is False:
-        return "refuted", f"That alone is not the cause: {said}."
-    return "untested", f"It cannot be swapped: {said}."
+    if back.fails and not forward.fails:
+        return no, f"The failure does not need that: {said}.{unless}"
+    return "untested", f"Swapping it settles nothing: {said}."

@@ -16,6 +16,7 @@ from ..model.pair import Pair
 from ..model.text import one_line
 from ..model.trial import PLAIN, Variation
 from ..storage import digest
+from ..suspects import last_landing
 from .case import Case, commits_of
 from .lab import Lab, Untestable
 
@@ -31,6 +32,11 @@ def check(lab: Lab, case: Case) -> Iterator[Check]:
     takes_away = (case.result.direction == "regression") != culprit.removed
     verb, done = ("revert", "reverted") if takes_away else ("apply", "applied")
     where = "the bad end" if end == job.timeline.pairs[-1] else f"{case.furthest.label}, the last failing pair tested"
+
+    it = "it"
+    if takes_away and (landing := last_landing(job.mirrors[repo], culprit, end.commit(repo))).sha != culprit.sha:
+        culprit, it = landing, f"its reland {landing.sha[:10]}"
+        bad, good = (commit.sha for commit in job.mirrors[repo].commits(landing.sha, 2))
 
     job.progress.working(f"Trying to {verb} {case.name(culprit)}")
     undone = undo(job.mirrors[repo], end.commit(repo), bad, good, job.workshop.engine.scratch)
@@ -50,13 +56,15 @@ def check(lab: Lab, case: Case) -> Iterator[Check]:
     lab.control(before, case.failing)
     seen = lab.compare(after, Variation(undone=culprit.sha), (before, PLAIN))
     if seen.fails is None:
-        raise Untestable(f"With it {done}, {where} {seen}.")
+        raise Untestable(f"With {it} {done}, {where} {seen}.")
     if seen.fails:
-        detail = f"Still failing: with it {done}, {where} {seen}."
+        detail = f"Still failing: with {it} {done}, {where} {seen}."
         yield _with_next_job(lab, case, Check("revert", "refuted", detail, patch=patch), end)
     else:
         as_it_is = lab.tally(before)
-        detail = f"Confirmed: with it {done}, {where} {seen}, against {as_it_is.failures} of {as_it_is.runs} as it is."
+        detail = (
+            f"Confirmed: with {it} {done}, {where} {seen}, against {as_it_is.failures} of {as_it_is.runs} as it is."
+        )
         yield Check("revert", "shown", detail, patch=patch)
 
 
@@ -65,7 +73,10 @@ def _with_next_job(lab: Lab, case: Case, check: Check, end: Pair) -> Check:
     job, start = lab.job, commits_of(lab.bisection, case.sides[1])
     if case.result.direction == "fix":
         return replace(check, detail=f"{check.detail} The fix needs other changes too.")
-    detail = f"{check.detail} So there is a second cause."
+    unless = (
+        "" if lab.bisection.evidence.is_distinctive else ", unless the revert breaks it in a way that looks the same"
+    )
+    detail = f"{check.detail} So there is a second cause{unless}."
     if not job.config.search.compile:
         return replace(check, detail=f"{detail} Looking for it needs search.compile.")
     name = f"next/{case.culprit.sha[:10]}"
@@ -77,10 +88,18 @@ def _with_next_job(lab: Lab, case: Case, check: Check, end: Pair) -> Check:
         folder.mkdir(parents=True, exist_ok=True)
         # As it is right after the culprit, where the search starts.
         (folder / own).write_bytes(undo(job.mirrors[repo], bad, bad, good, job.workshop.engine.scratch).patch)
+        reverts = [*earlier, (repo, own)]
+        # Later commits may have moved the code. Each build takes whichever of the two fits.
+        if (
+            check.patch
+            and (at_the_end := (job.journal.folder / check.patch).read_bytes()) != (folder / own).read_bytes()
+        ):
+            reverts.append((repo, f"later-{own}"))
+            (folder / f"later-{own}").write_bytes(at_the_end)
         for _, file in earlier:
             shutil.copy(job.journal.folder / file, folder)
         adopt_key(folder, digest(job.config.path.name, case.culprit.sha))  # its report is a comment of its own
         ends = (End(pytorch=pair.pytorch, xla=pair.xla) for pair in (start, end))
         failure = None if job.config.expect.any else case.result.failure
-        pin_job(folder, Pins(next(ends), next(ends), failure, (*earlier, (repo, own))))
+        pin_job(folder, Pins(next(ends), next(ends), failure, tuple(reverts)))
     return replace(check, detail=f"{detail} To look for it, run the job that is ready in {name}.", next_job=name)

@@ -6,19 +6,21 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from ..builds import NotBuilt
 from ..config import Config
 from ..driver import Request
 from ..driver.answer import answer, redacted
-from ..driver.checks import keep_checks
+from ..driver.checks import keep_checks, with_checks
+from ..driver.details import with_costs
 from ..driver.loop import Bisection
 from ..driver.opening import blaming_the_machine
-from ..driver.remake import keep_result
+from ..driver.remake import begin_answer, keep_result, standing_answer
 from ..driver.status import so_far
-from ..model.checks import QUESTIONS, Check, CheckName
+from ..model.checks import Check, CheckName
 from ..model.errors import InfrastructureError, UsageError
 from ..model.result import Result
-from ..reports import write_reports
-from ..search import Conclusion, Probe
+from ..reports import digest, write_reports
+from ..search import Probe
 from . import device, environment, interaction, pin, revert
 from .case import Case, open_case
 from .lab import Lab, Untestable
@@ -64,8 +66,7 @@ def explain_job(request: Request, only: Collection[CheckName] = ()) -> Explained
 class _Session:
     def __init__(self, bisection: Bisection) -> None:
         self._bisection, self._job = bisection, bisection.job
-        self._decision = self._reproduced()
-        self._result = self._answer()
+        self._result, self._is_finished = self._answer()
         self._checks = list(self._result.checks)
         self._trials = list(self._result.check_trials)
         self._was_stopped = False
@@ -76,16 +77,23 @@ class _Session:
         for name, question in _QUESTIONS.items():
             results = {check.result for check in self._checks if check.name == name}
             if name in wanted and (not results or "untested" in results):
-                self._ask(name, question, Lab(self._bisection, name, self._trials, case.passing), case)
+                self._ask(name, question, Lab(self._bisection, name, self._trials, case), case)
         return Explained(self._write(), was_stopped=self._was_stopped)
 
-    def _reproduced(self) -> Probe | Conclusion:
+    def _answer(self) -> tuple[Result, bool]:
+        """And whether the search has ended. If not, it goes on only until the failure has been seen."""
         bisection = self._bisection
-        while True:
-            decision = bisection.decide(bisection.is_spent())
-            if isinstance(decision, Conclusion) or any(t.outcome == "target" for t in bisection.evidence.trials):
-                return decision
+        if kept := standing_answer(self._job):
+            return with_checks(with_costs(kept, bisection), self._job), True
+        while isinstance(decision := bisection.decide(bisection.is_spent()), Probe):
+            if any(trial.outcome == "target" for trial in bisection.evidence.trials):
+                self._job.progress.note(
+                    "With this config the search has not ended, so checks of a culprit have to wait"
+                )
+                return so_far(bisection), False
             bisection.test(decision.pair)
+        begin_answer(self._job)
+        return answer(bisection, decision), True
 
     def _ask(self, name: CheckName, question: _Question, lab: Lab, case: Case) -> None:
         made: dict[object, Check] = {}
@@ -96,7 +104,7 @@ class _Session:
             if is_asked := question.applies(lab, case):
                 if self._was_stopped:
                     raise Untestable(_STOPPED)
-                self._job.progress.note(QUESTIONS[name])
+                self._job.progress.note(digest.question(case.result, name))
                 for check in question.check(lab, case):
                     made[check.bump] = check
 
@@ -117,20 +125,18 @@ class _Session:
                 work()
         except (Untestable, InfrastructureError, UsageError) as error:
             return str(error)
+        except NotBuilt as failure:
+            return f"A pair of the search cannot be made again; see logs/{failure.log.name}."
         except KeyboardInterrupt:
             self._was_stopped = True
             return _STOPPED
         return None
 
-    def _answer(self) -> Result:
-        decision = self._decision
-        return answer(self._bisection, decision) if isinstance(decision, Conclusion) else so_far(self._bisection)
-
     def _write(self) -> Result:
         journal = self._job.journal
-        result = redacted(self._answer(), journal.redactor)
+        result = redacted(with_checks(with_costs(self._result, self._bisection), self._job), journal.redactor)
         write_reports(result, journal.folder)
-        if isinstance(self._decision, Conclusion):
+        if self._is_finished:
             keep_result(journal, result)
         return result
 

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable
 
+from ..model.checks import QUESTIONS, CheckName
 from ..model.pair import REPOS, Commit, Pair
 from ..model.result import Result, Side, Suspect
 from ..model.text import count, duration
@@ -38,6 +39,11 @@ def title(result: Result) -> str:
         "infrastructure": "Stopped by the machine",
         "interrupted": "Interrupted",
     }[result.status]
+
+
+def question(result: Result, check: CheckName) -> str:
+    is_applied = check == "revert" and result.culprits and (result.direction == "fix") != result.culprits[0].removed
+    return QUESTIONS[check].replace("undoing", "applying") if is_applied else QUESTIONS[check]
 
 
 def sides(result: Result) -> list[tuple[str, Side]]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from .. import __version__
 from ..model import text
-from ..model.checks import QUESTIONS
 from ..model.pair import REPOS
 from . import digest
 
@@ -23,5 +22,5 @@ def render(name: str, filters: Mapping[str, Callable[..., Any]], **values: Any) 
         undefined=jinja2.StrictUndefined,
     )
     templates.filters.update(filters, percent=text.percent, duration=text.duration, counted=text.count)
-    templates.globals.update(digest=digest, questions=QUESTIONS, repos=REPOS, version=__version__)
+    templates.globals.update(digest=digest, repos=REPOS, version=__version__)
     return templates.get_template(name).render(**values).rstrip() + "\n"

@@ -44,7 +44,7 @@ def fails_like(tally: Tally, failing: Tally, passing: Tally, doubt: float) -> bo
         return True if tally.failures else False if is_clean(tally, [failing], doubt) else None
     seen = tally.failures, tally.passes
     odds = _log_chance(seen, (failing.failures, failing.passes)) - _log_chance(seen, (passing.failures, passing.passes))
-    return odds > 0 if abs(odds) >= -math.log(doubt) else None
+    return odds > 0 and tally.failures > 0 if abs(odds) >= -math.log(doubt) else None
 
 
 def _log_chance(seen: _Counts, earlier: _Counts) -> float:

@@ -2,6 +2,6 @@
 
 from .clues import Clue, clues_in
 from .ranking import rank
-from .relatives import revert_stories
+from .relatives import last_landing, revert_stories
 
-__all__ = ["Clue", "clues_in", "rank", "revert_stories"]
+__all__ = ["Clue", "clues_in", "last_landing", "rank", "revert_stories"]

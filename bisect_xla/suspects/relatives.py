@@ -18,13 +18,24 @@ _NAMED = re.compile(r"This (?:reverts|reapplies) commit ([0-9a-f]{7,})")
 
 def revert_stories(mirror: Mirror, commits: Sequence[Commit], tip: str) -> dict[str, str]:
     """For each commit that has one, its change's story up to `tip`, as "landed as A, was reverted by B, and …"."""
+    return {sha: _told(story) for sha, story in _stories_of(mirror, commits, tip).items()}
+
+
+def last_landing(mirror: Mirror, commit: Commit, tip: str) -> Commit:
+    """The reland by which `tip` has the change, if there is one."""
+    story = _stories_of(mirror, [commit], tip).get(commit.sha, [commit])
+    position = [each.sha for each in story].index(commit.sha)
+    return story[-1] if (len(story) - position) % 2 else commit
+
+
+def _stories_of(mirror: Mirror, commits: Sequence[Commit], tip: str) -> dict[str, list[Commit]]:
     since = min(commit.time for commit in commits) - _MEMORY_SECONDS
     line = mirror.landed_since(since, tip)
     bodies = mirror.messages("This (reverts|reapplies) commit", since, tip)
     stories = _Stories()
     for commit in line:
         stories.add(commit, bodies.get(commit.sha, ""))
-    return {commit.sha: _told(story) for commit in commits if len(story := stories.of.get(commit.sha, [])) > 1}
+    return {commit.sha: story for commit in commits if len(story := stories.of.get(commit.sha, [])) > 1}
 
 
 class _Stories:

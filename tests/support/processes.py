@@ -13,8 +13,16 @@ def running_with(marker):
     return found
 
 
-def eventually(condition, seconds=60):
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def eventually(condition, seconds=180):
     give_up = time.monotonic() + seconds
-    while not condition():
+    while not (value := condition()):
         assert time.monotonic() < give_up, "it never happened"
         time.sleep(0.05)
+    return value

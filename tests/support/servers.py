@@ -1,0 +1,64 @@
+"""Real servers in a network namespace that has only loopback, so that no client can reach anything else."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from .processes import eventually
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "MINIO_UPDATE": "off",
+    "MINIO_BROWSER": "off",
+}
+
+
+class Namespace:
+    def __init__(self, folder):
+        self.folder, self._started = folder, []
+        holder = ["unshare", "--net", "sh", "-c", "ip link set lo up && echo up && exec cat"]
+        self._holder = subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.is_up = self._holder.stdout.readline() == b"up\n"
+
+    def _inside(self, command, env):
+        own = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+        return {
+            "args": ["nsenter", f"--target={self._holder.pid}", "--net", *map(str, command)],
+            "env": own | QUIET | env,
+        }
+
+    def run(self, *command, **env):
+        return subprocess.run(**self._inside(command, env), capture_output=True, text=True, timeout=600)
+
+    def start(self, name, *command, **env):
+        with (self.folder / f"{name}.log").open("w") as log:
+            process = subprocess.Popen(**self._inside(command, env), stdout=log, stderr=log, start_new_session=True)
+        self._started.append(process)
+        return process
+
+    def wait_for(self, port):
+        connect = f"import socket; socket.create_connection(('127.0.0.1', {port}))"
+        eventually(lambda: not self.run(sys.executable, "-c", connect).returncode)
+
+    def close(self):
+        for process in reversed(self._started):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        self._holder.communicate()
+
+
+@contextlib.contextmanager
+def namespace(folder, *programs):
+    missing = [name for name in ("unshare", "nsenter", "ip", *programs) if not shutil.which(name)]
+    with contextlib.nullcontext() if missing else contextlib.closing(Namespace(folder)) as made:
+        if not (made and made.is_up):
+            stop = pytest.fail if os.environ.get("BISECT_XLA_REQUIRE_SERVERS") else pytest.skip
+            stop(f"needs {', '.join(missing) or 'the right to make a network namespace'}")
+        yield made
