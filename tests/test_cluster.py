@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import signal
 import sqlite3
 import subprocess
@@ -25,6 +26,8 @@ def cluster(tmp_path, chip, monkeypatch):
     """Only the node called tpu sees the chip."""
     host = os.environ["BISECT_XLA_SYSROOT"]
     monkeypatch.delenv("BISECT_XLA_SYSROOT")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
     small = ["--block", "--object-store-memory=100000000", "--disable-usage-stats", "--node-ip-address=127.0.0.1"]
     with namespace(tmp_path) as network, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as sockets:
         nodes = {
@@ -101,10 +104,11 @@ def test_work_lands_on_the_right_nodes_and_survives_a_killed_worker_and_driver(c
     runs.unlink()
     causes.fails_if("True", before=f"print(os.getpid(), file=open('{runs}', 'a'), flush=True); os.system('sleep 60')")
     config.write_text(config.read_text().replace("engine: local", "engine: local\n  retries: 0"))
-    trying = cluster.start("try", *cli_command("try", config, "bad", "--out", causes.out, "--json"))
+    to_a_file = ["sh", "-c", f'exec "$@" > {causes.folder}/tried.json', "sh"]
+    trying = cluster.start("try", *to_a_file, *cli_command("try", config, "bad", "--out", causes.out, "--json"))
     os.kill(ancestor(eventually(lambda: lines(runs))[0][0], b"ray::"), signal.SIGKILL)
     trying.wait()
-    tried = json.loads((causes.folder / "try.log").read_text().splitlines()[-1])
+    tried = json.loads((causes.folder / "tried.json").read_text())
     assert (tried["status"], tried["outcomes"], len(lines(runs))) == ("infrastructure", {"infrastructure": 1}, 1)
 
     config.write_text(config.read_text().replace(ADDRESS, f"{{address: '{ADDRESS}', tpus: 8, patience: 1s}}"))

@@ -141,7 +141,11 @@ def test_workers_get_the_jobs_files_secrets_and_engine(causes, runtime, monkeypa
     causes.write("extra.sh", "true")
     causes.write(
         "repro.py",
-        "import os, helper, plugin\nopen('data/input.txt')\nprint(os.environ['MY_TOKEN'])\ngetattr(plugin, 'run', int)()",
+        """
+        import os, helper, plugin
+        print(open("data/input.txt").read(), os.environ["MY_TOKEN"])
+        getattr(plugin, "run", int)()
+        """,
     )
     report = causes.run(
         search={"jobs": 2},

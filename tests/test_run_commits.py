@@ -126,8 +126,8 @@ def test_a_culprit_in_the_broken_repository_gives_a_range_without_the_other_ones
 def test_the_same_signal_elsewhere_is_not_blamed(world):
     world.pytorch.commit(run="import os; os.kill(os.getpid(), 11)")
     world.pad(2)
-    world.pytorch.commit(run="pass")
     culprit = world.xla.commit(run=SEGFAULT)
+    world.pytorch.commit(run="pass")
     report = world.run()
     assert culprits(report) == [culprit]
     assert "other" in outcomes(report)

@@ -248,13 +248,15 @@ def test_a_range_that_does_not_build_shows_the_first_error(world):
     assert "a.cpp:3:1: error: fmt/format.h is missing" in report["reason"]
 
 
-def test_at_nightly_depth_dates_need_no_clone(world, tmp_path, monkeypatch):
+def test_at_nightly_depth_dates_need_no_clone(world, tmp_path, monkeypatch, closed_port):
     monkeypatch.setenv("BISECT_XLA_CACHE", str(tmp_path / "cache"))
     nights = [[world.native(code=CRASH * (day == 4)), world.night(day)][1] for day in (2, 4, 5, 7)]
     with serve(tmp_path / "served") as plain:  # which has no ranges
         for wheel in world.wheels.iterdir():
             wheel.rename(plain.folder / wheel.name)
-        report = world.run(good="2025-01-01", bad="2025-01-06", prebuilt=plain.url, search={"depth": "nightly"})
+        afar = {repo: {"url": f"http://127.0.0.1:{closed_port}/{repo}"} for repo in ("pytorch", "xla")}
+        ends = {"good": "2025-01-01", "bad": "2025-01-06"}
+        report = world.run(**ends, repos=afar, prebuilt=plain.url, search={"depth": "nightly"})
     assert (report["status"], report["depth"], report["culprits"]) == ("found", "nightly", [])
     assert (sides(report, "nightly"), report["bad"]["xla"]) == (("2025-01-02", "2025-01-04"), nights[1]["xla"])
     assert not (tmp_path / "cache/v1/mirrors").exists()

@@ -1,17 +1,20 @@
 """Prints the tables of docs/search-benchmark.md."""
 
 import argparse
+import math
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from statistics import geometric_mean
 
-from bisect_xla.search import Rules
+from bisect_xla.search import Capacity, Rules
 
 from . import measures
 from .measures import LAGGING, MACHINES, METHODS, PARTS, PEERS, PRODUCT, ROWS
 from .speed import choosing_seconds
 from .ways import cost as cost_by_ways
+from .workers import cost as cost_with_workers
 from .worlds import Setting
 
 TROUBLES = {
@@ -116,6 +119,31 @@ def trace(options, mapper):
     table(headings, rows(partial(cost_by_ways, True), [setting for setting in ROWS if setting.wheels]))
 
 
+def workers(options, mapper):
+    def totals(capacity, machine):
+        settings = (replace(machine, rate=rate) for rate in (1, 0.5, 0.2))
+        return [
+            sum(mapper(partial(cost_with_workers, capacity, s), measures.seeds(count)), Counter()) for s in settings
+        ]
+
+    def rows(machine, capacities):
+        alone = totals(Capacity(1, 1, 1), machine)
+        for capacity in capacities:
+            seen = totals(capacity, machine) if capacity.jobs > 1 else alone
+            sooner = geometric_mean(one["clock"] / total["clock"] for one, total in zip(alone, seen, strict=True))
+            clocks, whole = (f"{total['clock'] / count:.2f}" for total in seen), sum(seen, Counter())
+            speeds = f"{sooner:.2f}", f"{math.log2(capacity.jobs + 1):.2f}"
+            worked, right = f"{whole['hours'] / count / 3:.1f}", share(whole["right"], 3 * count)
+            yield str(capacity.jobs), *clocks, *speeds, worked, right
+
+    count, sizes = (2, (1, 4)) if options.quick else (150, (1, 2, 4, 8, 16, 32, 64))
+    headings = ["Workers", "Hours, rate 1", "0.5", "0.2", "Times sooner", "log2(N+1)", "Worker hours", "Right"]
+    table(headings, rows(MACHINES[2], [Capacity(n, n, n) for n in sizes]))
+    few = [n for n in sizes if n in (1, 4, 16)]
+    table(headings, rows(replace(MACHINES[2], warm=False), [Capacity(n, n, n) for n in few]))
+    table(headings, rows(MACHINES[2], [Capacity(n, 1, 1, runs_are_apart=True) for n in few[1:]]))
+
+
 def optimum(options, mapper):
     def rows():
         for machine in MACHINES:
@@ -139,7 +167,7 @@ def speed(options, mapper):
 
 
 def main():
-    parts = {part.__name__: part for part in (rates, trouble, time, ways, trace, optimum, speed)}
+    parts = {part.__name__: part for part in (rates, trouble, time, ways, trace, workers, optimum, speed)}
     parser = argparse.ArgumentParser("python -m benchmarks.search", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}. Default: all.")
     parser.add_argument("--quick", action="store_true", help="Few worlds: it shows that the benchmark works, no more.")

@@ -37,11 +37,11 @@ class Team:
         self._tallies, self._turns = {}, {}
         self._most_at_once = Counter()
 
-    def conclude(self):
-        machine, rules = self.machine, Rules()
+    def conclude(self, rules=None, shortcuts=True):
+        machine, rules = self.machine, rules or Rules()
         search = Search(machine.world.timeline, machine, rules)
         known = self._tallies, machine.at_hand, machine.builds, RUN_SECONDS, ASSEMBLY_SECONDS
-        knowledge = Knowledge(*known, shortcuts=True, turns=self._turns)
+        knowledge = Knowledge(*known, shortcuts=shortcuts, turns=self._turns)
         while True:
             decision = confirmed(search.decide(knowledge), knowledge, rules)
             if isinstance(decision, Conclusion) and not self.flight:

@@ -109,7 +109,7 @@ def _notes(plan: Plan) -> Iterator[Row]:
         times = {kind: timing for kind, timing in plan.times.items() if timing.measured == measured}
         if times:
             yield label, ", ".join(f"{duration(t.seconds)} {_work(plan, kind)}" for kind, t in times.items())
-    yield "assumed", "one change, and no further pair that cannot be tested"
+    yield "assumed", "one worker, one change, and no further pair that cannot be tested"
     if plan.budget_left is not None:
         is_short = plan.budget_left < max(plan.always.worst.seconds, plan.flaky.worst.seconds)
         yield "budget", f"{duration(plan.budget_left)} left{', so the answer may be a range' if is_short else ''}"

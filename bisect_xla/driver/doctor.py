@@ -19,7 +19,7 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.text import count, size
 from ..packages import find_python
-from ..storage import Cache, Scratch, default_root
+from ..storage import Cache, Scratch, Store, default_root
 from ..upstream import facts, recipe, tpu
 from .limits import check_supported
 from .outline import outline
@@ -65,6 +65,7 @@ def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
         if config:
             with contextlib.closing(Sources(config, cache, progress)) as sources:
                 checks += (access := list(_access(config, sources)))
+                checks += [_store(config.store)] if config.store else []
                 try:
                     check_supported(config)
                     image = config.runtime.image or outline(config, sources).image(config)
@@ -102,6 +103,8 @@ def _git() -> Check:
 
 
 def _chips(config: Config | None) -> Check:
+    if config and config.cluster:
+        return Check("chips", "ok", "runs are on the cluster, whose nodes this does not check")
     chips, is_needed = tpu.find_chips(), config is not None and config.reproducer.device == "tpu"
     if problem := chips.problem:
         if not (is_needed or chips.types):
@@ -111,6 +114,13 @@ def _chips(config: Config | None) -> Check:
     if busy := holders(chips.nodes):
         return Check("chips", "warning", f"{chips}, in use by process {', '.join(busy)}", "Runs will wait for it.")
     return Check("chips", "ok", f"{chips}, free")
+
+
+def _store(url: str) -> Check:
+    try:
+        return Check("store", "ok", f"{count(len(Store(url).keys()), 'build')} in {Store(url)}")
+    except (UsageError, InfrastructureError) as error:
+        return Check("store", "problem", str(error), "Check `store`, and this machine's credentials for it.")
 
 
 def _room(config: Config | None, cache: Cache) -> Iterator[Check]:

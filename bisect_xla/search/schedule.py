@@ -117,10 +117,11 @@ class _Round:
     def fill(self) -> Orders:
         self._serve_the_planner()
         prospects = self._prospects
-        if prospects is None or prospects.outlook.bits is None:
-            is_ready, tally = _is_ready(self._needs, self._knowledge), self._knowledge.of(self._probe.pair)
-            while is_ready and self._may_run and self._runs < max(_BLIND_REPEATS, tally.runs):
+        if (prospects is None or prospects.outlook.bits is None) and _is_ready(self._needs, self._knowledge):
+            repeats = max(_BLIND_REPEATS, self._knowledge.of(self._probe.pair).runs)
+            while self._may_run and self._runs < repeats:
                 self._start(Task(self._probe.pair))
+            return self._orders  # nothing more is built for a bad end that may not fail
         if prospects is None:
             return self._orders
         for _ in range(4 * (self._capacity.jobs + self._capacity.runs)):  # a build that has to wait takes no worker

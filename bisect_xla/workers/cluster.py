@@ -8,6 +8,7 @@ import math
 import os
 import signal
 import socket
+import sys
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -68,7 +69,11 @@ class RayPool:
         self._config, self._settings, self._progress = config, config.cluster, progress
         self._on_tpu = config.reproducer.device == "tpu"
         progress.working(f"Connecting to Ray at {self._settings.address}")
-        _connect(self._settings.address)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # Ray prints its warnings among our JSON
+            _connect(self._settings.address)
+            stack.callback(ray.shutdown)
+            self._connection = stack.pop_all()
         self._brief = ray.put(brief)
         # Never tried again behind the driver's back: a run that killed its worker may be the evidence.
         self._task = ray.remote(max_retries=0)(carry_out)
@@ -121,7 +126,7 @@ class RayPool:
     def close(self) -> None:
         with contextlib.suppress(RayError, ConnectionError):
             self.cancel(list(self._asked))
-        ray.shutdown()
+        self._connection.close()
 
     def _build_cpus(self, cpus: Mapping[str, float]) -> float:
         """So that `jobs` builds just fill the nodes."""

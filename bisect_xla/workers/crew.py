@@ -171,7 +171,8 @@ class Crew:
         if report.needs_build:
             return self._rebuild(task)
         if report.attempt is None:
-            return Done(task)
+            unseen = InfrastructureError(f"A build for {task.pair.label} has not arrived. {self._advice}")
+            return Done(task, fault=None if task.key in self.at_hand() else unseen)
         log = logs.get(Path(report.attempt.log).name)
         assert log, "a worker forgets its failures, so each attempt has a new log"
         attempt = replace(report.attempt, log=str(log.relative_to(journal.folder)), load=self._load(flight, report))
@@ -201,9 +202,9 @@ class Crew:
         """A run is journalled with whatever it had printed."""
         task = flight.task
         said = f"A worker was lost while {self._describe(task).lower()} ({report.lost})"
-        self._workshop.progress.note(said)
         if task.key or (logs and "-run-" not in logs[-1].name):
             return Done(task, fault=InfrastructureError(f"{said}."))
+        self._workshop.progress.note(said)
         log = logs[-1] if logs else self._workshop.journal.new_log(f"run-{task.pair.label}")
         log.touch()
         attempt = self._bench.logs.attempt(task.pair, "run", Ending(), report.seconds, log)
@@ -221,13 +222,18 @@ class Crew:
         if self._rebuilds.count(pair) > _MOST_REBUILDS:
             self._rebuilds.clear()
             return Done(
-                run, fault=InfrastructureError(f"The builds of {pair.label} do not reach its runs. Check `store`.")
+                run, fault=InfrastructureError(f"The builds of {pair.label} do not reach its runs. {self._advice}")
             )
         self._submit(Task(pair, "xla", [*keys][-1]), PLAIN)
         return Done(run)
 
+    @property
+    def _advice(self) -> str:
+        return "Every node has to see the same `store`." if self.is_remote else "Is something deleting from the cache?"
+
     def _describe(self, task: Task) -> str:
         pair = task.pair
         for repo in (repo for repo in REPOS if repo == task.kind):
-            return f"Building {self._config.repositories[repo].name or repo} {pair.commit(repo)[:8]}"
+            against = f" against {pair.pytorch[:8]}" if repo == "xla" else ""
+            return f"Building {self._config.repositories[repo].name or repo} {pair.commit(repo)[:8]}{against}"
         return f"Installing {pair.wheels}" if task.key else f"Running {pair.label}"
