@@ -57,7 +57,7 @@ def test_an_entry_under_another_name_is_refused(published, tmp_path):
         store.fetch("other", tmp_path / "copy")
 
 
-@pytest.mark.parametrize("name", ["../escaped", "link/escaped"])
+@pytest.mark.parametrize("name", ["../escaped", "link/escaped", "link"])
 def test_nothing_is_written_outside_the_entry(published, tmp_path, name):
     store, file = published
     link, data = tarfile.TarInfo("link"), io.BytesIO()

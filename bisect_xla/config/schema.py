@@ -208,7 +208,7 @@ class Search(Section):
 
 
 class Cluster(Section):
-    address: Annotated[str, Field(pattern=r"^(auto|(ray://)?[\w.:\[\]-]+:\d{1,5})$")]
+    address: str
     build_cpus: Annotated[int | None, Field(ge=1)] = None
     tpus: Annotated[int | None, Field(ge=1)] = None
     patience: Duration = 900
@@ -217,6 +217,15 @@ class Cluster(Section):
     @classmethod
     def _from_text(cls, data: Any) -> Any:
         return {"address": data} if isinstance(data, str) else data
+
+    @field_validator("address")
+    @classmethod
+    def _of_the_head(cls, address: str) -> str:
+        if address != "auto" and not re.fullmatch(r"[\w.:\[\]-]+:\d{1,5}", address):
+            raise ValueError(
+                "write `auto`, or the head's HOST:PORT as for `ray start`. Run the job on one of the nodes"
+            )
+        return address
 
 
 class GitHub(Section):

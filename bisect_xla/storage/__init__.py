@@ -1,5 +1,6 @@
 """The cache that jobs share, and each job's scratch space in it."""
 
+from .archives import pack_tar, unpack_tar
 from .cache import Cache, default_root
 from .files import copy_into, digest, digest_files, is_locked, link_tree, remove_tree, write_whole
 from .scratch import Scratch
@@ -16,6 +17,8 @@ __all__ = [
     "digest_files",
     "is_locked",
     "link_tree",
+    "pack_tar",
     "remove_tree",
+    "unpack_tar",
     "write_whole",
 ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import os
 import posixpath
 import secrets
 import tarfile
@@ -18,6 +17,7 @@ from typing import IO, Any
 
 from ..model.errors import InfrastructureError, UsageError
 from ..model.text import one_line, without_credentials
+from .archives import pack_tar, unpack_tar
 
 FORMAT = "v1"
 _SUFFIX = ".build"
@@ -79,8 +79,7 @@ class Store:
         """Nobody ever sees a part of it."""
         with tempfile.NamedTemporaryFile(dir=folder.parent, suffix=".upload") as file:
             with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as archive:
-                for name in sorted(os.listdir(folder)):
-                    archive.add(folder / name, name)
+                pack_tar(archive, folder)
             file.write(_digest(key, file, file.tell()))
             file.flush()
             with self._reaching("write to") as files:
@@ -150,11 +149,4 @@ def _unpack(key: str, path: Path, folder: Path) -> None:
             raise Damaged("its checksum is wrong")
         file.truncate(length)
     with tarfile.open(path, "r:gz") as archive:
-        archive.extractall(folder, filter=_inside)
-
-
-def _inside(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
-    """A build may hold a symlink to anywhere, but nothing is written through one."""
-    if member.issym():
-        return tarfile.tar_filter(member, folder)
-    return tarfile.data_filter(member, folder)
+        unpack_tar(archive, folder)

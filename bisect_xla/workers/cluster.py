@@ -172,7 +172,7 @@ def _connect(address: str) -> None:
     handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
         if address != "auto":  # Ray itself would go on trying for minutes
-            place = urlsplit(f"//{address.removeprefix('ray://')}")
+            place = urlsplit(f"//{address}")
             socket.create_connection((place.hostname, place.port or 0), timeout=20).close()
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR, ignore_reinit_error=True)
     except (OSError, RuntimeError, ValueError, RayError) as error:

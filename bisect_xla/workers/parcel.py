@@ -10,7 +10,7 @@ from pathlib import Path
 from ..config import Config, Expect, Repositories
 from ..model.errors import UsageError
 from ..model.text import size
-from ..storage import Scratch, copy_into
+from ..storage import Scratch, copy_into, pack_tar, remove_tree, unpack_tar
 
 _MOST_BYTES = 500_000_000
 
@@ -29,14 +29,15 @@ def pack(config: Config, reproducers: Iterable[Path], leave_out: Collection[Path
             )
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w") as archive:
-            archive.add(top, ".")
+            pack_tar(archive, top)
     return packed.getvalue()
 
 
 def unpack(config: Config, files: bytes, top: Path) -> Config:
     """The same job, with its files under `top`. Only the driver judges, so `expect.log` is left out."""
+    remove_tree(top)
     with tarfile.open(fileobj=io.BytesIO(files)) as archive:
-        archive.extractall(top, filter="data")
+        unpack_tar(archive, top)
 
     def moved(paths: list[Path] | None) -> list[Path] | None:
         return paths and [_under(top, path) for path in paths]
