@@ -196,10 +196,12 @@ class Journal:
                 standing[pair.key] = Marking(pair, mark, after)
         return standing
 
+    def spend(self, experiment: str, seconds: float) -> None:
+        """On work that is no attempt: a worker's build, or a task that was cancelled."""
+        self.note(f"spent {experiment}", str(float(self.noted(f"spent {experiment}") or 0) + seconds))
+
     def cost(self, experiment: str) -> float:
-        return float(
-            self._db.execute("SELECT total(cost) FROM attempts WHERE experiment = ?", (experiment,)).fetchone()[0]
-        )
+        return sum(self.costs(experiment), float(self.noted(f"spent {experiment}") or 0))
 
     def costs(self, experiment: str) -> list[float]:
         """Of each of its attempts."""

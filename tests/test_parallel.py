@@ -1,6 +1,7 @@
 """Several workers on one machine, with builds that sleep."""
 
 import json
+import shutil
 import signal
 import subprocess
 from collections import Counter
@@ -8,10 +9,14 @@ from itertools import groupby
 
 import pytest
 
+from bisect_xla.storage import default_root
+
 from .support.causes import steady_and_flaky
 from .support.processes import eventually, is_running
 from .support.wheel_world import CRASH, WheelWorld
 from .support.world import cli, culprits, outcomes
+
+TWO = {"jobs": 2, "explain": False}
 
 
 def noting_builds(world, seconds="0.3"):
@@ -81,6 +86,40 @@ def test_a_difference_that_only_the_load_made_names_nothing(causes):
     report = causes.run(search={"jobs": 2})
     assert (report["status"], report["culprits"]) == ("range", [])
     assert report["reason_code"] == "contradictory" and "Taking turns" in report["reason"]
+
+
+def test_python_files_that_the_build_rewrites_get_builds_of_their_own(causes):
+    build = 'cp -r framework "$BISECT_OUT" && echo "# stamped" >> "$BISECT_OUT/framework/__init__.py"'
+    causes.pytorch.first = causes.pytorch.commit(files={"build.sh": build})
+    causes.pytorch.commit(run="return")
+    culprit = causes.pytorch.commit(run=CRASH)
+    causes.xla.commit()
+    causes.write("repro.py", "import framework\nframework.run()")
+    done = cli(*causes.command("--json", repos={"pytorch": {"python_paths": ["/framework/"]}}, search=TWO)[3:])
+    assert culprits(json.loads(done.stdout)) == [culprit] and "missing" not in done.stderr
+
+
+def test_builds_that_were_pruned_meanwhile_are_made_again(causes):
+    culprit = causes.add("xla", "bug")
+    causes.fails_if("has('bug')")
+    causes.run(search={**TWO, "confidence": 0.9})
+    shutil.rmtree(default_root() / "v1/builds")
+    assert culprits(causes.run(search={**TWO, "confidence": 0.9999})) == [culprit]
+
+
+def test_a_side_that_the_machine_spoils_in_the_end_gives_no_verdict(causes):
+    causes.add("xla", "bug")
+    is_late = f"os.path.getsize('{causes.folder}/counter') > 4"
+    causes.fails_if("has('bug')", before=f"if has('bug') and {is_late}: raise OSError(28, 'No space left on device')")
+    assert causes.run(search=TWO, runtime={"retries": 0})["status"] == "infrastructure"
+
+
+def test_the_budget_counts_builds_and_a_clash_of_runs_is_not_hunted(causes):
+    culprit = history(causes, before=f"import fcntl; lock = open('{causes.folder}/lock', 'w'); fcntl.flock(lock, 6)")
+    short = causes.run(search={**TWO, "budget": "0.1s"})
+    assert (short["reason_code"], short["totals"]["runs"]) == ("budget", 0) and short["totals"]["seconds"] > 0.1
+    report = causes.run(search=TWO)
+    assert (culprits(report), report["failure"]["exception"]) == ([culprit], "ValueError")
 
 
 def test_pairs_that_do_not_build_leave_a_range(causes):

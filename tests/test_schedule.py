@@ -8,7 +8,7 @@ from benchmarks.search import workers
 from benchmarks.search.machine import Machine
 from benchmarks.search.workers import Team
 from benchmarks.search.worlds import Setting, World
-from bisect_xla.search import Capacity
+from bisect_xla.search import Capacity, Rules
 
 CAPACITIES = [Capacity(2, 2, 2), Capacity(5, 2, 2), Capacity(12, 12, 3), Capacity(3, 1, 1, runs_are_apart=True)]
 SETTINGS = [
@@ -41,6 +41,11 @@ def test_a_bad_end_that_passes_costs_one_round_of_builds():
     team = Team(Machine(World(Setting(wheels=False, rate=0), "any"), reuse=True), Capacity(4, 4, 4))
     assert team.conclude().finding == "not_reproduced"
     assert sum(bool(flying.task.key) for flying in team.history) <= 2 * 4
+
+
+def test_one_batch_of_many_workers_does_not_use_up_the_turns():
+    team = Team(Machine(World(Setting(days=1), "any"), reuse=True), Capacity(64, 64, 64))
+    assert team.conclude(Rules(min_rate=1)).finding == "found"
 
 
 def test_more_workers_finish_sooner():

@@ -53,8 +53,11 @@ class Ready:
         return cls(pair, trees, modules, distributions, variant, patches)
 
 
+@dataclass
 class NeedsBuild(Exception):
     """For whoever asked for a pair without allowing a compiler."""
+
+    repo: Repo
 
 
 @dataclass

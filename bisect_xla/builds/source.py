@@ -83,12 +83,10 @@ class SourceBuilds:
             inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
         return inert
 
-    def make(self, pair: Pair, last: str) -> None:
-        """The pair's builds up to that of the repository `last`, for any worker to use."""
-        if last == "pytorch":
-            self._install("pytorch", pair, None, "share")
-        else:
-            self.ready(pair, "share")
+    def make(self, pair: Pair, kind: str) -> str:
+        """One of the pair's two builds, for any worker to use. Its key, which its Python files may have changed."""
+        pytorch = self._install("pytorch", pair, None, "share" if kind == "pytorch" else "look")
+        return (pytorch if kind == "pytorch" else self._install("xla", pair, pytorch, "share")).key
 
     def known_failure(self, pair: Pair) -> NotBuilt | None:
         for repo, key in zip(REPOS, self.needs([pair])[0].values(), strict=True):
@@ -159,7 +157,7 @@ class SourceBuilds:
             if failure := self._failures.hopeless.get(key):
                 raise failure
             if purpose == "look":
-                raise NeedsBuild
+                raise NeedsBuild(repo)
             (entry / _TREE).mkdir()
             try:
                 seconds, patches = self._recipes[repo].build(pair, key, against, entry / _TREE)

@@ -263,9 +263,11 @@ class Config(Section):
 
     _document: Document = PrivateAttr()
     _folder: Path = PrivateAttr()
+    _home: Path = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
         self._document, self._folder = context["document"], context["folder"]
+        self._home = self._folder
 
     @field_validator("expect", mode="before")
     @classmethod
@@ -313,6 +315,11 @@ class Config(Section):
     @property
     def folder(self) -> Path:
         return self._folder
+
+    @property
+    def home(self) -> Path:
+        """The same as `folder`, except on a worker, which has a copy of the files."""
+        return self._home
 
     @property
     def repositories(self) -> dict[Repo, Repository]:

@@ -16,6 +16,11 @@ def caveats(bisection: Bisection, conclusion: Conclusion, failure: Failure | Non
     target = bisection.evidence.target
     if failure and target and not target.takes_any and not (failure.frames or failure.raw_message):
         yield "The failure has no stack or error message, so another that ends the same way can pass for it."
+    loads = [trial.attempt.load for trial in bisection.evidence.trials if trial.outcome != "pass"]
+    if conclusion.finding not in ("found", "budget") and any(
+        load and load.run_jobs > 1 and load.beside for load in loads
+    ):
+        yield "Runs overlapped. If the reproducer cannot run beside itself, start over with `search: {run_jobs: 1}`."
     if conclusion.finding not in ("found", "untestable", "budget"):
         return
     route, tallies = conclusion.route, bisection.evidence.tallies()

@@ -30,14 +30,15 @@ def run_in_parallel(bisection: Bisection, crew: Crew) -> Conclusion:
             orders = schedule(decision, knowledge, crew.flight, crew.capacity, job.builds, avoided=+faults)
         crew.cancel(orders.cancel)
         for task in orders.start:
-            if task.key or not any(other.key and other.pair == task.pair for other in crew.flight):
-                crew.start(task)
+            crew.start(task)
         for done in crew.wait() if crew.flight else ():
             is_spoiled = done.fault is not None
             if done.fault:
                 job.progress.note(str(done.fault))
             if done.attempt:
-                is_spoiled = bisection.record(done.attempt, crew.bill()).outcome == "infrastructure"
+                is_spoiled = bisection.record(done.attempt, done.seconds).outcome == "infrastructure"
+            else:
+                job.journal.spend(job.bench.experiment, done.seconds)
             if is_spoiled:
                 faults[done.task.pair.key] += 1
                 job.builds.forget_failures()

@@ -102,7 +102,7 @@ def _work(job: Job, order: Order) -> Report:
         if task.kind in INSTALLS:
             builds.ready(task.pair)
         elif task.kind:
-            builds.source.make(task.pair, task.kind)
+            return Report(made=builds.source.make(task.pair, task.kind))
         else:
             job.bench.device.check()
             if not (task.pair.wheels or job.bench.has_set_up(task.pair)):
@@ -110,9 +110,9 @@ def _work(job: Job, order: Order) -> Report:
             return Report(attempt=job.bench.attempt(task.pair, order.variation))
     except NotBuilt as failure:
         return Report(attempt=job.bench.not_built(task.pair, failure))
-    except NeedsBuild:
-        return Report(needs_build=True)
-    return Report()
+    except NeedsBuild as lack:
+        return Report(needs_build=lack.repo)
+    return Report(made=task.key)
 
 
 def main() -> None:

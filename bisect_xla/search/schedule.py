@@ -23,6 +23,7 @@ _WORTH_A_BUILD = 0.02  # bits
 _WORTH_A_RUN = 0.004  # bits, or else this share of what the planner's own run tells:
 _OF_THE_PLANNERS = 0.1
 _SETTLED = 0.01  # the doubt about a pair's side below which its build is cancelled
+_ALONE = 2  # the first runs of an end, so that a clash between runs is not learned as the failure
 _BLIND_REPEATS = 4  # of a probe that comes with no measure of what further runs would tell
 
 
@@ -70,7 +71,7 @@ def schedule(
     needs = catalogue.needs([decision.pair])[0]
     if not (decision.in_turn and _is_ready(needs, knowledge)):
         orders = _Round(decision, needs, knowledge, flight, capacity, avoided).fill()
-        if not _is_down_to_two(decision, [*flight, *orders.start], knowledge):
+        if any(t.key for t in (*flight, *orders.start)) or not _is_down_to_two(decision, knowledge, avoided):
             return orders
         if flight:
             return Orders()
@@ -82,13 +83,15 @@ def _is_ready(needs: Needs, knowledge: Knowledge) -> bool:
     return all(key in knowledge.at_hand for key in needs.values())
 
 
-def _is_down_to_two(probe: Probe, tasks: Sequence[Task], knowledge: Knowledge) -> bool:
+def _is_down_to_two(probe: Probe, knowledge: Knowledge, avoided: Collection[str]) -> bool:
     """All that is left to do is to run two neighbours, of which one has passed and the other has failed."""
-    if knowledge.turns is None or not probe.likely or probe.likely[1] - probe.likely[0] != 1 or not probe.outlook:
+    if knowledge.turns is None or not probe.outlook or not probe.likely or probe.likely[1] - probe.likely[0] != 1:
         return False
-    good, bad = (probe.route.pairs[at] for at in probe.likely)
-    are_sides = knowledge.of(good).passes and knowledge.of(bad).failures
-    return bool(are_sides) and probe.pair in (good, bad) and not any(task.key for task in tasks)
+    good, bad = sides = [probe.route.pairs[at] for at in probe.likely]
+    if not (probe.pair in sides and knowledge.of(good).passes and knowledge.of(bad).failures):
+        return False
+    are_ready = all(_is_ready(probe.outlook.route.needs[at], knowledge) for at in probe.likely)
+    return are_ready and not any(side.key in avoided or knowledge.of(side).untestable for side in sides)
 
 
 class _Round:
@@ -118,7 +121,9 @@ class _Round:
         self._serve_the_planner()
         prospects = self._prospects
         if (prospects is None or prospects.outlook.bits is None) and _is_ready(self._needs, self._knowledge):
-            repeats = max(_BLIND_REPEATS, self._knowledge.of(self._probe.pair).runs)
+            tally = self._knowledge.of(self._probe.pair)
+            is_new_end = prospects is not None and tally.runs + tally.others < _ALONE
+            repeats = 1 if is_new_end else max(_BLIND_REPEATS, tally.runs)
             while self._may_run and self._runs < repeats:
                 self._start(Task(self._probe.pair))
             return self._orders  # nothing more is built for a bad end that may not fail

@@ -20,7 +20,10 @@ def confirmed(decision: Probe | Conclusion, knowledge: Knowledge, rules: Rules) 
     if knowledge.spent:
         return replace(decision, finding="budget")
     never_fails = not bad.failures and bad.passes >= rules.passes_to_clear
-    if never_fails or bad.runs >= rules.most_runs or good.untestable or bad.untestable:
+    in_all = [knowledge.of(route.pairs[at]) for at in (decision.good, decision.bad)]
+    # The second limit is for when the host or the load keeps changing, and the turns start again.
+    is_exhausted = min(good.runs, bad.runs) >= rules.most_runs or min(t.runs for t in in_all) >= rules.most_runs_in_all
+    if never_fails or is_exhausted or any(tally.untestable for tally in (good, bad, *in_all)):
         # The passes that cleared other commits are no better, so nothing is ruled out.
         steps, sides = len(route.pairs) - 1, (decision.good, decision.bad)
         everything = dict.fromkeys(range(1, steps + 1), 1 / steps)

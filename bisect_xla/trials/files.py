@@ -107,7 +107,7 @@ class ReproducerFiles:
         # `import plugin` means the build under test, even if its repository lies beside the config under that name.
         imported = re.findall(r"\w+", " ".join(re.findall(r"\b(?:import|from) +([\w., ]+)", _commands(config))))
         repositories = {repo.url for repo in config.repositories.values()}
-        named = [path for path in named if not (path in imported and str(config.folder / path) in repositories)]
+        named = [path for path in named if not (path in imported and str(config.home / path) in repositories)]
         if reproducer.files is None:
             return {path: Path(os.path.normpath(config.folder / path)) for path in named}
         relative = {os.path.relpath(path, config.folder): path for path in reproducer.files}

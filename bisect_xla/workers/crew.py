@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import secrets
 import socket
+import sqlite3
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +17,7 @@ from .. import __version__
 from ..builds import Builds, NotBuilt, Workshop
 from ..config import Config
 from ..history import Mirror
-from ..model.build import INSTALLS
+from ..model.build import INSTALLS, Build
 from ..model.ending import Ending
 from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import REPOS, Pair, Repo
@@ -26,7 +28,7 @@ from . import parcel
 from .messages import Brief, Order, Pool, Report
 from .processes import LocalPool, label_of
 
-_MOST_REBUILDS = 3  # of one pair, whose runs keep finding a build missing
+_MOST_REBUILDS = 4  # for one pair, whose tasks keep finding a build missing
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Done:
     task: Task
     attempt: Attempt | None = None  # for a build, only if it failed
     fault: InfrastructureError | None = None
+    seconds: float = 0  # for the caller to journal
 
 
 @dataclass
@@ -64,10 +67,9 @@ class Crew:
         self._brief = Brief(secrets.token_hex(8), __version__, config, files, frozen, passed, bench.experiment)
         self._flights: dict[object, _Flight] = {}
         self._at_once: list[Done] = []  # which took no worker
-        self._installed: set[str] = set()
+        self._served: set[str] = set()  # keys that no entry has, and that need no more work
         self._rebuilds: list[Pair] = []
         self._host: str | None = None  # of the runs in turn
-        self._unbilled = 0.0
 
     @property
     def capacity(self) -> Capacity:
@@ -78,19 +80,15 @@ class Crew:
         return [*(flight.task for flight in self._flights.values()), *(done.task for done in self._at_once)]
 
     def at_hand(self) -> set[str]:
-        return self._builds.at_hand() | self._installed
-
-    def bill(self) -> float:
-        """The workers' seconds since the last call, with those of what was cancelled."""
-        seconds, self._unbilled = self._unbilled, 0
-        return seconds
+        """A key that is being made again, or for other Python files, is not at hand meanwhile."""
+        return (self._builds.at_hand() | self._served) - {flight.task.key for flight in self._flights.values()}
 
     def start(self, task: Task, variation: Variation = PLAIN) -> None:
         pair = task.pair
         if not pair.wheels and (failure := self._builds.source.known_failure(pair)):
             self._at_once.append(Done(task, self._bench.not_built(pair, failure)))
         elif self.is_remote and task.kind in INSTALLS:  # each node installs wheels for itself, before its first run
-            self._installed.add(str(task.key))
+            self._served.add(str(task.key))
             self._at_once.append(Done(task))
         else:
             self._submit(task, variation)
@@ -98,7 +96,11 @@ class Crew:
     def cancel(self, tasks: Collection[Task]) -> None:
         if tickets := [ticket for ticket, flight in self._flights.items() if flight.task in tasks]:
             self._pool.cancel(tickets)
-            self._unbilled += sum(time.monotonic() - self._flights.pop(ticket).started for ticket in tickets)
+        for flight in [self._flights.pop(ticket) for ticket in tickets]:
+            task, seconds = flight.task, time.monotonic() - flight.started
+            self._workshop.journal.spend(self._bench.experiment, seconds)
+            if task.kind and task.key:
+                self._workshop.journal.record_build(Build(task.kind, task.key, seconds, succeeded=False))
 
     def wait(self) -> list[Done]:
         """For something to end. That may be nothing to tell of."""
@@ -106,8 +108,8 @@ class Crew:
             done, self._at_once = self._at_once, []
             return done
         self._workshop.progress.busy([self._describe(task) for task in self.flight])
-        reports = self._pool.wait(list(self._flights))
-        return [self._land(self._flights.pop(ticket), report) for ticket, report in reports.items()]
+        reports = self._pool.wait(list(self._flights)).items()
+        return [replace(self._land(self._flights.pop(ticket), r), seconds=r.seconds) for ticket, r in reports]
 
     def attempt(self, pair: Pair, variation: Variation = PLAIN, in_turn: bool = False) -> Attempt:
         """Like the bench's. Nothing else may be in flight."""
@@ -118,7 +120,6 @@ class Crew:
                     Task(pair, *need) if (need := next(missing, None)) else Task(pair, in_turn=in_turn), variation
                 )
             for done in self.wait():
-                self.bill()  # the caller keeps the time
                 if done.fault:
                     raise done.fault
                 if done.attempt:
@@ -126,7 +127,8 @@ class Crew:
 
     def close(self) -> None:
         if "_pool" in vars(self):
-            self._pool.close()
+            with contextlib.closing(self._pool), contextlib.suppress(InfrastructureError, sqlite3.OperationalError):
+                self.cancel(self.flight)
 
     @cached_property
     def _pool(self) -> Pool:
@@ -152,7 +154,6 @@ class Crew:
 
     def _land(self, flight: _Flight, report: Report) -> Done:
         task, journal = flight.task, self._workshop.journal
-        self._unbilled += report.seconds
         logs = self._take_logs(report.logs)
         for build in report.builds:
             journal.record_build(build)
@@ -169,10 +170,13 @@ class Crew:
         if not journal.adopt(report.frozen):  # two workers resolved the same requirements, and differently
             return Done(task)
         if report.needs_build:
-            return self._rebuild(task)
+            return self._rebuild(task, report.needs_build)
         if report.attempt is None:
-            unseen = InfrastructureError(f"A build for {task.pair.label} has not arrived. {self._advice}")
-            return Done(task, fault=None if task.key in self.at_hand() else unseen)
+            if report.made not in self._builds.at_hand():
+                return Done(task, fault=InfrastructureError(f"A build of {task.pair.label} is missing. {self._advice}"))
+            self._served |= {str(task.key)} - {str(report.made)}
+            return Done(task)
+        self._rebuilds = [pair for pair in self._rebuilds if pair != task.pair]
         log = logs.get(Path(report.attempt.log).name)
         assert log, "a worker forgets its failures, so each attempt has a new log"
         attempt = replace(report.attempt, log=str(log.relative_to(journal.folder)), load=self._load(flight, report))
@@ -212,20 +216,17 @@ class Crew:
         variant = "hybrid" if task.pair.over else attempt.variant
         return Done(task, replace(attempt, lost=True, variant=variant, load=self._load(flight, report)))
 
-    def _rebuild(self, run: Task) -> Done:
+    def _rebuild(self, task: Task, repo: Repo) -> Done:
         """An entry was damaged or deleted, or the pair's Python files turn out to need a build of their own."""
-        pair = run.pair
-        keys = self._builds.needs([pair])[0].values()
-        if any(task.key in keys for task in self.flight) or not self.at_hand().issuperset(keys):
-            return Done(run)  # whoever hands out the tasks sees that
+        pair, key = task.pair, self._builds.needs([task.pair])[0][repo]
+        if key not in self.at_hand():
+            return Done(task)  # whoever hands out the tasks sees that
         self._rebuilds.append(pair)
         if self._rebuilds.count(pair) > _MOST_REBUILDS:
             self._rebuilds.clear()
-            return Done(
-                run, fault=InfrastructureError(f"The builds of {pair.label} do not reach its runs. {self._advice}")
-            )
-        self._submit(Task(pair, "xla", [*keys][-1]), PLAIN)
-        return Done(run)
+            return Done(task, fault=InfrastructureError(f"A build of {pair.label} stays missing. {self._advice}"))
+        self._submit(Task(pair, repo, key), PLAIN)
+        return Done(task)
 
     @property
     def _advice(self) -> str:

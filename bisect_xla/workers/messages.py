@@ -42,7 +42,8 @@ class Report:
     host: str = ""
     seconds: float = 0
     attempt: Attempt | None = None  # for a build, only if it failed
-    needs_build: bool = False  # a run found one missing
+    made: str | None = None  # the key of a build that succeeded
+    needs_build: Repo | None = None  # the task found that one missing
     error: Exception | None = None
     lost: str | None = None  # how its worker died
     builds: Sequence[Build] = ()
