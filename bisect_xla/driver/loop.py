@@ -84,7 +84,8 @@ class Bisection:
         outside_builds = job.journal.cost(job.bench.experiment) - sum(build.seconds for build in builds)
         seconds = evidence.run_seconds(), evidence.assembly_seconds(outside_builds)
         ways_round, shortcuts = not job.config.expect.any, job.config.search.shortcuts and evidence.is_distinctive
-        hybrids = {trial.pair.key for trial in evidence.trials if trial.attempt.variant == "hybrid"}
+        tested = (trial for trial in evidence.trials if trial.outcome != "infrastructure")
+        hybrids = {trial.pair.key for trial in tested if trial.attempt.variant == "hybrid"}
         at_hand = job.crew.at_hand() if job.crew else job.builds.at_hand()
         turns = None if job.finer else evidence.turns()  # releases only say where to go on
         return Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids, turns)
