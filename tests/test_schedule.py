@@ -41,6 +41,8 @@ def test_a_bad_end_that_passes_costs_one_round_of_builds():
     team = Team(Machine(World(Setting(wheels=False, rate=0), "any"), reuse=True), Capacity(4, 4, 4))
     assert team.conclude().finding == "not_reproduced"
     assert sum(bool(flying.task.key) for flying in team.history) <= 2 * 4
+    first, second, third, fourth = [flying for flying in team.history if not flying.task.key][:4]
+    assert first.end <= second.start < second.end <= third.start == fourth.start, "its first two runs are alone"
 
 
 def test_one_batch_of_many_workers_does_not_use_up_the_turns():

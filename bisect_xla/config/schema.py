@@ -45,7 +45,7 @@ class Section(BaseModel):
             return data
         for key in data:
             if key not in cls.model_fields and not key.startswith("x-"):  # x-keys are a home for YAML anchors
-                close = difflib.get_close_matches(key.lower(), cls.model_fields, n=1)
+                close = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0.65)
                 fix = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(cls.model_fields)}."
                 raise PydanticCustomError("unknown_key", "unknown key. {fix}", {"key": key, "fix": fix})
         return {key: value for key, value in data.items() if value is not None}
