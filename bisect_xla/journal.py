@@ -23,13 +23,14 @@ from .model.failure import Failure, Reading
 from .model.pair import Pair
 from .model.trial import Attempt, Load, Mark, Marking, Variation
 from .redaction import Redactor
-from .storage import is_locked
+from .storage import flush, is_locked
 
 FORMAT = 1
 _FILE = "journal.sqlite"
 _LOCK = ".lock"
 _EXPERIMENT = ".experiment"  # that of whoever holds the lock
-_RECORD = ("logs", "report.json", "report.md", "report.html", "patches", "next", _FILE)  # what --fresh puts aside
+# What --fresh puts aside. The journal goes first, so that a kill half-way leaves none that has lost its logs.
+_RECORD = (_FILE, f"{_FILE}-journal", "logs", "report.json", "report.md", "report.html", "patches", "next")
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -90,7 +91,7 @@ class Journal:
             raise
         # Only the lock's holder may count on from the last log. Anyone else could take the same number.
         self._log_prefix = "" if access == "exclusive" else f"aside-{os.getpid()}-"
-        self._logs = max(self._numbered_logs(), default=0) if access == "exclusive" else 0
+        self._logs = self._last_log_number() if access == "exclusive" else 0
         self._unredacted = self._logs_since_the_last_attempt() if access == "exclusive" else []  # of a killed job
 
     @property
@@ -166,6 +167,7 @@ class Journal:
 
     def record(self, experiment: str, attempt: Attempt, cost: float) -> None:
         """`experiment` names all that the result depends on. `cost` is in seconds, and includes any build."""
+        flush(self.folder / attempt.log)  # it is judged again later, and an empty one could read as a pass
         row = (time.time(), experiment, cost, json.dumps(asdict(attempt)))
         self._db.execute("INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?)", row)
 
@@ -226,6 +228,8 @@ class Journal:
                 db.executescript(_SCHEMA)
         except sqlite3.DatabaseError as error:
             db.close()
+            if re.search("disk is full|disk I/O error", str(error)):
+                raise
             raise UsageError(f"Cannot open {path}: {error}. --fresh puts it aside and starts over.") from None
         if version > FORMAT:
             db.close()
@@ -234,6 +238,12 @@ class Journal:
 
     def _numbered_logs(self) -> dict[int, Path]:
         return {int(number[0]): log for log in self.folder.glob("logs/*") if (number := re.match(r"\d+", log.name))}
+
+    def _last_log_number(self) -> int:
+        """Logs may have been deleted to make room. A new one of the same name would be judged in an old one's place."""
+        names = (Path(json.loads(row[0])["log"]).name for row in self._db.execute("SELECT attempt FROM attempts"))
+        recorded = (int(number[0]) for name in names if (number := re.match(r"\d+", name)))
+        return max([*self._numbered_logs(), *recorded], default=0)
 
     def _logs_since_the_last_attempt(self) -> list[Path]:
         row = self._db.execute("SELECT attempt FROM attempts ORDER BY id DESC").fetchone()
@@ -248,7 +258,7 @@ class Journal:
         while (earlier := self.folder / "earlier" / str(number)).exists():
             number += 1
         earlier.mkdir(parents=True)
-        for name in (*_RECORD, f"{_FILE}-journal"):
+        for name in _RECORD:
             if (self.folder / name).exists():
                 (self.folder / name).rename(earlier / name)
 

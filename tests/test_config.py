@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from bisect_xla.config import End, load_config
-from bisect_xla.config.values import parse_duration, parse_moment
+from bisect_xla.config.dates import parse_moment
+from bisect_xla.config.values import parse_duration
 from bisect_xla.model.errors import UsageError
 
 MINIMAL = "good: 2.4.0\nbad: 2.9.0\nreproducer:\n  command: python repro.py\n"

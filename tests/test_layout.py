@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from bisect_xla.config import load_config
-from bisect_xla.config.schema import Section
+from bisect_xla.config.sections import Section
 from bisect_xla.driver.limits import check_supported
 
 from .support.world import schema

@@ -7,6 +7,7 @@ import math
 import os
 import shutil
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,7 @@ from ..model.build import Build
 from ..model.pair import Pair, Repo
 from ..model.text import duration
 from ..packages import Python, make_venv, unpack_wheel
-from ..storage import copy_into, digest, digest_files, remove_tree
+from ..storage import Unsafe, copy_into, digest, digest_files, remove_tree
 from ..upstream import recipe as upstream
 from .base import NotBuilt, Workshop
 from .patches import Patches
@@ -187,7 +188,9 @@ def _unpack_output(tree: Path) -> str | None:
     for wheel in sorted([*tree.glob("*.whl"), *tree.glob("dist/*.whl")]):
         try:
             unpack_wheel(wheel, tree)
-        except zipfile.BadZipFile:
-            return f"{wheel.name} is not a zip file"
+        except (zipfile.BadZipFile, zlib.error, EOFError):
+            return f"{wheel.name} is not a whole zip file"
+        except Unsafe as refusal:
+            return f"{wheel.name} {refusal}"
         wheel.unlink()
     return None

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..engines import Bind, Command, Engine, Finished, prepend
+from ..model.errors import InfrastructureError
 from ..storage import Cache
 from .library import NoNativeCapture, handler_library
 from .render import render_stacks
@@ -45,6 +46,8 @@ class Capture:
             env = {**self._engine.base_env, "LD_LIBRARY_PATH": str(self._library.parent)}
             script = f"LD_PRELOAD={self._library.name} exec sh -c 'kill -SEGV $$'"
             finished = self.run(Command(script, Path("/"), env, folder / "log", timeout=60))
+        if finished.ending.disk_was_full:
+            raise InfrastructureError("The disk of the cache, or that of temporary files, is full. Make room.")
         if not any(dump["frames"] for dump in finished.stacks):
             raise NoNativeCapture(f"the crash handler needs glibc and libgcc_s, in the {self._engine.name} engine")
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import platform
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
+from ..engines import owned, require_room
 from ..storage import Cache, digest
 
 _SOURCE = Path(__file__).with_name("handler.c")
@@ -32,7 +34,8 @@ def _compile(folder: Path) -> None:
     if compiler is None:
         raise NoNativeCapture("this machine has no C compiler to build the crash handler with")
     command = [compiler, *_FLAGS, str(_SOURCE), "-o", str(folder / _NAME), *_LIBRARIES]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    done = subprocess.run(owned(*command), capture_output=True, text=True, errors="replace")
     if done.returncode:
+        require_room(folder, Path(tempfile.gettempdir()))  # or this job's stacks would differ from its next session's
         errors = [line for line in done.stderr.splitlines() if "error" in line] or [f"exit {done.returncode}"]
         raise NoNativeCapture(f"{compiler} could not build the crash handler ({errors[0]})")

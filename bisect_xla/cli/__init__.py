@@ -1,5 +1,5 @@
 """Arguments and the terminal. The logic is elsewhere."""
 
-from .app import main
+from .start import main
 
 __all__ = ["main"]

@@ -1,12 +1,7 @@
-"""The commands. Each imports what it needs when it is called, which keeps `--help` quick."""
+"""The commands that bisect. Each imports what it needs when it is called, which keeps `--help` quick."""
 
 from __future__ import annotations
 
-import contextlib
-import gc
-import io
-import math
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -15,10 +10,8 @@ import typer
 
 from .. import __version__
 from ..model.checks import QUESTIONS
-from ..model.errors import UsageError
-from ..model.trial import Mark
+from . import steering, utilities
 from .frame import (
-    EXIT_CODES,
     AsJson,
     Bad,
     ConfigPath,
@@ -26,20 +19,17 @@ from .frame import (
     Good,
     Issue,
     Out,
-    ask,
-    parse_ends,
     parse_option,
     print_json,
     reporting_errors,
-    watched_request,
 )
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-_PAIR_HELP = "good, bad, a release or nightly, two commits as PYTORCH+XLA, or one commit: a hash, a tag or xla:REF."
-_MARKS: dict[str, Mark] = {"good": "good", "bad": "bad", "skipped": "skipped", "skip": "skipped"}
-
-PairName = Annotated[str, typer.Argument(metavar="PAIR", help=_PAIR_HELP)]
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -66,7 +56,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace CONFIG if it exists.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a commented config, from a log or an issue if you have one. Runs nothing."""
+    """Write a config, from a log or an issue if you have one. Runs nothing."""
     from .init import print_written, write_config
 
     with reporting_errors(as_json):
@@ -87,10 +77,10 @@ def run(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Bisect. Run it again to continue where it stopped."""
-    from .bisecting import Posting, bisect
-
+    """Bisect, or continue where it stopped."""
     with reporting_errors(as_json):
+        from .bisecting import Posting, bisect
+
         raise typer.Exit(bisect(config, out, fresh, as_json, Posting(post or dry_run, issue, dry_run)))
 
 
@@ -101,10 +91,10 @@ def explain(
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test the answer: which repository, a revert, which variables, a pin, TPU only."""
-    from . import bisecting
-
+    """Test the answer by experiment. It asks: which repository, a revert, which variables, a pin, TPU only."""
     with reporting_errors(as_json):
+        from . import bisecting
+
         raise typer.Exit(bisecting.explain(config, out, only or [], as_json))
 
 
@@ -134,11 +124,11 @@ def watch(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Test the newest pair, bisect a new failure, and keep one issue for each."""
-    from ..config.values import parse_duration
-    from . import watching
-
+    """Test the newest pair, and bisect a new failure. It keeps one issue for each."""
     with reporting_errors(as_json):
+        from ..config.values import parse_duration
+        from . import watching
+
         period = parse_option("--every", parse_duration, every)
         limit = parse_option("--time-limit", parse_duration, time_limit) if time_limit else None
         raise typer.Exit(
@@ -147,198 +137,20 @@ def watch(
 
 
 @app.command()
-def plan(config: ConfigPath, out: Out = None, as_json: AsJson = False) -> None:
-    """Show the pairs, and predict the builds and the time. Builds nothing."""
-    from ..driver import plan_job
-    from .plan import print_plan
-
-    ask(config, out, as_json, plan_job, print_plan)
-
-
-@app.command()
-def status(config: ConfigPath, out: Out = None, as_json: AsJson = False) -> None:
-    """Show where the job stands, even while it runs."""
-    from ..driver import job_status
-    from ..watch import or_latest_job
-    from .pairs import print_status
-
-    ask(config, out, as_json, lambda request: job_status(or_latest_job(request)), print_status)
-
-
-@app.command()
-def mark(
-    config: ConfigPath,
-    pair: Annotated[str | None, typer.Argument(metavar="[PAIR]", help=_PAIR_HELP)] = None,
-    word: Annotated[str | None, typer.Argument(metavar="[MARK]", help="good, bad or skipped.")] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Take back PAIR's mark, or else the latest.")] = False,
-    out: Out = None,
-    as_json: AsJson = False,
-) -> None:
-    """Call a pair good, bad or skipped, even while the job runs."""
-    from ..driver import mark_pair, undo_mark
-    from .pairs import print_marked
-
-    if undo and word is None:
-        ask(config, out, as_json, lambda request: undo_mark(request, pair), print_marked)
-    elif not undo and pair is not None and (given := _MARKS.get((word or "").lower())):
-        ask(config, out, as_json, lambda request: mark_pair(request, pair, given), print_marked)
-    else:
-        with reporting_errors(as_json):
-            raise UsageError("Write `mark CONFIG PAIR good|bad|skipped`, or `mark CONFIG [PAIR] --undo`.")
-
-
-@app.command("try")
-def try_(
-    config: ConfigPath,
-    pair: PairName,
-    times: Annotated[int, typer.Option("-n", "--times", min=1, metavar="N", help="How often to run it.")] = 1,
-    good: Good = None,
-    bad: Bad = None,
-    out: Out = None,
-    as_json: AsJson = False,
-) -> None:
-    """Run the reproducer on one pair. The search will use the results."""
-    from ..driver import try_pair
-    from .pairs import print_tried
-
-    tried = ask(
-        config,
-        out,
-        as_json,
-        lambda request: try_pair(request.between(**parse_ends(good, bad)), pair, times),
-        print_tried,
-    )
-    raise typer.Exit(EXIT_CODES[tried.status])
-
-
-@app.command()
-def shell(
-    config: ConfigPath,
-    pair: PairName,
-    command: Annotated[str | None, typer.Option("-c", "--command", metavar="COMMAND", help="Run only this.")] = None,
-    out: Out = None,
-) -> None:
-    """Open a shell where the reproducer would run on a pair."""
-    from ..driver import open_shell
-
-    with reporting_errors(as_json=False), contextlib.ExitStack() as watching:
-        request = watching.enter_context(watched_request(config, out))
-        exit_code = open_shell(request, pair, command, on_ready=watching.close)
-    raise typer.Exit(exit_code)
-
-
-@app.command()
-def scan(
-    config: ConfigPath,
-    runs: Annotated[int, typer.Option(min=1, metavar="N", help="For each pair. Earlier ones count.")] = 3,
-    every: Annotated[int, typer.Option(min=1, metavar="K", help="Test only every Kth pair, and both ends.")] = 1,
-    out: Out = None,
-    as_json: AsJson = False,
-) -> None:
-    """Test every pair, for a failure that comes and goes."""
-    from ..driver import scan_job
-    from .pairs import print_scan
-
-    scanned = ask(config, out, as_json, lambda request: scan_job(request, runs, every), print_scan)
-    raise typer.Exit(EXIT_CODES[scanned.status])
-
-
-@app.command()
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path("bisect-xla-demo"),
     image: Annotated[str | None, typer.Option(help="Run in Docker, in this image. It needs Python and c++.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write two small repositories with a planted segfault, and bisect them."""
-    from ..demo import write_demo
-    from .bisecting import Posting, bisect
-
+    """Bisect a planted segfault in two small repositories."""
     with reporting_errors(as_json):
+        from ..demo import write_demo
+        from .bisecting import Posting, bisect
+
         config, planted = write_demo(folder, image)
         print(f"Wrote {config}. The segfault is planted in tinyxla {planted[:10]}.", file=sys.stderr)
         raise typer.Exit(bisect(config, None, fresh=True, as_json=as_json, posting=Posting()))
 
 
-@app.command()
-def classify(
-    log: Annotated[str, typer.Argument(help="A log file, or - for standard input.")],
-    exit_code: Annotated[int | None, typer.Option(help="How the command that wrote LOG exited.")] = None,
-    against: Annotated[str | None, typer.Option(metavar="LOG", help="Say whether this shows the same failure.")] = None,
-    config: Annotated[Path | None, typer.Option(help="Also apply the `patterns` of this config.")] = None,
-    symbols: Annotated[
-        bool,
-        typer.Option("--symbols", help="Name module(+0x…) frames from this machine's files. Only for its own logs."),
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Say what went wrong in a log."""
-    from .classify import classify_logs
-
-    with reporting_errors(as_json):
-        classify_logs(log, exit_code, against, config, symbols, as_json)
-
-
-@app.command()
-def doctor(
-    config: Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="Check what this job needs.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Check the engine, image, chips, disk, Python and access, and say how to mend each."""
-    from ..config import load_config
-    from ..driver import diagnose
-    from .machine import print_diagnosis
-    from .progress import show_progress
-
-    with reporting_errors(as_json), show_progress() as progress:
-        diagnosis = diagnose(load_config(config) if config else None, progress)
-    if as_json:
-        print_json(diagnosis.to_json())
-    else:
-        print_diagnosis(diagnosis, has_config=config is not None)
-    raise typer.Exit(0 if diagnosis.is_healthy else EXIT_CODES["infrastructure"])
-
-
-@app.command()
-def cache(
-    action: Annotated[
-        str, typer.Argument(metavar="[list|prune]", help="prune drops what was used longest ago.")
-    ] = "list",
-    max_size: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Such as 50GB. Default: the cache's limit.")
-    ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what prune would do.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """List the cache, or prune it to a size. What a running job uses is spared."""
-    from ..storage import Cache, default_root
-    from ..storage.pruning import parse_size, prune, size_limit
-    from .machine import inventory_json, print_inventory
-
-    with reporting_errors(as_json):
-        if action not in ("list", "prune") or (action == "list" and (max_size or dry_run)):
-            raise UsageError("Write `cache`, or `cache prune [--max-size SIZE] [--dry-run]`.")
-        limit = size_limit() if max_size is None else parse_size(max_size, "--max-size")
-        inventory = prune(Cache(default_root()), limit if action == "prune" else math.inf, dry_run)
-    if as_json:
-        print_json(inventory_json(inventory, str(default_root()), limit))
-    else:
-        print_inventory(inventory, str(default_root()), limit, dry_run)
-
-
-@app.command()
-def schema(name: Annotated[str, typer.Argument(metavar="config|report", help="Which one.")]) -> None:
-    """Print the JSON Schema of the config, for editors, or that of report.json."""
-    with reporting_errors(as_json=False):
-        if name not in ("config", "report"):
-            raise UsageError("Write `schema config`, or `schema report`.")
-    print((Path(__file__).parents[1] / "schemas" / f"{name}.json").read_text(encoding="utf-8"), end="")
-
-
-def main() -> None:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # the search's matrices are small, and threads take time to start
-    gc.set_threshold(100_000)  # imports and long timelines make many objects, and hardly any garbage
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # commit subjects and logs may not fit the locale
-    app(prog_name="bisect-xla")
+app.add_typer(steering.app)
+app.add_typer(utilities.app)

@@ -8,11 +8,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import reports
-from ..driver import Poster, Request, issue_to_post_on, remake_reports, run_job
-from ..explain import Explained, explain_job, has_questions
+from .. import api, reports
+from ..driver import Poster, Request, issue_to_post_on, remake_reports
 from ..github import IssueAddress, Posted, write_step_summary
-from ..model.checks import QUESTIONS
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.result import Result
@@ -21,6 +19,7 @@ from ..watch import or_latest_job
 from .frame import EXIT_CODES, print_json, watched_request
 from .layout import Page
 from .progress import show_progress
+from .start import STOPPED
 from .summary import print_checks, print_summary
 
 _CUT_SHORT = ("infrastructure", "interrupted")
@@ -42,14 +41,17 @@ def bisect(path: Path, out: Path | None, fresh: bool, as_json: bool, posting: Po
             poster(request.progress, posting.is_dry_run, as_json).warn_of_no_token()
         elif posting.is_dry_run:
             raise _no_issue()
-        result = run_job(request.config, out, fresh=fresh, progress=request.progress)
-        explained = Explained(result)
-        if request.config.search.explain and has_questions(request.config, result):
-            explained = _go_on_to_the_checks(request, result, None if posting.is_dry_run else issue)
-    result = explained.result
+
+        def post_early(answer: Result) -> None:
+            """An edit notifies nobody, so a short job is posted once, whole."""
+            if issue and not posting.is_dry_run and answer.totals.seconds > _SHORT_JOB_SECONDS:
+                with contextlib.suppress(UsageError, InfrastructureError):  # the post after the checks will say why
+                    Poster(request.progress).post_report(request, answer, issue)
+
+        result = api.run(request.config, out, fresh=fresh, progress=request.progress, before_checks=post_early)
     _show(request, result, as_json)
-    if explained.was_stopped:
-        return EXIT_CODES["interrupted"]
+    if result.checks_were_stopped:
+        return _stopped()
     if issue and result.status not in _CUT_SHORT:
         try:
             _post(request, result, issue, posting, as_json)
@@ -61,41 +63,18 @@ def bisect(path: Path, out: Path | None, fresh: bool, as_json: bool, posting: Po
     return EXIT_CODES[result.status]
 
 
-def _go_on_to_the_checks(request: Request, result: Result, issue: IssueAddress | None) -> Explained:
-    """They may take hours, so the answer goes out first."""
-    progress = request.progress
-    try:
-        progress.note(f"{result.reason} The reports are written, and the checks will add to them")
-        if issue and _may_take_long(result):
-            with contextlib.suppress(UsageError, InfrastructureError):  # the post after the checks will say why
-                Poster(progress).post_report(request, result, issue)
-        return explain_job(request)
-    except KeyboardInterrupt:
-        return Explained(result, was_stopped=True)
-    except (UsageError, InfrastructureError) as error:
-        progress.note(f"The checks could not be made: {request.config.redactor().text(str(error))}")
-        return Explained(result)
-
-
-def _may_take_long(result: Result) -> bool:
-    """An edit notifies nobody, so a short job is posted once, whole."""
-    return result.totals.seconds > _SHORT_JOB_SECONDS
-
-
 def explain(path: Path, out: Path | None, only: list[str], as_json: bool) -> int:
     words = {word.strip().lower().replace("-", "_") for given in only for word in given.split(",")}
-    if unknown := sorted(words - set(QUESTIONS)):
-        raise UsageError(f"--only: `{unknown[0]}` is no check. The checks are {', '.join(QUESTIONS)}.")
     with watched_request(path, out) as request:
         request = or_latest_job(request)
-        explained = explain_job(request, [name for name in QUESTIONS if name in words])
-    _show(request, explained.result, as_json)
-    if explained.was_stopped:
-        return EXIT_CODES["interrupted"]
-    if not explained.result.checks:
-        why = "no check applies" if explained.is_reproduced else "no true pair has shown the failure"
+        result = api.explain(request.config, request.out, only=words, progress=request.progress)
+    _show(request, result, as_json)
+    if result.checks_were_stopped:
+        return _stopped()
+    if not result.checks:
+        why = "no check applies" if result.is_reproduced else "no true pair has shown the failure"
         print(f"Nothing to explain: {why}.", file=sys.stderr)
-    return 0 if explained.is_reproduced else EXIT_CODES["not_reproduced"]
+    return 0 if result.is_reproduced else EXIT_CODES["not_reproduced"]
 
 
 def report(path: Path, out: Path | None, as_json: bool, posting: Posting) -> None:
@@ -146,6 +125,11 @@ def _post(request: Request, result: Result, issue: IssueAddress, posting: Postin
         posted = poster(progress, posting.is_dry_run, as_json).post_report(request, result, issue)
     if posted.action != "printed":
         Page(stderr=as_json).rows([("posted", describe_post(posted))])
+
+
+def _stopped() -> int:
+    print(STOPPED, file=sys.stderr)
+    return EXIT_CODES["interrupted"]
 
 
 def _no_issue() -> UsageError:

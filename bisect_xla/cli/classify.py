@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
-from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
-from ..crashes import compare, read_log
-from ..model.ending import Ending
+from .. import api
 from ..model.errors import UsageError
 from ..model.failure import Failure, Match, Reading
 from ..model.text import one_line
@@ -20,10 +18,10 @@ def classify_logs(
 ) -> None:
     if log == against == "-":
         raise UsageError("Only one of the two logs can be standard input. Save the other to a file.")
-    patterns = _patterns(config) if config else {}
-    reading = _read(log, None if exit_code is None else Ending.from_status(exit_code), patterns, symbols)
-    other = _read(against, None, patterns, symbols).failure if against else None
-    match = compare(reading.failure, other) if other else None
+    patterns = api.load_config(config).patterns.model_dump() if config else {}
+    reading = api.classify(_source(log), exit_code, patterns=patterns, symbols=symbols)
+    other = api.classify(_source(against), patterns=patterns, symbols=symbols).failure if against else None
+    match = api.compare(reading.failure, other) if other else None
     if as_json:
         extra = {"others": [failure.to_json() for failure in reading.others], "no_tests_ran": reading.no_tests_ran}
         print_json({**reading.failure.to_json(), **extra, **({"match": vars(match)} if match else {})})
@@ -31,26 +29,8 @@ def classify_logs(
         print(_describe(reading, other, match))
 
 
-def _patterns(config: Path) -> Mapping[str, Sequence[str]]:
-    from ..config import load_config
-
-    return load_config(config).patterns.model_dump()
-
-
-def _symbol_at(module: str, offset: int) -> str | None:
-    from ..engines.guest.elf import names_at_addresses
-
-    # One byte back, since a return address may lie past the end of its function.
-    names = names_at_addresses(module, {offset - 1, offset}) if Path(module).is_file() else {}
-    return names.get(offset - 1) or names.get(offset)
-
-
-def _read(name: str, ending: Ending | None, patterns: Mapping[str, Sequence[str]], symbols: bool) -> Reading:
-    try:
-        with contextlib.nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as stream:
-            return read_log(stream, ending, patterns=patterns, resolve=_symbol_at if symbols else None)
-    except OSError as error:
-        raise UsageError(f"Cannot read the log {name}: {error.strerror or error}. Check the path.") from None
+def _source(name: str) -> str | BinaryIO:
+    return sys.stdin.buffer if name == "-" else name
 
 
 def _describe(reading: Reading, other: Failure | None, match: Match | None) -> str:

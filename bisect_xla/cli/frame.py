@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn, Protocol, TypeVar
 import typer
 
 from ..model.errors import InfrastructureError, UsageError
+from .start import STOPPED
 
 if TYPE_CHECKING:
     from ..config import End
@@ -82,7 +82,7 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
     except InfrastructureError as error:
         leave(str(error), "infrastructure")
     except KeyboardInterrupt:
-        leave("It was stopped.", "interrupted")
+        leave(STOPPED, "interrupted")
 
 
 def parse_ends(good: str | None, bad: str | None) -> dict[str, End]:
@@ -99,21 +99,14 @@ def parse_option(name: str, parse: Callable[[str], _Value], text: str) -> _Value
         raise UsageError(f"{name}: {error}.") from None
 
 
-def stop_as_on_ctrl_c() -> None:
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(stop) is not signal.SIG_IGN:  # as nohup leaves it
-            signal.signal(stop, signal.default_int_handler)
-
-
 @contextlib.contextmanager
 def watched_request(path: Path, out: Path | None) -> Iterator[Request]:
     """Its progress is shown until the block ends."""
-    from ..config import load_config
+    from ..api import load_config
     from ..driver import Request
     from .progress import show_progress
 
     config = load_config(path)
-    stop_as_on_ctrl_c()
     with show_progress() as progress:
         yield Request(config, out, progress)
 

@@ -74,10 +74,8 @@ def _facts(plan: Plan) -> Iterator[Row]:
         yield "commits", f"{commits}; {inert:,} cannot change what is installed" if inert else commits
         reasons = Counter(planned.why for planned in plan.pairs)
         yield from (("paired", f"{number:,} by {why}") for why, number in reasons.most_common())
-        total, shared = (
-            len(plan.pairs),
-            f"; {plan.shared:,} more share the builds of the pair before" * bool(plan.shared),
-        )
+        total = len(plan.pairs)
+        shared = f"; {plan.shared:,} more share the builds of the pair before" if plan.shared else ""
         yield "no compile", f"{plan.no_compile:,} of {count(total, 'pair')} ({plan.no_compile / total:.0%}){shared}"
     for kind, stock in sorted(plan.builds.items(), key=lambda item: item[0] not in INSTALLS):
         serve = f"{count(stock.distinct, 'build')} of {_name(plan, kind)} would serve every pair"

@@ -18,7 +18,7 @@ from ..model.text import one_line
 from ..reports import inert
 from ..watch import Tick, has_unfinished_work, tick
 from .bisecting import describe_post, poster
-from .frame import EXIT_CODES, print_json, stop_as_on_ctrl_c
+from .frame import EXIT_CODES, print_json
 from .layout import Page
 from .progress import show_progress
 from .summary import print_summary
@@ -39,7 +39,6 @@ class Schedule:
 
 def watch(paths: Sequence[Path], out: Path | None, schedule: Schedule, is_dry_run: bool, as_json: bool) -> int:
     folders = _folders(paths, out)
-    stop_as_on_ctrl_c()
     while True:
         started = time.monotonic()
         ticks = _tick_all(folders, schedule.time_limit, is_dry_run, as_json)

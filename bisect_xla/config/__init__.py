@@ -1,9 +1,10 @@
 """YAML in, validated settings out."""
 
+from .ends import End
 from .load import load_config
-from .schema import (
+from .schema import Config
+from .sections import (
     Cluster,
-    Config,
     Expect,
     GitHub,
     Mount,
@@ -15,7 +16,6 @@ from .schema import (
     Search,
     Source,
 )
-from .values import End
 
 __all__ = [
     "Cluster",

@@ -6,7 +6,8 @@ as it was typed, and the schema decides what it means.
 
 from __future__ import annotations
 
-import codecs
+import contextlib
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,35 +15,46 @@ import yaml
 
 from ..model.errors import UsageError
 from ..redaction import REDACTED, is_secret_name
+from .text import TAB_WIDTHS, read_text, without_tabs
 
-MAX_BYTES = 1 << 20
-MAX_VALUES = 50_000  # after aliases are expanded
+# After aliases are expanded:
+MOST_VALUES = 50_000
+MOST_CHARACTERS = 4 << 20
 
 _HINTS = {
-    "'\\t'": "Indent with spaces, not tabs.",
+    "'\\t'": "Indent with spaces alone, and quote a value that holds a tab.",
     "'`'": "Remove the Markdown fence, or quote the value.",
     "": "Check the indentation, and quote values that hold `: ` or `#`.",
 }
+_CURLY_QUOTED = re.compile(r"[\u201c\u2018]([^\u201c\u201d\u2018\u2019]*)[\u201d\u2019]")
+_ISSUE_NUMBER = re.compile(r" *(#\d+)(?!\S)")
 
 KeyPath = tuple[str | int, ...]
+
+
+def usual_spelling(key: str) -> str:
+    return re.sub("[- ]", "_", key.lower())
 
 
 class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.text = read_text(path)
         self._lines: dict[KeyPath, int] = {}
-        self._values = 0
+        self._values = self._characters = 0
         self._secrets: set[tuple[int, int]] = set()  # where their values start and end
         try:
-            self.text = self._text().replace("\xa0", " ")  # web pages indent with these
-            root = yaml.compose(self.text, yaml.SafeLoader)
+            root = self._compose()
             self.data = self._plain(root, ()) if root else None
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             hint = next(hint for character, hint in _HINTS.items() if character in (error.problem or ""))
             raise UsageError(f"{path}:{mark.line + 1 if mark else 1}: not YAML: {error.problem}. {hint}") from None
-        except yaml.YAMLError:
-            raise UsageError(f"{path}: this is not a text file. Pass a YAML config.") from None
+        except yaml.reader.ReaderError as error:
+            line = self.text.count("\n", 0, error.position) + 1
+            raise UsageError(
+                f"{path}:{line}: this is not text. Remove the control character, or pass a config."
+            ) from None
         except RecursionError:
             raise UsageError(f"{path}: an alias refers to itself, or the nesting is too deep.") from None
 
@@ -56,36 +68,61 @@ class Document:
 
     def locate(self, key: KeyPath) -> str:
         """`file:line` of the key, or of the nearest enclosing key that the file has."""
-        while key and key not in self._lines:
+        lines = {_usually_spelt(typed): line for typed, line in self._lines.items()}
+        while key and _usually_spelt(key) not in lines:
             key = key[:-1]
-        return f"{self.path}:{self._lines[key]}" if key else str(self.path)
+        return f"{self.path}:{lines[_usually_spelt(key)]}" if key else str(self.path)
 
-    def _text(self) -> str:
+    def _compose(self) -> yaml.Node | None:
+        """YAML forbids tabs. They are taken if no width that makes sense of them makes another sense."""
         try:
-            with self.path.open("rb") as file:
-                raw = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise UsageError(f"Cannot read the config {self.path}: {error.strerror}. Check the path.") from None
-        if len(raw) > MAX_BYTES:
-            raise UsageError(f"{self.path}: a config may be 1 MiB at most. Is this the right file?")
-        try:
-            return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = raw.count(b"\n", 0, error.start) + 1
-            raise UsageError(f"{self.path}:{line}: this line is not UTF-8. Save the file as UTF-8.") from None
+            return self._only_document(self.text)
+        except yaml.MarkedYAMLError:
+            readings: dict[str, tuple[str, yaml.Node | None]] = {}
+            for text in dict.fromkeys(without_tabs(self.text, width) for width in TAB_WIDTHS if "\t" in self.text):
+                with contextlib.suppress(yaml.MarkedYAMLError):
+                    shape = " ".join(type(event).__name__ for event in yaml.parse(text, yaml.SafeLoader))
+                    readings.setdefault(shape, (text, self._only_document(text)))
+            if not readings and "\t" in self.text:
+                self._only_document(without_tabs(self.text, TAB_WIDTHS[0]))  # whose complaint is the real one
+            if len(readings) != 1:
+                raise
+            [(self.text, root)] = readings.values()
+            return root
+
+    def _only_document(self, text: str) -> yaml.Node | None:
+        roots: list[yaml.Node] = [root for root in yaml.compose_all(text, yaml.SafeLoader) if root.value]
+        if roots[1:]:
+            raise UsageError(
+                f"{self.path}:{roots[1].start_mark.line + 1}: a second config starts here. Remove the `---`."
+            )
+        return roots[0] if roots else None
 
     def _plain(self, node: yaml.Node, key: KeyPath) -> Any:
         self._values += 1
-        if self._values > MAX_VALUES:
-            raise UsageError(f"{self.path}: its aliases expand to more than {MAX_VALUES:,} values. Use fewer.")
+        self._characters += len(node.value)
+        if self._values > MOST_VALUES or self._characters > MOST_CHARACTERS:
+            raise UsageError(
+                f"{self.locate(key[:1])}: its aliases expand to more than {MOST_VALUES:,} values or 4 MiB. Use fewer."
+            )
         self._lines.setdefault(key, node.start_mark.line + 1)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, key)
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, (*key, index)) for index, item in enumerate(node.value)]
-        if "\0" in node.value:
+        assert isinstance(node, yaml.ScalarNode)
+        return self._scalar(node, key)
+
+    def _scalar(self, node: yaml.ScalarNode, key: KeyPath) -> str | None:
+        text: str = node.value
+        if "\0" in text:
             raise UsageError(f"{self.locate(key)}: no command or path can hold a NUL character. Remove the `\\0`.")
-        return None if node.tag.endswith(":null") else node.value
+        if node.tag.endswith(":null"):
+            # To YAML, `issue: #123` is a comment.
+            number = _usually_spelt(key[-1:]) == ("issue",) and _ISSUE_NUMBER.match(self.text, node.end_mark.index)
+            return number[1] if number else None
+        quoted = node.style is None and _CURLY_QUOTED.fullmatch(text)
+        return quoted[1] if quoted else text
 
     def _mapping(self, node: yaml.MappingNode, key: KeyPath) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -108,3 +145,7 @@ class Document:
                 if is_secret_name(name) and own[name] and isinstance(value, yaml.ScalarNode):
                     self._secrets.add((value.start_mark.index, value.end_mark.index))
         return merged | own
+
+
+def _usually_spelt(key: KeyPath) -> KeyPath:
+    return tuple(usual_spelling(part) if isinstance(part, str) else part for part in key)

@@ -33,7 +33,7 @@ def load_config(path: Path) -> Config:
 
 def _describe(problem: ErrorDetails, document: Document) -> str:
     key, kind = problem["loc"], problem["type"]
-    if kind == "unknown_key":
+    if kind == "wrong_key":
         key, message = (*key, problem["ctx"]["key"]), problem["msg"]
     elif kind == "value_error":
         message = f"{problem['ctx']['error']}."

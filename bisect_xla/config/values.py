@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 import shlex
-from dataclasses import dataclass
-from datetime import date, datetime, time, timezone
 from pathlib import Path
 from typing import Annotated, Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pathspec import GitIgnoreSpec
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
-from ..model.pair import REPOS, Repo
+from .ends import plain_ref
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _AMOUNT = r"(\d+(?:\.\d+)?) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
@@ -31,69 +28,6 @@ def parse_duration(value: Any) -> float:
     if seconds == 0:
         raise ValueError("a duration must be longer than zero")
     return seconds
-
-
-def parse_moment(text: str) -> float | None:
-    """Seconds since the epoch for a timestamp or for the end of a day (UTC unless it says), else None."""
-    match = re.fullmatch(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ]+(\d\d?:\d\d[\d:.]*) *(Z|UTC|[+-][\d:]+)?)?", text)
-    if not match:
-        return None
-    year, month, day, clock, zone = match.groups()
-    try:
-        when = date(int(year), int(month), int(day))
-        at = time.fromisoformat(clock if clock[2] == ":" else f"0{clock}") if clock else time(23, 59, 59)
-        offset = timezone.utc if zone in (None, "Z", "UTC") else datetime.strptime(zone.ljust(5, "0"), "%z").tzinfo
-    except ValueError as error:
-        raise ValueError(f"`{text}` is not a real date or time ({error}). Write it like 2025-04-20") from None
-    return datetime.combine(when, at, offset).timestamp()
-
-
-@dataclass(frozen=True)
-class End:
-    """One end of the range: a word that covers both repositories, or a ref for each."""
-
-    word: str | None = None
-    pytorch: str | None = None
-    xla: str | None = None
-
-    @classmethod
-    def parse(cls, text: str) -> End:
-        """From the command line, where two refs are PYTORCH+XLA, and one may be left out. Raises ValueError."""
-        pytorch, plus, xla = text.partition("+")
-        if not plus or parse_moment(text) is not None:
-            return _end(text)
-        return _end({repo: ref for repo, ref in zip(REPOS, (pytorch, xla), strict=True) if ref})
-
-    @property
-    def typed(self) -> str:
-        return self.word or f"{self.pytorch or ''}+{self.xla or ''}"
-
-    def ref(self, repo: Repo) -> str | None:
-        return self.word or (self.pytorch if repo == "pytorch" else self.xla)
-
-    @property
-    def moment(self) -> float | None:
-        """For a date, or for `latest`, which is later than any."""
-        return math.inf if (self.word or "").lower() == "latest" else parse_moment(self.word or "")
-
-    @property
-    def is_dated(self) -> bool:
-        return self.moment is not None
-
-    @property
-    def is_version(self) -> bool:
-        return bool(re.fullmatch(r"v?\d+(\.\d+)+", self.word or ""))
-
-
-def _end(value: Any) -> End:
-    fields = value if isinstance(value, dict) else {"word": value}
-    if isinstance(value, dict) and (unknown := sorted(set(value) - set(REPOS))):
-        raise ValueError(f"unknown key `{unknown[0]}`. An end has the keys pytorch and xla")
-    if not fields or not all(isinstance(ref, str) and ref.strip() for ref in fields.values()):
-        raise ValueError("write a release, a date, `latest`, or {pytorch: REF, xla: REF}")
-    for ref in fields.values():
-        parse_moment(ref)
-    return End(**{name: ref.strip() for name, ref in fields.items()})
 
 
 def anchored(path: str | Path, info: ValidationInfo) -> Path:
@@ -112,12 +46,48 @@ def existing_path(value: Any, info: ValidationInfo) -> Path:
 
 
 def _location(value: str, info: ValidationInfo) -> str:
+    if value.startswith("-"):
+        raise ValueError(f"`{value}` looks like an option. For a folder of that name, write ./{value}")
     is_url = re.match(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:", value)
     return value if is_url else str(existing_path(value, info))
 
 
 def _command(value: Any) -> Any:
-    return shlex.join(map(str, value)) if isinstance(value, list) else value
+    if isinstance(value, list):
+        value = _joined(value)
+    if not isinstance(value, str):
+        return value
+    # A container has another home, and a result depends on the script wherever it is.
+    return re.sub(r"(?<!\S)~/[\w./-]+\.(?:py|sh)(?!\S)", lambda path: _at_home(path[0]), value)
+
+
+def _joined(words: list[Any]) -> str:
+    if not all(isinstance(word, str) for word in words):
+        raise ValueError("each word of a list has to be text. Quote those that are empty, or hold `: `")
+    if words and " " in words[0] and not re.match(r"[.~]*/", words[0]):
+        if words[1:]:
+            raise ValueError(f"a list holds one command's words, and `{words[0]}` is several. Join commands with &&")
+        return str(words[0])
+    # Our own variables are all that a word could not say otherwise.
+    parts = (re.split(r"(\$BISECT_[A-Z_]+|\$\{BISECT_[A-Z_]+\})", os.path.expanduser(word)) for word in words)
+    quoted = ("".join(f'"{p}"' if at % 2 else p and shlex.quote(p) for at, p in enumerate(each)) for each in parts)
+    return " ".join(word or "''" for word in quoted)
+
+
+def _at_home(path: str) -> str:
+    return shlex.quote(os.path.expanduser(path)) if os.path.isfile(os.path.expanduser(path)) else path
+
+
+def _share(value: Any) -> Any:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *%", value) if isinstance(value, str) else None
+    return f"{found[1]}e-2" if found else value
+
+
+def _memory(value: Any) -> Any:
+    found = re.fullmatch(r"(\d+) *([kmg])(?:i?b?)", value.lower()) if isinstance(value, str) else None
+    if not found:
+        raise ValueError(f"`{value}` is not an amount of memory. Write it like 32g or 512m")
+    return found[1] + found[2]
 
 
 def _regex(value: str) -> str:
@@ -147,6 +117,8 @@ def _requirement(value: str) -> str:
 
 
 def _variables(value: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(item, str) and "=" in item for item in value):  # as Compose has them
+        value = dict(item.split("=", 1) for item in value)
     if not isinstance(value, dict):
         return value
     for name in value:
@@ -156,7 +128,9 @@ def _variables(value: Any) -> Any:
 
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
-EndValue = Annotated[End, PlainValidator(_end)]
+Ref = Annotated[str, AfterValidator(plain_ref)]
+Share = Annotated[float, BeforeValidator(_share)]
+Memory = Annotated[str, BeforeValidator(_memory)]
 ExistingPath = Annotated[Path, BeforeValidator(existing_path)]
 Location = Annotated[str, AfterValidator(_location)]  # a URL, or the absolute path of something that exists
 ShellCommand = Annotated[str, BeforeValidator(_command)]

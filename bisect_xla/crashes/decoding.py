@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
+import os
 import zlib
 from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
 
+from ..model.errors import UsageError
+from ..model.text import size
+
 BLOCK_SIZE = 256 * 1024
+MOST_BYTES = 2 * 10**9  # once unpacked
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _GZIP_FORMAT = zlib.MAX_WBITS | 16
@@ -16,19 +22,35 @@ _GZIP_FORMAT = zlib.MAX_WBITS | 16
 
 def utf8_blocks(stream: BinaryIO) -> Iterator[bytes]:
     """Yield the text in bounded blocks. Invalid bytes pass through, and the stream need not be seekable."""
-    head, blocks = _peek(iter(lambda: stream.read(BLOCK_SIZE), b""))
+    with contextlib.suppress(OSError):  # it is no file
+        _check_size(os.fstat(stream.fileno()).st_size)
+    head, blocks = _peek(_limited(iter(lambda: stream.read(BLOCK_SIZE), b"")))
     if head.startswith(_GZIP_MAGIC):
-        head, blocks = _peek(_gunzip(blocks))
+        head, blocks = _peek(_limited(_gunzip(blocks)))
     if encoding := _wide_encoding(head):
         return (text.encode() for text in codecs.iterdecode(blocks, encoding, errors="replace"))
     return blocks
 
 
-def _peek(blocks: Iterator[bytes], size: int = 1024) -> tuple[bytes, Iterator[bytes]]:
+def _check_size(byte_count: int) -> None:
+    if byte_count > MOST_BYTES:
+        raise UsageError(
+            f"This log is larger than {size(MOST_BYTES)}, which is the limit. Pass its end: tail -c 100M LOG"
+        )
+
+
+def _limited(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    so_far = 0
+    for block in blocks:
+        _check_size(so_far := so_far + len(block))
+        yield block
+
+
+def _peek(blocks: Iterator[bytes], length: int = 1024) -> tuple[bytes, Iterator[bytes]]:
     head = b""
-    while len(head) < size and (block := next(blocks, None)) is not None:
+    while len(head) < length and (block := next(blocks, None)) is not None:
         head += block
-    return head[:size], chain([head], blocks)
+    return head[:length], chain([head], blocks)
 
 
 def _gunzip(blocks: Iterator[bytes]) -> Iterator[bytes]:

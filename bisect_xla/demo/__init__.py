@@ -6,7 +6,7 @@ import json
 import shutil
 from pathlib import Path
 
-from ..history import run_git
+from ..history import require_git, run_git
 from ..model.errors import UsageError
 from ..storage import remove_tree
 from .history import CHANGES, PLANTED
@@ -21,6 +21,7 @@ def write_demo(folder: Path, image: str | None) -> tuple[Path, str]:
     """Returns the config, and the commit in which the segfault is planted."""
     if image is None and shutil.which("c++") is None:
         raise UsageError("The demo compiles C++, and there is no `c++` on the PATH. Install g++, or pass --image.")
+    require_git()
     _claim(folder)
     shutil.copytree(_FILES, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     runtime = {"engine": "docker", "image": image} if image else {"engine": "local"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 
 from ..builds import patch_name
@@ -87,11 +88,11 @@ def no_further(result: Result, why: str) -> Result:
 def cut_short(config: Config, bisection: Bisection | None, status: Status, reason: str) -> Result:
     """All that is known so far, with no claim to be an answer."""
     reason = f"{reason} {TO_CONTINUE}"
-    if bisection is None:
-        return Result(status, reason, config.search.depth, projects(config))
-    conclusion = bisection.decide(spent=True)
-    assert isinstance(conclusion, Conclusion)
-    known = _facts(bisection, conclusion)
+    known = Result(status, reason, config.search.depth, projects(config))
+    # The machine may still be failing. And a stop can come between any two statements, and leave the search askew.
+    with contextlib.suppress(Exception):
+        if bisection and isinstance(conclusion := bisection.decide(spent=True), Conclusion):
+            known = _facts(bisection, conclusion)
     return replace(known, status=status, reason=reason, suspects=(), suspect_releases={}, likely=None, confidence=None)
 
 

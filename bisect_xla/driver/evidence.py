@@ -88,9 +88,8 @@ class Evidence:
     def side(self, pair: Pair) -> Side:
         trials = self.of(pair)
         runs, failures = sum(t.is_evidence for t in trials), sum(t.outcome == "target" for t in trials)
-        return Side(
-            trials[-1].pair if trials and not pair.xla else pair, runs, failures
-        )  # a trial knows a release's commits
+        complete = trials[-1].pair if trials and not pair.xla else pair  # a trial knows a release's commits
+        return Side(complete, runs, failures)
 
     @property
     def is_distinctive(self) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from ..builds import Builds, Libraries, NightlyBuilds, NotBuilt, OverWheels, ReleaseBuilds, SourceBuilds, Workshop
 from ..config import Config, End
-from ..engines import open_engine, settle_engine
+from ..engines import end_strays, open_engine, settle_engine
 from ..history import Mirror
 from ..journal import Journal
 from ..model.errors import UsageError
@@ -88,6 +88,7 @@ def open_job(
     config: Config, cache: Cache, journal: Journal, progress: Progress, may_install: bool = True
 ) -> Iterator[Job]:
     """Without `may_install`, the job is only for looking at, and `journal` has to be a snapshot."""
+    end_strays()
     pins = pins_of(journal)
     config = pins.over(config, journal.folder) if pins else config
     hunt = Hunt(config.expect, pins.failure) if pins and pins.failure else _hunt(config, journal)

@@ -10,7 +10,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+import git
+
 from ..config import Config, End
+from ..engines import require_room
+from ..history import complaint
 from ..journal import Access, Journal
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
@@ -28,7 +32,7 @@ def default_out(config: Path) -> Path:
 
 
 def out_folder(config: Config, out: Path | None) -> Path:
-    return (out or default_out(config.path)).resolve()
+    return (out or default_out(config.path)).expanduser().resolve()
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Request:
     @contextlib.contextmanager
     def open(self, access: Access, may_install: bool = True) -> Iterator[Job]:
         """Raises UsageError for what the user has to change, and InfrastructureError when the machine fails."""
-        with locating_keys(self.config), blaming_the_machine():
+        with locating_keys(self.config), blaming_the_machine(self.folder):
             check_supported(self.config)
             with (
                 contextlib.closing(Journal(self.folder, access=access, redactor=self.config.redactor())) as journal,
@@ -82,7 +86,7 @@ def until_stopped(work: Callable[[], Stop]) -> tuple[Stop, str | None]:
         with blaming_the_machine():
             return work(), None
     except KeyboardInterrupt:
-        return "interrupted", "It was stopped. The trials so far are in the journal."
+        return "interrupted", f"It was stopped, and the trials so far are in the journal. {TO_CONTINUE}"
     except InfrastructureError as error:
         return "infrastructure", f"{error} {TO_CONTINUE}"
 
@@ -99,8 +103,13 @@ def locating_keys(config: Config) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def blaming_the_machine() -> Iterator[None]:
+def blaming_the_machine(*written_to: Path) -> Iterator[None]:
+    """On a full disk, even what looks like the user's mistake, such as a missing commit, is the disk's."""
     try:
         yield
-    except (OSError, sqlite3.OperationalError) as error:
-        raise InfrastructureError(f"This machine failed: {error}.") from None
+    except (UsageError, InfrastructureError, OSError, sqlite3.OperationalError, git.GitCommandError) as error:
+        require_room(default_root(), *written_to)
+        if isinstance(error, UsageError | InfrastructureError):
+            raise
+        cause = f"git says {complaint(error)}" if isinstance(error, git.GitCommandError) else error
+        raise InfrastructureError(f"This machine failed: {cause}.") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,7 +78,8 @@ def _time(end: End, key: str, sources: Sources) -> float:
         return min(end.moment, _FAR_FUTURE)
     if end.is_version and sources.has_releases and sources.releases.is_published(str(end.word)):
         return eras.fork_time(str(end.word))
-    mirror = sources.mirrors["xla" if end.ref("xla") else "pytorch"]
+    is_pytorchs = end.word and not sources.mirrors["xla"].has(end.word) and re.fullmatch(r"[0-9a-fA-F]{7,}", end.word)
+    mirror = sources.mirrors["xla" if end.ref("xla") and not is_pytorchs else "pytorch"]
     return mirror.time(commit_of(mirror, str(end.ref(mirror.repo)), key if end.word else f"{key}.{mirror.repo}"))
 
 

@@ -34,6 +34,10 @@ def standing_answer(job: Job) -> Result | None:
     return from_stored(Result, stored) if stored else None
 
 
+def has_answer(journal: Journal) -> bool:
+    return journal.noted("result") is not None
+
+
 def _question(job: Job) -> str:
     config, search = job.config, job.config.search.model_dump(exclude={"explain", "check_budget", "jobs", "run_jobs"})
     judging = config.expect, config.patterns, config.reproducer.pass_pattern

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sqlite3
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.result import Result
 from ..model.text import count, size
-from ..reports import write_reports
+from ..reports import check_report_format, write_reports
 from ..search import Conclusion
 from ..storage import Cache, default_root
 from ..storage.pruning import keep_within, size_limit
@@ -21,7 +20,7 @@ from .answer import TO_CONTINUE, answer, cut_short, no_further, redacted
 from .job import open_job
 from .limits import check_supported, obstacle
 from .loop import Bisection
-from .opening import locating_keys, out_folder
+from .opening import blaming_the_machine, locating_keys, out_folder
 from .parallel import run_in_parallel
 from .remake import begin_answer, keep_result
 
@@ -30,25 +29,33 @@ def run_job(
     config: Config, out: Path | None = None, *, fresh: bool = False, progress: Progress | None = None
 ) -> Result:
     """Bisect, or continue to, and write the reports to `out`. Raises UsageError for what the user has to change."""
-    progress = progress or Progress()
+    progress, folder = progress or Progress(), out_folder(config, out)
     with locating_keys(config):
         check_supported(config)
         limit = size_limit()
-        with (
-            contextlib.closing(Cache(default_root())) as cache,
-            contextlib.closing(Journal(out_folder(config, out), fresh, redactor=config.redactor())) as journal,
-        ):
-            result = redacted(_bisect(config, cache, journal, progress), journal.redactor)
-            try:
-                write_reports(result, journal.folder)
-                keep_result(journal, result)
-            except (OSError, sqlite3.OperationalError) as error:
-                return replace(
-                    result, status="infrastructure", reason=f"Cannot write the reports: {error}. {TO_CONTINUE}"
-                )
-            if result.status != "interrupted" and (removed := keep_within(cache, limit)):
-                progress.note(f"Pruned {count(len(removed), 'entry')} from the cache, whose limit is {size(limit)}")
-            return result
+        try:
+            with (
+                blaming_the_machine(folder),
+                contextlib.closing(Cache(default_root())) as cache,
+                contextlib.closing(Journal(folder, fresh, redactor=config.redactor())) as journal,
+            ):
+                check_report_format(folder)
+                result = _write(redacted(_bisect(config, cache, journal, progress), journal.redactor), journal)
+                if result.status != "interrupted" and (removed := keep_within(cache, limit)):
+                    progress.note(f"Pruned {count(len(removed), 'entry')} from the cache, whose limit is {size(limit)}")
+                return result
+        except InfrastructureError as error:  # not even the journal or the cache could be opened
+            return cut_short(config, None, "infrastructure", str(error))
+
+
+def _write(result: Result, journal: Journal) -> Result:
+    try:
+        with blaming_the_machine(journal.folder):
+            write_reports(result, journal.folder)
+            keep_result(journal, result)
+    except InfrastructureError as error:
+        return replace(result, status="infrastructure", reason=f"Cannot write the reports. {error} {TO_CONTINUE}")
+    return result
 
 
 def _search(bisection: Bisection) -> Conclusion:
@@ -59,7 +66,7 @@ def _search(bisection: Bisection) -> Conclusion:
 def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) -> Result:
     bisection = None
     try:
-        with open_job(config, cache, journal, progress) as job:
+        with blaming_the_machine(journal.folder), open_job(config, cache, journal, progress) as job:
             begin_answer(job)
             bisection = Bisection(job)
             if trials := bisection.evidence.trials:
@@ -82,5 +89,3 @@ def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) 
         return cut_short(config, bisection, "interrupted", "The job was stopped.")
     except InfrastructureError as error:
         return cut_short(config, bisection, "infrastructure", str(error))
-    except (OSError, sqlite3.OperationalError) as error:
-        return cut_short(config, bisection, "infrastructure", f"This machine failed: {error}.")

@@ -3,6 +3,8 @@
 from .base import Bind, Command, Engine, Finished, Shell, prepend
 from .choose import open_engine, settle_engine
 from .leases import holders, lease
+from .room import require_room
+from .strays import end_strays, owned
 
 __all__ = [
     "Bind",
@@ -10,9 +12,12 @@ __all__ = [
     "Engine",
     "Finished",
     "Shell",
+    "end_strays",
     "holders",
     "lease",
     "open_engine",
+    "owned",
     "prepend",
+    "require_room",
     "settle_engine",
 ]

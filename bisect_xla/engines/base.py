@@ -19,6 +19,8 @@ from typing import Any
 from ..model.ending import Ending, signal_name
 from ..model.errors import InfrastructureError
 from ..storage import Scratch
+from .room import require_room
+from .strays import end_strays
 from .terminal import lend_terminal
 
 # Time for the supervisor to collect and resolve stacks after the deadline, before it is given up on.
@@ -85,18 +87,20 @@ class Engine(ABC):
 
     def run(self, command: Command) -> Finished:
         """Run to the end or to the deadline. No process of the command is left afterwards."""
+        self.require_room(command.log)
         command.log.write_bytes(b"")
         with self.scratch.temporary("control") as control:
             stacks = command.stacks and str(command.stacks)
             self._write_request(control, command, log=str(command.log), timeout=command.timeout, stacks=stacks)
             self._supervise(command, control)
-            answer = self._read_answer(control)
+            answer = self._read_answer(control, command.log)
         status = answer["status"]
         ending = Ending(
             exit_code=status if status >= 0 else None,
             signal=None if status >= 0 or answer["timed_out"] else signal_name(-status) or f"SIG{-status}",
             timed_out=answer["timed_out"],
             out_of_memory=answer["out_of_memory"],
+            disk_was_full=answer["disk_was_full"],
         )
         return Finished(ending, answer["seconds"], answer["stacks"], answer["opened_device"])
 
@@ -114,6 +118,9 @@ class Engine(ABC):
             status: int = self._read_answer(control)["status"]
         return status if status >= 0 else 128 - status
 
+    def require_room(self, *besides: Path) -> None:
+        require_room(self.scratch.root.parent, *(path.parent for path in besides))
+
     def _write_request(self, control: Path, work: Command | Shell, **particulars: object) -> None:
         request = {
             "script": work.script,
@@ -125,10 +132,12 @@ class Engine(ABC):
         (control / "request.json").write_text(json.dumps({**request, **particulars}))
         (control / "errors").touch()
 
-    def _read_answer(self, control: Path) -> Any:
+    def _read_answer(self, control: Path, *written: Path) -> Any:
         try:
             return json.loads((control / "answer.json").read_text())
         except (OSError, ValueError):
+            end_strays()
+            self.require_room(*written)
             said = (control / "errors").read_text(errors="replace").strip().splitlines()
             cause = said[-1] if said else "it was killed from outside"
             raise InfrastructureError(f"The {self.name} engine lost its supervisor: {cause}") from None

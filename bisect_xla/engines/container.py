@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import socket
+import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,7 @@ from .base import SUPERVISOR_GRACE, Bind, Command, Engine, Shell
 
 LIFELINE_LABEL = "bisect-xla.lifeline"
 HOST_LABEL = "bisect-xla.host"
+RESTART_SECONDS = 60
 
 _FIND_PYTHON = """python=$(command -v python3 || command -v python) ||
   { echo "choose an image that has python3" >"$2/errors"; exit 1; }
@@ -83,11 +85,12 @@ class DockerEngine(Engine):
         super().__init__(scratch)
         self.identity = image
         self._runtime = runtime
+        self._unremoved: list[Container] = []
+        self._has_waited = False
         self._client = connect()
         if name and not has_image(self._client, image) and not has_image(self._client, name):
-            with contextlib.suppress(
-                UsageError
-            ):  # on another node, say. If the name has moved on, the next step fails.
+            # On another node, say. If the name has moved on, the next step fails.
+            with contextlib.suppress(UsageError):
                 image_id(self._client, name, Progress())
         with _as_infrastructure("open this job's image (if it was removed, start over with --fresh)"):
             variables = self._client.images.get(image).attrs["Config"].get("Env") or []
@@ -133,6 +136,7 @@ class DockerEngine(Engine):
             options |= {"privileged": True, "ulimits": self._unlimited_pinning}
             network = network or "host"
         binds = {str(bind.target or bind.source): bind for bind in [*own, *needed]}
+        self._wait_for_a_restart()
         with _as_infrastructure("create a container"):
             container = self._client.containers.create(
                 self.identity,
@@ -152,8 +156,26 @@ class DockerEngine(Engine):
             with _as_infrastructure("run a container"):
                 yield container
         finally:
-            with contextlib.suppress(DockerException, requests.RequestException):
-                container.remove(force=True)
+            self._unremoved.append(container)
+            self._remove_own()
+
+    def _remove_own(self) -> bool:
+        """Whether the engine answered."""
+        try:
+            while self._unremoved:
+                with contextlib.suppress(APIError):  # it is gone, or going
+                    self._unremoved[-1].remove(force=True)
+                self._unremoved.pop()
+        except (DockerException, requests.RequestException):
+            return False
+        return True
+
+    def _wait_for_a_restart(self) -> None:
+        """If the engine went away under the last container. Once for each time that it does."""
+        give_up = time.monotonic() + (0 if self._has_waited else RESTART_SECONDS)
+        while not self._remove_own() and time.monotonic() < give_up:
+            time.sleep(0.5)
+        self._has_waited = bool(self._unremoved)
 
     @cached_property
     def _unlimited_pinning(self) -> list[Ulimit]:
@@ -173,9 +195,11 @@ class DockerEngine(Engine):
 
     def _remove_abandoned(self) -> None:
         """Running containers end by themselves when their job dies, but not those it had yet to start."""
-        mine = {"label": f"{HOST_LABEL}={socket.gethostname()}"}
-        for container in self._client.api.containers(all=True, filters=mine):
-            if not is_locked(Path(container["Labels"][LIFELINE_LABEL])):
+        for container in self._client.api.containers(all=True, filters={"label": LIFELINE_LABEL}):
+            lifeline, host = Path(container["Labels"][LIFELINE_LABEL]), container["Labels"].get(HOST_LABEL)
+            # In a container of its own, the tool has a new host name each time.
+            can_tell = host == socket.gethostname() or lifeline.is_relative_to(self.scratch.root.parent)
+            if can_tell and not is_locked(lifeline):
                 with contextlib.suppress(APIError):
                     self._client.api.remove_container(container["Id"], force=True)
 

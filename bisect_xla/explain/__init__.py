@@ -1,5 +1,5 @@
 """Experiments after the answer: is it really that commit, whose is it, and why does CI not see it?"""
 
-from .session import Explained, explain_job, has_questions
+from .session import explain_job, has_questions
 
-__all__ = ["Explained", "explain_job", "has_questions"]
+__all__ = ["explain_job", "has_questions"]

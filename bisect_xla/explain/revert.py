@@ -90,10 +90,8 @@ def _with_next_job(lab: Lab, case: Case, check: Check, end: Pair) -> Check:
         (folder / own).write_bytes(undo(job.mirrors[repo], bad, bad, good, job.workshop.engine.scratch).patch)
         reverts = [*earlier, (repo, own)]
         # Later commits may have moved the code. Each build takes whichever of the two fits.
-        if (
-            check.patch
-            and (at_the_end := (job.journal.folder / check.patch).read_bytes()) != (folder / own).read_bytes()
-        ):
+        at_the_end = (job.journal.folder / check.patch).read_bytes() if check.patch else None
+        if at_the_end and at_the_end != (folder / own).read_bytes():
             reverts.append((repo, f"later-{own}"))
             (folder / f"later-{own}").write_bytes(at_the_end)
         for _, file in earlier:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 from ..builds import NotBuilt
@@ -14,7 +14,7 @@ from ..driver.checks import keep_checks, with_checks
 from ..driver.details import with_costs
 from ..driver.loop import Bisection
 from ..driver.opening import blaming_the_machine
-from ..driver.remake import begin_answer, keep_result, standing_answer
+from ..driver.remake import begin_answer, has_answer, keep_result, standing_answer
 from ..driver.status import so_far
 from ..model.checks import Check, CheckName
 from ..model.errors import InfrastructureError, UsageError
@@ -44,20 +44,13 @@ _QUESTIONS: dict[CheckName, _Question] = {
 _STOPPED = "It was stopped. `bisect-xla explain` continues."
 
 
-@dataclass(frozen=True)
-class Explained:
-    result: Result
-    is_reproduced: bool = True  # or there was nothing to check
-    was_stopped: bool = False
-
-
 def has_questions(config: Config, result: Result) -> bool:
     """Known without opening the job."""
     is_over = result.status in ("interrupted", "infrastructure") or not (result.bad and result.bad.failures)
     return not is_over and bool(result.culprits or config.reproducer.env or config.reproducer.device == "tpu")
 
 
-def explain_job(request: Request, only: Collection[CheckName] = ()) -> Explained:
+def explain_job(request: Request, only: Collection[CheckName] = ()) -> Result:
     """Checks that need a culprit wait for the search. The others need only a pair that fails."""
     with request.open("exclusive") as job:
         return _Session(Bisection(job, retry_ends=False)).run(only or _QUESTIONS)
@@ -71,14 +64,14 @@ class _Session:
         self._trials = list(self._result.check_trials)
         self._was_stopped = False
 
-    def run(self, wanted: Collection[CheckName]) -> Explained:
+    def run(self, wanted: Collection[CheckName]) -> Result:
         if (case := open_case(self._bisection, self._result)) is None:
-            return Explained(self._write(), is_reproduced=False)
+            return self._write()
         for name, question in _QUESTIONS.items():
             results = {check.result for check in self._checks if check.name == name}
             if name in wanted and (not results or "untested" in results):
                 self._ask(name, question, Lab(self._bisection, name, self._trials, case), case)
-        return Explained(self._write(), was_stopped=self._was_stopped)
+        return replace(self._write(), checks_were_stopped=self._was_stopped)
 
     def _answer(self) -> tuple[Result, bool]:
         """And whether the search has ended. If not, it goes on only until the failure has been seen."""
@@ -135,7 +128,8 @@ class _Session:
     def _write(self) -> Result:
         journal = self._job.journal
         result = redacted(with_checks(with_costs(self._result, self._bisection), self._job), journal.redactor)
-        write_reports(result, journal.folder)
+        if self._is_finished or not has_answer(journal):  # the answer for an earlier config says more
+            write_reports(result, journal.folder)
         if self._is_finished:
             keep_result(journal, result)
         return result

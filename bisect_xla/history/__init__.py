@@ -5,7 +5,7 @@ from .checkout import check_out, keep_submodules
 from .diffs import Diff, read_diffs
 from .direction import direction_of
 from .ends import BY_TIME, commit_of
-from .git_command import complaint, run_git
+from .git_command import complaint, require_git, run_git
 from .inputs import Inputs
 from .mirror import Mirror
 from .path_classes import PathClasses, Selection
@@ -35,6 +35,7 @@ __all__ = [
     "keep_submodules",
     "origin_of",
     "read_diffs",
+    "require_git",
     "run_git",
     "staircase",
     "undo",

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 
 from ..config import End
-from ..config.values import parse_moment
+from ..config.dates import parse_moment
 from ..model.errors import UsageError
 from ..model.pair import REPOS, Pair, Repo
 from .anchors import Anchor, Pairing
@@ -21,6 +21,8 @@ def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, key: str, pairing: Pai
     if end.word and (named := pairing.named(end.word)):
         return named
     refs = {repo: ref for repo in REPOS if (ref := end.ref(repo))}
+    if end.word and re.fullmatch(r"[0-9a-fA-F]{7,64}", end.word) and not end.is_dated:  # only one repository has it
+        refs = {repo: end.word for repo in REPOS if mirrors[repo].has(end.word)} or refs
     shas = {repo: commit_of(mirrors[repo], ref, key if end.word else f"{key}.{repo}") for repo, ref in refs.items()}
     if end.word and end.is_dated:
         return pairing.partner("xla", shas["xla"], is_dated=True) or Anchor(Pair(**shas), BY_TIME)
@@ -45,7 +47,8 @@ def oldest(mirrors: Mapping[Repo, Mirror], newest: Pair, not_before: float) -> P
 def commit_of(mirror: Mirror, ref: str, key: str) -> str:
     if ref.lower() == "latest":
         return mirror.tip
-    if (moment := parse_moment(ref)) is not None:
+    # 20250420 may be a hash, and 2025.04.20 a tag.
+    if (moment := parse_moment(ref)) is not None and not (re.fullmatch(r"[\d.]+", ref) and mirror.has(ref)):
         return _last_before(mirror, moment, key)
     if re.fullmatch(r"v?\d+(\.\d+)+", ref):
         number = ref.removeprefix("v")

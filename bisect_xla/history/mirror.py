@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import contextlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import Commit, Repo
 from ..model.progress import Progress
 from ..storage import Cache, digest
-from .git_command import complaint, run_git
+from .git_command import complaint, require_git, run_git
 from .order import steady
 from .remote import Remote, may_pass
 
@@ -34,6 +34,7 @@ class Mirror:
 
     @cached_property
     def path(self) -> Path:
+        require_git()
         return self._cache.obtain("mirrors", self._key, lambda folder: run_git(folder, "init", "--bare"))
 
     def find(self, ref: str) -> str | None:
@@ -80,6 +81,10 @@ class Mirror:
         """`sha`, and all of its descendants that the mirror has."""
         return {sha, *run_git(self.path, "rev-list", "--ancestry-path", "--all", f"^{sha}").split()}
 
+    def count(self, one: str, other: str) -> int:
+        """The first parents that either has and the other lacks."""
+        return int(run_git(self.path, "rev-list", "--count", "--first-parent", f"{one}...{other}"))
+
     def merge_base(self, one: str, other: str) -> str | None:
         with contextlib.suppress(git.GitCommandError):
             return run_git(self.path, "merge-base", one, other)
@@ -121,10 +126,27 @@ class Mirror:
 
     def fetch_blobs(self, oids: Collection[str]) -> None:
         try:
-            with self._cache.lock(f"refs-{self._key}"):
+            with self._writing():
                 self.remote.fetch_blobs(self.path, oids)
         except git.GitCommandError as error:
-            raise InfrastructureError(f"Git cannot fetch files from {self.remote} ({complaint(error)}).") from None
+            raise InfrastructureError(
+                f"Git cannot fetch files from {self.remote} ({complaint(error)}). "
+                "If a force-push has removed this job's commits, start over with --fresh."
+            ) from None
+
+    def set_ref(self, name: str, sha: str) -> None:
+        with self._writing():
+            run_git(self.path, "update-ref", "--no-deref", name, sha)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """One writer at a time. So any lock file of git's is from one that was killed, and would block all others."""
+        path = self.path
+        with self._cache.lock(f"refs-{self._key}"):
+            for pattern in ("*.lock", "refs/**/*.lock", "objects/*.lock", "objects/info/**/*.lock"):
+                for stale in path.glob(pattern):
+                    stale.unlink(missing_ok=True)
+            yield
 
     def _commits(self, *selection: str) -> list[Commit]:
         options = ["--first-parent", "--encoding=UTF-8", "--format=%H%x00%ct%x00%an%x00%s"]
@@ -162,7 +184,7 @@ class Mirror:
             fix = "Name a git repository's top folder, or a URL that you may read."
             raise UsageError(f"{problem} {fix}", key=f"repos.{self.repo}.url") from None
         if not self.remote.is_local and (head := self._fetch_ref("HEAD")):
-            run_git(self.path, "update-ref", "--no-deref", "HEAD", head)
+            self.set_ref("HEAD", head)
         self._updated = True
 
     def _fetch_ref(self, ref: str) -> str | None:
@@ -178,11 +200,10 @@ class Mirror:
     def _keep(self, sha: str) -> None:
         if _rev_parse(self.path, sha) is None and self._fetch_ref(sha) is None:
             raise InfrastructureError(f"Git cannot copy commit {sha} from {self.remote}. Is that clone complete?")
-        with self._cache.lock(f"refs-{self._key}"):
-            run_git(self.path, "update-ref", f"refs/kept/{sha}", sha)
+        self.set_ref(f"refs/kept/{sha}", sha)
 
     def _fetch(self, *refspecs: str, patiently: bool = False) -> None:
-        with self._cache.lock(f"refs-{self._key}"):
+        with self._writing():
             self.remote.fetch(self.path, refspecs, patiently)
 
 

@@ -35,6 +35,8 @@ class PathClasses:
         return path.removeprefix(self._root)
 
     def _classify(self, path: str) -> PathClass:
+        if {"", ".", ".."} & set(path.split("/")):  # a tree can be made to hold these. Only a checkout refuses them.
+            return "native"
         if self._python.match_file(path):
             # An overlay discards bytecode, so it cannot carry any.
             return "python" if path.startswith(self._root) and not path.endswith(".pyc") else "native"

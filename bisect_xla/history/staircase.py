@@ -17,6 +17,8 @@ from .ends import BY_TIME, oldest, resolve_end
 from .mirror import Mirror
 from .order import steady
 
+MOST_COMMITS = 250_000
+
 
 @dataclass(frozen=True)
 class _Move:
@@ -55,6 +57,7 @@ def staircase(
             furthest = "newer" if find == "fix" else "older"
             raise NoOtherPair(f"there is no {furthest} pair than {bad_pair.label}.", bad_pair)
         raise UsageError(f"both ends are the same pair, {bad_pair.label}. Move one of them.", key="bad")
+    _check_length(mirrors, good_pair, bad_pair)
     forks = [_fork(mirrors[repo], good_pair.commit(repo), bad_pair.commit(repo)) for repo in REPOS]
     direction = direction_of(_plainly_older(forks) or _earlier_date(good, bad), find)
 
@@ -71,6 +74,15 @@ def staircase(
     order = -1 if is_fix else 1
     timeline = Timeline(tuple(pairs[::order]), tuple(commits[::order]), direction, open_ended=good is None)
     return _annotated(timeline, [good_end, bad_end], [anchor for rank in ranks for anchor in rank])
+
+
+def _check_length(mirrors: Mapping[Repo, Mirror], good: Pair, bad: Pair) -> None:
+    length = sum(mirrors[repo].count(good.commit(repo), bad.commit(repo)) for repo in REPOS)
+    if length > MOST_COMMITS:
+        raise UsageError(
+            f"there are {length:,} commits between these ends, and a job may have {MOST_COMMITS:,}. Move them closer.",
+            key="good",
+        )
 
 
 def _places(heads: Mapping[Repo, Sequence[str]], ranks: Sequence[Sequence[Anchor]]) -> list[Place]:

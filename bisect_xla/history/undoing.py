@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass
 
 import git
@@ -63,6 +62,5 @@ def _commit(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch, re
         tree = run_git(folder, "write-tree")
         made = run_git(folder, *_PLAIN, "commit-tree", "-p", onto, "-m", f"{action} {commit}", tree, env=env)
         feed_git(folder, "pack-objects", "--revs", str(mirror.path / "objects/pack/pack"), lines=[made, f"^{onto}"])
-    with contextlib.suppress(git.GitCommandError):  # another job is writing the same
-        run_git(mirror.path, "update-ref", ref, made)
+    mirror.set_ref(ref, made)
     return ()

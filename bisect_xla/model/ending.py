@@ -21,6 +21,7 @@ class Ending:
     signal: str | None = None
     timed_out: bool = False
     out_of_memory: bool = False
+    disk_was_full: bool = False  # at some moment, so neither its ending nor its files can be trusted
 
     @classmethod
     def from_status(cls, status: int) -> Ending:
@@ -30,9 +31,11 @@ class Ending:
 
     @property
     def ok(self) -> bool:
-        return self.exit_code == 0 and not self.timed_out
+        return self.exit_code == 0 and not (self.timed_out or self.disk_was_full)
 
     def __str__(self) -> str:
+        if self.disk_was_full:
+            return "met a full disk"
         if self.timed_out:
             return "timed out"
         if self.out_of_memory:

@@ -132,6 +132,12 @@ class Result:
     ranking: tuple[Implicated, ...] = ()  # where no commit is named
     checks: tuple[Check, ...] = ()
     check_trials: tuple[Trial, ...] = ()
+    checks_were_stopped: bool = False  # by the user, in the call that returned this. It is never stored.
+
+    @property
+    def is_reproduced(self) -> bool:
+        """On a true pair, which is the least that any check needs."""
+        return any(trial.outcome == "target" and trial.attempt.variant != "hybrid" for trial in self.trials)
 
     @property
     def required_env(self) -> tuple[str, ...] | None:

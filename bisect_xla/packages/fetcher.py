@@ -16,15 +16,15 @@ from typing import IO
 
 from ..model.errors import InfrastructureError
 from ..model.progress import Progress
-from ..storage import Cache, digest, remove_tree
+from ..storage import Cache, Unsafe, digest, remove_tree
 from .listing import WheelFile
 from .web import Forbidden, Gone, NoRanges, Web
-from .wheels import unpack_wheel
+from .wheels import check_wheel, unpack_wheel
 
 _AT_ONCE = 8
 _MOST_GARBLED = 2
 _LARGEST_MEMBER = 1 << 16
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
 class BrokenWheel(Exception):
@@ -83,7 +83,10 @@ class Fetcher:
     def unpack(self, file: WheelFile, contents: str, tree: Path) -> None:
         """Raises BrokenWheel, unless the wheel is whole and still has the `contents` that were glimpsed."""
         with self._whole(file, contents) as wheel:
-            unpack_wheel(wheel, tree)
+            try:
+                unpack_wheel(wheel, tree)
+            except Unsafe as refusal:
+                raise BrokenWheel(f"{file.url} {refusal}") from None
         if not file.is_local:
             remove_tree(wheel.parent)
 
@@ -91,8 +94,12 @@ class Fetcher:
         if file.is_local and not (os.path.isfile(file.url) and os.access(file.url, os.R_OK)):
             return None
         with contextlib.suppress(Gone, BrokenWheel, KeyError, *_DAMAGE):
+            if file.is_local:
+                return _read(Path(file.url), member)
             with contextlib.suppress(NoRanges):
-                return _read(Path(file.url) if file.is_local else self.web.open(file.url), member)
+                with contextlib.suppress(KeyError, *_DAMAGE):  # which may have happened on the way
+                    return _read(self.web.open(file.url), member)
+                return _read(self.web.open(file.url), member)
             if download:
                 with self._whole(file, None) as wheel:
                     return _read(wheel, member)
@@ -143,13 +150,17 @@ def _contents(archive: zipfile.ZipFile) -> str:
 
 def _fault(wheel: Path, file: WheelFile, contents: str | None) -> str | None:
     algorithm, _, expected = (file.checksum or "").partition("=")
+    has_checksum = algorithm in hashlib.algorithms_guaranteed  # it outranks `contents`, which were read without one
     try:
-        if algorithm in hashlib.algorithms_guaranteed and _checksum(wheel, algorithm) != expected:
+        if has_checksum and _checksum(wheel, algorithm) != expected:
             return f"does not have the {algorithm} that is listed for it"
         with zipfile.ZipFile(wheel) as archive:
-            if contents and _contents(archive) != contents:
+            check_wheel(wheel, archive)
+            if contents and not has_checksum and _contents(archive) != contents:
                 return "has been replaced since the job began. --fresh takes the new one"
             return "is damaged" if archive.testzip() else None
+    except Unsafe as refusal:
+        return str(refusal)
     except FileNotFoundError:
         return "is not there"
     except _DAMAGE:

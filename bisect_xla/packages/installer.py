@@ -15,6 +15,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from ..engines import owned
 from ..model.errors import InfrastructureError
 from ..model.progress import Progress
 from ..model.text import without_credentials
@@ -65,7 +66,7 @@ class Installer:
             self._uv(["install", "--no-deps", "--requirements", "lock", "--target", str(tree)], folder, log)
 
     def _uv(self, arguments: list[str], folder: Path, log: Path) -> None:
-        command = [find_uv_bin(), "pip", *arguments, *self._options()]
+        command = owned(find_uv_bin(), "pip", *arguments, *self._options())
         sizes: dict[str, int] = {}
         done = 0
         said = []
@@ -102,14 +103,8 @@ class Installer:
         return [
             *("--python", sys.executable, "--python-version", "{}.{}".format(*python.series)),
             *("--python-platform", f"{python.machine}-{system or 'unknown-linux-musl'}"),
-            *(
-                "--cache-dir",
-                str(self._cache.claim(self._cache.root / "uv")),
-                "--no-config",
-                "--no-python-downloads",
-                "--color",
-                "never",
-            ),
+            *("--cache-dir", str(self._cache.claim(self._cache.root / "uv"))),
+            *("--no-config", "--no-python-downloads", "--color=never"),
             *("--index-strategy", "unsafe-best-match"),  # which is how pip reads several indexes
             *([] if self._index.urls else ["--no-index"]),
         ]

@@ -16,6 +16,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.tags import Tag
 from packaging.version import Version
 
+from ..storage import check_expansion, check_inside
+
 # A build that copies its whole checkout has these too, and a reproducer may well bring its own.
 _NOT_THE_PRODUCT = {"benchmarks", "conftest", "docs", "examples", "scripts", "setup", "test", "tests", "tools", "utils"}
 
@@ -29,17 +31,36 @@ class Wheel:
     uploaded: float | None = None
 
 
+def check_wheel(wheel: Path, archive: zipfile.ZipFile) -> None:
+    """Raises Unsafe. The declared sizes can be trusted, since `zipfile` reads no further."""
+    members = archive.infolist()
+    check_expansion(wheel.stat().st_size, sum(member.file_size for member in members), len(members))
+
+
 def unpack_wheel(wheel: Path, tree: Path) -> None:
+    """Raises Unsafe. A build may have left symlinks in `tree`."""
     with zipfile.ZipFile(wheel) as archive:
+        check_wheel(wheel, archive)
         for member in archive.infolist():
-            path = Path(archive.extract(member, tree))  # which keeps every member inside `tree`
-            if member.external_attr >> 16 & 0o111:
-                path.chmod(0o755)
-    for data in tree.glob("*.data"):
-        for scheme, place in {"purelib": tree, "platlib": tree, "scripts": tree / "bin"}.items():
-            if (data / scheme).is_dir():
-                shutil.copytree(data / scheme, place, dirs_exist_ok=True)
-        shutil.rmtree(data)
+            if not (name := _installed_name(member.filename)):
+                continue
+            check_inside(tree, name)
+            target = tree / name
+            (target if member.is_dir() else target.parent).mkdir(parents=True, exist_ok=True)
+            if not member.is_dir():
+                with archive.open(member) as contents, target.open("wb") as file:
+                    shutil.copyfileobj(contents, file)
+                if member.external_attr >> 16 & 0o111:
+                    target.chmod(0o755)
+
+
+def _installed_name(name: str) -> str | None:
+    """None for headers and data, which belong outside an importable tree."""
+    top, _, inside = name.partition("/")
+    if not (top.endswith(".data") and "/" in name):
+        return name
+    scheme, _, rest = inside.partition("/")
+    return {"purelib": rest, "platlib": rest, "scripts": f"bin/{rest}"}.get(scheme)
 
 
 def module_names(tree: Path) -> set[str]:

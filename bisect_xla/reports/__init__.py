@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from pathlib import Path
 
+from ..model.errors import UsageError
 from ..model.result import Result
 from ..storage import write_whole
-from .json_report import as_json
+from .json_report import SCHEMA, as_json
 from .markdown import as_markdown
 from .page import as_html
 
-__all__ = ["as_html", "as_json", "as_markdown", "write_reports"]
+__all__ = ["as_html", "as_json", "as_markdown", "check_report_format", "write_reports"]
+
+
+def check_report_format(folder: Path) -> None:
+    """A newer release's report is never replaced by one that says less."""
+    path, version = folder / "report.json", SCHEMA
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        version = int(json.loads(path.read_bytes())["schema"])
+    if version > SCHEMA:
+        raise UsageError(f"{path} has format {version}, from a newer bisect-xla. Upgrade, or pass another --out.")
 
 
 def write_reports(result: Result, folder: Path) -> None:
+    check_report_format(folder)
     write_whole(folder / "report.json", json.dumps(as_json(result), indent=2) + "\n")
     write_whole(folder / "report.md", as_markdown(result))
     write_whole(folder / "report.html", as_html(result))

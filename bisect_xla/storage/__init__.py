@@ -1,8 +1,8 @@
 """The cache that jobs share, and each job's scratch space in it."""
 
-from .archives import pack_tar, unpack_tar
+from .archives import Unsafe, check_expansion, check_inside, pack_tar, unpack_tar
 from .cache import Cache, default_root
-from .files import copy_into, digest, digest_files, is_locked, link_tree, remove_tree, write_whole
+from .files import copy_into, digest, digest_files, flush, is_locked, link_tree, remove_tree, write_whole
 from .scratch import Scratch
 from .store import Damaged, Store
 
@@ -11,10 +11,14 @@ __all__ = [
     "Damaged",
     "Scratch",
     "Store",
+    "Unsafe",
+    "check_expansion",
+    "check_inside",
     "copy_into",
     "default_root",
     "digest",
     "digest_files",
+    "flush",
     "is_locked",
     "link_tree",
     "pack_tar",

@@ -1,20 +1,53 @@
-"""Unpacks tar files. `tarfile`'s own filters are missing from Pythons that are still common, such as Debian 12's."""
+"""What keeps an archive inside its folder and off the rest of the disk; and tar files.
+
+`tarfile`'s own filters are missing from Pythons that are still common, such as Debian 12's.
+"""
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 import tarfile
 from pathlib import Path
 
+from ..model.text import one_line, size
 
-def unpack_tar(archive: tarfile.TarFile, folder: Path) -> None:
-    """A symlink may point anywhere, but nothing is written through one. Raises tarfile.TarError."""
-    top = folder.resolve()
-    for member in archive:
-        target = top / member.name
-        if not target.parent.resolve().is_relative_to(top) or ".." in target.parts or os.path.lexists(target):
-            raise tarfile.TarError(f"{member.name} would overwrite something")
+MOST_BYTES = 64 * 10**9
+MOST_FILES = 1_000_000
+MOST_TIMES = 100  # its packed size, once it is above ANY_RATIO_BYTES. Binaries expand 3 to 6 times.
+ANY_RATIO_BYTES = 10**9
+
+
+class Unsafe(Exception):
+    """An archive is refused. The message goes after its name."""
+
+
+def check_expansion(packed: float, unpacked: int, files: int) -> None:
+    most = min(max(MOST_TIMES * packed, ANY_RATIO_BYTES), MOST_BYTES)
+    if unpacked > most:
+        raise Unsafe(f"would unpack to {size(unpacked)}, and the limit for its size is {size(int(most))}")
+    if files > MOST_FILES:
+        raise Unsafe(f"has more than {MOST_FILES:,} files")
+
+
+def check_inside(top: Path, name: str) -> None:
+    """Also that no symlink leads the name out of `top`."""
+    if ".." in Path(name).parts or not Path(os.path.realpath(top / name)).is_relative_to(os.path.realpath(top)):
+        raise Unsafe(f"would write {one_line(name, 100)} outside its folder")
+
+
+def unpack_tar(archive: tarfile.TarFile, folder: Path, packed: float = math.inf) -> None:
+    """A symlink may point anywhere, but nothing is written through one. Raises Unsafe, or tarfile.TarError."""
+    unpacked = 0
+    for files, member in enumerate(archive, 1):
+        target = folder / member.name
+        check_inside(folder, member.name)
+        if os.path.lexists(target):
+            raise Unsafe(f"has {one_line(member.name, 100)} twice")
+        linked = folder / member.linkname if member.islnk() else None  # which becomes a copy
+        unpacked += linked.stat().st_size if linked and linked.is_file() else member.size
+        check_expansion(packed, unpacked, files)
         target.parent.mkdir(parents=True, exist_ok=True)
         if member.isdir():
             target.mkdir()

@@ -14,7 +14,7 @@ import platformdirs
 from filelock import BaseFileLock, FileLock
 
 from ..model.errors import UsageError
-from .files import is_locked, remove_tree
+from .files import flush_tree, is_locked, remove_tree
 
 FORMAT = "v1"
 
@@ -51,11 +51,14 @@ class Cache:
             return entry
         with self.lock(f"{kind}-{key}"):
             if not entry.exists():
-                partial = entry.with_suffix(".partial")
-                remove_tree(partial)
+                for abandoned in entry.parent.glob(f"{key}.partial*"):
+                    remove_tree(abandoned)
+                # A new name each time, since a killed job's command may go on writing for a moment.
+                partial = entry.with_suffix(f".partial-{secrets.token_hex(8)}")
                 partial.mkdir(parents=True)
                 try:
                     make(partial)
+                    flush_tree(partial)  # or a power cut could leave its name, and not its contents
                     partial.rename(entry)
                 finally:
                     remove_tree(partial)

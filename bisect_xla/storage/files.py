@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import json
 import os
 import shutil
+import stat
 from collections.abc import Collection
 from pathlib import Path
 
@@ -69,6 +71,26 @@ def write_whole(path: Path, text: str) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def flush(path: Path | str) -> None:
+    """Put a file, or a folder's list of names, on the disk."""
+    with contextlib.suppress(FileNotFoundError, PermissionError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # some file systems cannot
+                raise
+        finally:
+            os.close(descriptor)
+
+
+def flush_tree(top: Path) -> None:
+    for folder, _, names in os.walk(top):
+        files = (os.path.join(folder, name) for name in names)
+        for path in (*(file for file in files if stat.S_ISREG(os.lstat(file).st_mode)), folder):
+            flush(path)
 
 
 def is_locked(path: Path) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import os
 import posixpath
 import secrets
 import tarfile
@@ -17,7 +18,7 @@ from typing import IO, Any
 
 from ..model.errors import InfrastructureError, UsageError
 from ..model.text import one_line, without_credentials
-from .archives import pack_tar, unpack_tar
+from .archives import Unsafe, pack_tar, unpack_tar
 
 FORMAT = "v1"
 _SUFFIX = ".build"
@@ -61,14 +62,14 @@ class Store:
 
     def fetch(self, key: str, folder: Path) -> bool:
         """Fill the empty `folder`, if there is such an entry. Raises Damaged."""
-        with tempfile.NamedTemporaryFile(dir=folder.parent, suffix=".download") as file:
+        with _nameless_file(folder.parent) as (_, path):
             with self._reaching("read") as files:
                 if not files.exists(self._path(key)):
                     return False
-                files.get_file(self._path(key), file.name)
+                files.get_file(self._path(key), path)
             try:
-                _unpack(key, Path(file.name), folder)
-            except (Damaged, tarfile.TarError, EOFError, zlib.error) as error:
+                _unpack(key, Path(path), folder)
+            except (Damaged, Unsafe, tarfile.TarError, EOFError, zlib.error) as error:
                 with contextlib.suppress(InfrastructureError), self._reaching("change") as files:
                     files.rm_file(self._path(key))
                 self._keys.discard(key)
@@ -77,19 +78,19 @@ class Store:
 
     def publish(self, key: str, folder: Path) -> None:
         """Nobody ever sees a part of it."""
-        with tempfile.NamedTemporaryFile(dir=folder.parent, suffix=".upload") as file:
+        with _nameless_file(folder.parent) as (file, path):
             with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as archive:
                 pack_tar(archive, folder)
             file.write(_digest(key, file, file.tell()))
             file.flush()
             with self._reaching("write to") as files:
                 if self._scheme in _EXTRAS:  # an object appears whole when its upload ends
-                    files.put_file(file.name, self._path(key))
+                    files.put_file(path, self._path(key))
                 else:
                     partial = f"{self._top}/{key}.{secrets.token_hex(4)}.partial"
                     files.makedirs(self._top, exist_ok=True)
                     try:
-                        files.put_file(file.name, partial)
+                        files.put_file(path, partial)
                         files.mv(partial, self._path(key))
                     finally:
                         with contextlib.suppress(FileNotFoundError):
@@ -133,6 +134,13 @@ class Store:
             raise InfrastructureError(f"Cannot {doing} the store {self}: {cause}.") from None
 
 
+@contextlib.contextmanager
+def _nameless_file(folder: Path) -> Iterator[tuple[IO[bytes], str]]:
+    """With a path to open it by. Not even a SIGKILL leaves it behind."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        yield file, f"/proc/{os.getpid()}/fd/{file.fileno()}"
+
+
 def _digest(key: str, file: IO[bytes], length: int) -> bytes:
     """With the key, so that an entry under another's name is refused too."""
     total = hashlib.sha256(key.encode())
@@ -149,4 +157,4 @@ def _unpack(key: str, path: Path, folder: Path) -> None:
             raise Damaged("its checksum is wrong")
         file.truncate(length)
     with tarfile.open(path, "r:gz") as archive:
-        unpack_tar(archive, folder)
+        unpack_tar(archive, folder, length)

@@ -72,6 +72,9 @@ class ReproducerFiles:
     def _copy_source(self, source: Source, sha: str, target: Path) -> None:
         with self._scratch.temporary("source") as checkout:
             check_out(self._mirrors[source.repo], sha, checkout, self._with_submodules)
+            for link in [path for path in checkout.rglob("*") if path.is_symlink()]:
+                if not Path(os.path.realpath(link)).is_relative_to(checkout):  # the copy would hold this machine's file
+                    link.unlink()
             for pattern in source.paths:
                 paths = (
                     [pattern]

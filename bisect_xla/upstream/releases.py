@@ -7,7 +7,7 @@ from functools import cached_property
 from packaging.version import InvalidVersion, Version
 
 from ..config import End
-from ..config.values import parse_moment
+from ..config.dates import parse_moment
 from ..history import direction_of
 from ..model.errors import InfrastructureError, NoOtherPair, UsageError
 from ..model.pair import REPOS, Direction, Pair, Repo, Timeline

@@ -14,6 +14,8 @@ CANNOT_TEST = 125  # as in git bisect
 
 def judge(attempt: Attempt, target: Target | None) -> Trial:
     """While the target is still unknown, every failure is `other`."""
+    if attempt.ending.disk_was_full:
+        return Trial(attempt, "infrastructure", f"a disk was full during the {attempt.stage}")
     if attempt.lost:
         return _judge_lost(attempt, target)
     if attempt.stage != "run":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..config import Config, End
-from ..config.values import parse_moment
+from ..config.dates import parse_moment
 from ..model.errors import UsageError
 from ..model.pair import REPOS, Pair
 

@@ -53,13 +53,8 @@ class Crew:
     def __init__(
         self, config: Config, builds: Builds, bench: Bench, mirrors: Mapping[Repo, Mirror], workshop: Workshop
     ) -> None:
-        self._config, self._builds, self._bench, self._mirrors, self._workshop = (
-            config,
-            builds,
-            bench,
-            mirrors,
-            workshop,
-        )
+        self._config, self._builds, self._bench = config, builds, bench
+        self._mirrors, self._workshop = mirrors, workshop
         self.is_remote = config.cluster is not None
         files = parcel.pack(config, bench.files.originals, bench.files.left_out, workshop.engine.scratch)
         passed = {name: os.environ[name] for name in config.runtime.pass_env if name in os.environ}

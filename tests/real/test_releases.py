@@ -33,7 +33,7 @@ def test_clear_pending_ir(tmp_path, runtime):
 
 def test_the_variables_that_opname_hlo_debug_needs(tmp_path):
     config = load_config(CONFIGS / "opname_hlo_debug.yaml").model_copy(update={"runtime": Runtime(engine="local")})
-    report = as_json(explain_job(Request(config, tmp_path)).result)
+    report = as_json(explain_job(Request(config, tmp_path)))
     assert (report["bad"]["release"], report["required_env"]) == ("2.6.0", ["XLA_HLO_DEBUG"])
 
 

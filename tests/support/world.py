@@ -101,7 +101,7 @@ class World:
     def explain(self, *only, **changes):
         """The search, and then the checks."""
         self.run(**changes)
-        report = as_json(explain_job(Request(load_config(self.folder / "job.yaml"), self.out), only).result)
+        report = as_json(explain_job(Request(load_config(self.folder / "job.yaml"), self.out), only))
         schema("report").validate(json.loads(json.dumps(report)))
         return report
 

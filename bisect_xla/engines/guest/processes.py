@@ -8,7 +8,46 @@ import os
 import signal
 import time
 
+TYPE_CHECKING = False  # importing typing would slow every command down
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 _PR_SET_CHILD_SUBREAPER = 36
+OWNER = "BISECT_XLA_OWNER"  # in the environment of all that the tool starts; engines/strays.py reads it
+
+
+def identity(pid: int) -> str | None:
+    """Unlike a pid, it is never reused, and means one process in every namespace. None once that has ended."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            fields = stat.read().rpartition(b")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return None if fields[0] == b"Z" else f"{os.stat('/proc/self/ns/pid').st_ino}:{pid}:{int(fields[19])}"
+
+
+def as_owner() -> dict[str, str]:
+    return {OWNER: identity(os.getpid()) or ""}
+
+
+@contextlib.contextmanager
+def first_to_be_killed() -> Iterator[None]:
+    """When memory runs out, the kernel takes what was started here, and not the job or the user's other work."""
+    try:
+        with open("/proc/self/oom_score_adj") as file:
+            usual = file.read()
+    except OSError:
+        usual = "0"
+    _adjust_oom_score("1000")
+    try:
+        yield
+    finally:
+        _adjust_oom_score(usual)
+
+
+def _adjust_oom_score(score: str) -> None:
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write(score)
 
 
 def adopt_orphans() -> None:

@@ -36,7 +36,7 @@ def command_line(request: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
 
 
 def supervise(request: dict[str, Any], streams: list[int]) -> dict[str, Any]:
-    check_on_driver = supervisor.watch_driver(request["lifeline"])
+    check_on_driver = supervisor.watch_driver(request)
     terminal = request["terminal"] and pseudoterminal.Pseudoterminal(request["terminal"], streams)
     stdin, stdout, stderr = terminal.streams if terminal else streams
     pause = terminal.relay if terminal else time.sleep

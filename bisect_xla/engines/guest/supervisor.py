@@ -23,9 +23,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 if TYPE_CHECKING or __package__:
-    from . import devices, processes, stacks
+    from . import devices, disks, processes, stacks
 else:  # as a script
     import devices
+    import disks
     import processes
     import stacks
 
@@ -83,19 +84,19 @@ def driver_is_alive(lifeline: str) -> bool:
     return False
 
 
-def watch_driver(lifeline: str) -> Callable[[], None]:
-    """A check to make now and then, which exits once the driver is gone."""
+def watch_driver(request: dict[str, Any]) -> Callable[[], None]:
+    """A check to make now and then, which exits once the driver is gone, or has given this command up."""
     # Some file sharing into containers does not carry locks. Then the deadline alone has to do.
-    can_tell = driver_is_alive(lifeline)
+    can_tell = driver_is_alive(request["lifeline"])
 
     def check() -> None:
-        if can_tell and not driver_is_alive(lifeline):
+        if (can_tell and not driver_is_alive(request["lifeline"])) or not os.path.exists(request["path"]):
             sys.exit("the driver is gone")
 
     return check
 
 
-def wait(child: subprocess.Popen[bytes], log: Log, deadline: float, check_on_driver: Callable[[], None]) -> None:
+def wait(child: subprocess.Popen[bytes], log: Log, deadline: float, now_and_then: Callable[[], None]) -> None:
     next_check = 0.0
     while child.poll() is None and time.monotonic() < deadline:
         if log.ended:
@@ -105,27 +106,36 @@ def wait(child: subprocess.Popen[bytes], log: Log, deadline: float, check_on_dri
         if time.monotonic() > next_check:
             next_check = time.monotonic() + TICK
             processes.reap_orphans(spare=child.pid)
-            check_on_driver()
+            now_and_then()
 
 
 def supervise(request: dict[str, Any]) -> dict[str, Any]:
-    check_on_driver = watch_driver(request["lifeline"])
+    check_on_driver = watch_driver(request)
     log = Log(request["log"])
     oom_kills = processes.oom_kills()
     opened_device = devices.watch(request["devices"])
+    written_to = [os.path.dirname(request["path"]), request["log"], request["env"].get("TMPDIR") or "/tmp"]
+    disk_was_full = False
+
+    def look_around() -> None:
+        nonlocal disk_was_full
+        check_on_driver()
+        disk_was_full |= bool(disks.first_full(written_to))  # not only at the end: a compiler removes what it began
+
     started = time.monotonic()
-    child = subprocess.Popen(
-        [shutil.which("bash") or "/bin/sh", "-c", request["script"]],
-        cwd=request["cwd"],
-        env=request["env"],
-        stdin=subprocess.DEVNULL,
-        stdout=log.inlet,
-        stderr=log.inlet,
-        start_new_session=True,
-    )
+    with processes.first_to_be_killed():
+        child = subprocess.Popen(
+            [shutil.which("bash") or "/bin/sh", "-c", request["script"]],
+            cwd=request["cwd"],
+            env=request["env"],
+            stdin=subprocess.DEVNULL,
+            stdout=log.inlet,
+            stderr=log.inlet,
+            start_new_session=True,
+        )
     os.close(log.inlet)
     try:
-        wait(child, log, started + request["timeout"], check_on_driver)
+        wait(child, log, started + request["timeout"], look_around)
         seconds = time.monotonic() - started
         status = child.poll()
         if status is None and request["stacks"]:
@@ -134,11 +144,13 @@ def supervise(request: dict[str, Any]) -> dict[str, Any]:
             log.pump(TICK)
     finally:
         processes.kill_descendants()
+    look_around()
     log.finish()
     return {
         "status": -signal.SIGKILL if status is None else status,
         "timed_out": status is None,
         "out_of_memory": status in (-signal.SIGKILL, 128 + signal.SIGKILL) and processes.oom_kills() > oom_kills,
+        "disk_was_full": disk_was_full,
         "seconds": seconds,
         "opened_device": opened_device(),
         "stacks": stacks.collect(request["stacks"]) if request["stacks"] else [],
@@ -153,7 +165,8 @@ def serve(control: str, work: Callable[[dict[str, Any]], dict[str, Any]]) -> Non
     processes.adopt_orphans()
     try:
         with open(os.path.join(control, "request.json")) as file:
-            answer = work(json.load(file))
+            request = json.load(file)
+        answer = work({**request, "path": file.name, "env": {**request["env"], **processes.as_owner()}})
     finally:
         processes.kill_descendants()  # again, since being told to stop may have cut the first time short
     with open(os.path.join(control, "answer.json"), "w") as file:

@@ -1,0 +1,68 @@
+"""The process around a command: its settings, and how it stops when it is told to."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import signal
+import sys
+import threading
+
+STOPPED = "It was stopped. Run the same command again to continue."
+_EXIT_INTERRUPTED = 130
+
+
+def main() -> None:
+    stops = _stop_on_signals()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the search's matrices are small, and threads are slow to start
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or, without git, its import would fail
+    gc.set_threshold(100_000)  # imports and long timelines make many objects, and hardly any garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # commit subjects and logs may not fit the locale
+    try:
+        from .app import app
+
+        app(prog_name="bisect-xla")
+    except SystemExit as leaving:
+        if stops and isinstance(leaving.code, int):
+            _leave_now(leaving.code)
+        raise
+    except BaseException:
+        if not stops:  # a library that is interrupted may raise anything, such as an ImportError
+            raise
+        print(f"error: {STOPPED}", file=sys.stderr)
+        _leave_now(_EXIT_INTERRUPTED)
+
+
+def _stop_on_signals() -> list[int]:
+    """All of them act like Ctrl-C. The list gets those that have come."""
+    stops: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        stops.append(number)
+        raise KeyboardInterrupt
+
+    def stop_again(lost: sys.UnraisableHookArgs) -> None:
+        """Python drops an exception that is raised in a finaliser, and the job would go on."""
+        if stops and lost.exc_type is KeyboardInterrupt:
+            again = threading.Timer(0.05, os.kill, [os.getpid(), stops[-1]])
+            again.daemon = True
+            again.start()
+        else:
+            sys.__unraisablehook__(lost)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as nohup leaves it
+            signal.signal(number, stop)
+    sys.unraisablehook = stop_again
+    return stops
+
+
+def _leave_now(exit_code: int) -> None:
+    """Python would wait for threads, and one may be waiting for a server."""
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(exit_code)
