@@ -18,6 +18,8 @@ from .support.world import World
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real") and not os.environ.get("BISECT_XLA_TEST_REAL"):
         pytest.skip("installs real torch_xla releases, which take tens of GB: run `make test-real`")
+    if item.get_closest_marker("install") and not os.environ.get("BISECT_XLA_TEST_INSTALL"):
+        pytest.skip("installs the tool and its dependencies several times: set BISECT_XLA_TEST_INSTALL=1")
     if item.get_closest_marker("docker") and not os.environ.get("BISECT_XLA_TEST_IMAGE"):
         stop = pytest.fail if os.environ.get("BISECT_XLA_REQUIRE_DOCKER") else pytest.skip
         stop("needs a Docker engine, and BISECT_XLA_TEST_IMAGE naming an image with Python, c++ and git")

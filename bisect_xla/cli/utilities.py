@@ -87,7 +87,7 @@ def cache(
 
 @app.command()
 def schema(name: Annotated[str, typer.Argument(metavar="config|report", help="Which one.")]) -> None:
-    """Print the JSON Schema of the config, for editors, or that of report.json."""
+    """Print the JSON Schema of the config, or of report.json."""
     with reporting_errors(as_json=False):
         if name not in ("config", "report"):
             raise UsageError("Write `schema config`, or `schema report`.")

@@ -59,7 +59,21 @@ class End:
 
     @property
     def is_version(self) -> bool:
-        return bool(_VERSION.fullmatch(self.word or "")) and not self.is_dated
+        return is_version(self.word or "") and not self.is_dated
+
+
+def is_version(text: str) -> bool:
+    return bool(_VERSION.fullmatch(text))
+
+
+def is_hash(text: str) -> bool:
+    return bool(re.fullmatch(_HASH, text))
+
+
+def version_tags(version: str) -> list[str]:
+    """The tags that may stand for it, the likeliest first."""
+    number = version.lower().removeprefix("v")
+    return [f"v{number}", number, f"v{number}.0"]
 
 
 def plain_ref(text: str) -> str:
@@ -71,7 +85,7 @@ def plain_ref(text: str) -> str:
         return link[1]
     if "://" in text:
         raise ValueError("this link leads to no commit, tag, branch or pull request. Write the commit's hash")
-    return text.lower() if _VERSION.fullmatch(text) else text
+    return text.lower() if is_version(text) else text
 
 
 def _link(text: str) -> tuple[str, str] | None:
@@ -99,7 +113,7 @@ def _end(value: Any, roles: Mapping[str, Repo]) -> End:
     for key, text in typed.items():
         ref = plain_ref(text)
         parse_moment(ref)
-        if (link := _link(text.strip())) and not (key == "word" and _VERSION.fullmatch(ref)):
+        if (link := _link(text.strip())) and not (key == "word" and is_version(ref)):
             key = _role(link[0], key, roles)
         refs[key] = ref
     return End(**refs)

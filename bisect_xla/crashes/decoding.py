@@ -22,7 +22,7 @@ _GZIP_FORMAT = zlib.MAX_WBITS | 16
 
 def utf8_blocks(stream: BinaryIO) -> Iterator[bytes]:
     """Yield the text in bounded blocks. Invalid bytes pass through, and the stream need not be seekable."""
-    with contextlib.suppress(OSError):  # it is no file
+    with contextlib.suppress(OSError, AttributeError):  # it is no file
         _check_size(os.fstat(stream.fileno()).st_size)
     head, blocks = _peek(_limited(iter(lambda: stream.read(BLOCK_SIZE), b"")))
     if head.startswith(_GZIP_MAGIC):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from packaging.version import InvalidVersion, Version
 
+from ..config.ends import is_version, plain_ref, version_tags
 from ..model.errors import UsageError
 from ..model.pair import REPOS, Pair, Repo, Timeline
 from ..model.text import one_line
@@ -16,7 +17,6 @@ from .loop import descent
 
 _FORMS = "Write good, bad, two commits as PYTORCH+XLA, or one commit as a hash, a tag or xla:REF."
 _HASH_PREFIX = re.compile(r"[0-9a-f]{4,64}", re.IGNORECASE)
-_VERSION = re.compile(r"v?\d+(\.\d+)+")
 
 
 def find_pair(job: Job, name: str) -> Pair:
@@ -24,6 +24,8 @@ def find_pair(job: Job, name: str) -> Pair:
     timeline, name = job.timeline, name.strip()
     if not name or not name.isprintable():
         raise UsageError(f"`{one_line(name, 80)}` names no pair. {_FORMS}")
+    with contextlib.suppress(ValueError):  # then it names no pair either
+        name = plain_ref(name)
     wheels = {pair.label: pair for pair in timeline.prebuilt.values()}
     commits, _, way = name.rpartition("@")
     if timeline.commits and (way in wheels or way == "source") and commits:
@@ -63,7 +65,7 @@ class _Commits:
         if "+" in name:
             return self._both(*name.split("+", 1))
         found = self._candidates(name, REPOS)
-        if len(found) == 2 and _VERSION.fullmatch(name):  # a release is tagged in both, as in the config
+        if len(found) == 2 and is_version(name):  # a release is tagged in both, as in the config
             return self._both(name, name)
         if len(found) == 2:
             raise UsageError(f"`{name}` is ambiguous: both repositories have it. Write pytorch:{name} or xla:{name}.")
@@ -96,8 +98,7 @@ class _Commits:
         return shas[0] if shas else None
 
     def _by_ref(self, repo: Repo, name: str) -> str | None:
-        number = name.removeprefix("v")
-        for ref in [f"v{number}", f"v{number}.0", number] if _VERSION.fullmatch(name) else [name]:
+        for ref in version_tags(name) if is_version(name) else [name]:
             with contextlib.suppress(UsageError):
                 return self._mirrors[repo].resolve(ref, key=f"repos.{repo}.url")
         return None

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from ..config import Config, End
+from ..config.ends import is_hash
 from ..history import commit_of
 from ..model.errors import NoOtherPair
 from ..model.pair import Timeline
@@ -78,7 +78,7 @@ def _time(end: End, key: str, sources: Sources) -> float:
         return min(end.moment, _FAR_FUTURE)
     if end.is_version and sources.has_releases and sources.releases.is_published(str(end.word)):
         return eras.fork_time(str(end.word))
-    is_pytorchs = end.word and not sources.mirrors["xla"].has(end.word) and re.fullmatch(r"[0-9a-fA-F]{7,}", end.word)
+    is_pytorchs = end.word and is_hash(end.word) and not sources.mirrors["xla"].has(end.word)
     mirror = sources.mirrors["xla" if end.ref("xla") and not is_pytorchs else "pytorch"]
     return mirror.time(commit_of(mirror, str(end.ref(mirror.repo)), key if end.word else f"{key}.{mirror.repo}"))
 

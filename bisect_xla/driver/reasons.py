@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from dataclasses import replace
 
 from ..model.failure import Failure
@@ -13,6 +12,7 @@ from ..model.text import count, duration, one_line, percent
 from ..model.trial import TROUBLE, Trial
 from ..search import Conclusion, Tally
 from .loop import Bisection
+from .records import typical
 
 _MOST_DISPUTED = 5
 
@@ -67,7 +67,7 @@ def _budget(result: Result, bisection: Bisection, conclusion: Conclusion) -> Res
     span, other = _span(result, conclusion), None
     if not result.bad.failures:
         span = "The failure had not been confirmed at the bad end"
-        if instead := _typical(bisection.evidence.of(result.bad.pair)):
+        if instead := _usual_trouble(bisection.evidence.of(result.bad.pair)):
             other = instead.failure
             span += (
                 f", which {'had not failed the same way often enough' if instead.provisional else _trouble(instead)},"
@@ -124,7 +124,7 @@ def _untestable(result: Result, bisection: Bisection, conclusion: Conclusion) ->
     moved = [r for r in result.projects if result.held and r != result.held.repo]
     keys, commits = {pair.key for pair in between}, {pair.commit(repo) for pair in between for repo in moved}
     tried = [t for t in evidence.trials if t.pair.key in keys or any(t.pair.commit(r) in commits for r in moved)]
-    neighbour = _typical(evidence.of(between[-1])) if between else None
+    neighbour = _usual_trouble(evidence.of(between[-1])) if between else None
     other = neighbour.failure if neighbour and neighbour.outcome == "other" else None
     if other and result.direction == "fix":
         reason = f"{span}: there the failure first turns into another, {other.headline}."
@@ -181,7 +181,7 @@ def _bad_end_needs_compile(result: Result, bisection: Bisection, conclusion: Con
 def _not_reproduced(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
     assert result.bad
     passes, trials = result.bad.runs, bisection.evidence.of(result.bad.pair)
-    instead = _typical(trials)
+    instead = _usual_trouble(trials)
     code: ReasonCode | None = None
     if _is_skipped(bisection, result.bad.pair):
         code, finding = "untestable", "is marked skipped. Take that back, or choose another bad end."
@@ -258,7 +258,7 @@ def _is_skipped(bisection: Bisection, pair: Pair) -> bool:
 def _why_untestable(bisection: Bisection, pair: Pair) -> tuple[str, Trial | None]:
     if _is_skipped(bisection, pair):
         return "is marked skipped", None
-    instead = _typical(bisection.evidence.of(pair))
+    instead = _usual_trouble(bisection.evidence.of(pair))
     return _trouble(instead) if instead else "lies in a stretch that cannot be tested", instead
 
 
@@ -279,8 +279,5 @@ def _trouble(trial: Trial) -> str:
     return f"{TROUBLE[trial.outcome]} ({detail}; see {trial.attempt.log})"
 
 
-def _typical(trials: list[Trial]) -> Trial | None:
-    """The latest of the most common kind of trial that was no evidence."""
-    rest = [trial for trial in reversed(trials) if not trial.is_evidence]
-    kinds = [(trial.outcome, trial.failure and trial.failure.fingerprint) for trial in rest]
-    return rest[kinds.index(Counter(kinds).most_common(1)[0][0])] if rest else None
+def _usual_trouble(trials: list[Trial]) -> Trial | None:
+    return typical([trial for trial in trials if not trial.is_evidence])

@@ -31,8 +31,8 @@ class Record:
 
     @property
     def failure(self) -> Failure | None:
-        typical = _typical([trial for trial in self.trials if _failed(trial)])
-        return typical.failure if typical else None
+        usual = typical([trial for trial in self.trials if _failed(trial)])
+        return usual.failure if usual else None
 
     @property
     def is_hybrid(self) -> bool:
@@ -41,7 +41,7 @@ class Record:
     @property
     def trouble(self) -> Trial | None:
         """The typical one of the trials that are not among `runs`."""
-        return _typical([trial for trial in self.trials if not (trial.is_evidence or trial.provisional)])
+        return typical([trial for trial in self.trials if not (trial.is_evidence or trial.provisional)])
 
     def to_json(self) -> dict[str, Any]:
         trouble = self.trouble
@@ -94,7 +94,7 @@ def _failed(trial: Trial) -> bool:
     return trial.outcome == "target" or trial.provisional
 
 
-def _typical(trials: list[Trial]) -> Trial | None:
+def typical(trials: list[Trial]) -> Trial | None:
     """The latest of the most common kind."""
 
     def kind(trial: Trial) -> tuple[str, str | None]:

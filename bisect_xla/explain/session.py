@@ -80,8 +80,9 @@ class _Session:
             return with_checks(with_costs(kept, bisection), self._job), True
         while isinstance(decision := bisection.decide(bisection.is_spent()), Probe):
             if any(trial.outcome == "target" for trial in bisection.evidence.trials):
+                kept_as_is = ", and the earlier answer's reports stay" if has_answer(self._job.journal) else ""
                 self._job.progress.note(
-                    "With this config the search has not ended, so checks of a culprit have to wait"
+                    f"With this config the search has not ended, so checks of a culprit have to wait{kept_as_is}"
                 )
                 return so_far(bisection), False
             bisection.test(decision.pair)

@@ -101,10 +101,8 @@ class Client:
             self._sleep(pause)
         if reply.is_success:
             return reply
-        status, said = (
-            reply.status_code,
-            f"{method} {httpx.URL(url).path} gave {reply.status_code} ({_message(reply)}).",
-        )
+        status = reply.status_code
+        said = f"{method} {httpx.URL(url).path} gave {status} ({_message(reply)})."
         if status >= 500:
             raise NoReply(said)
         advice = {

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
 
 from ..config import End
 from ..config.dates import parse_moment
+from ..config.ends import is_hash, is_version, version_tags
 from ..model.errors import UsageError
 from ..model.pair import REPOS, Pair, Repo
 from .anchors import Anchor, Pairing
@@ -21,7 +21,7 @@ def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, key: str, pairing: Pai
     if end.word and (named := pairing.named(end.word)):
         return named
     refs = {repo: ref for repo in REPOS if (ref := end.ref(repo))}
-    if end.word and re.fullmatch(r"[0-9a-fA-F]{7,64}", end.word) and not end.is_dated:  # only one repository has it
+    if end.word and is_hash(end.word) and not end.is_dated:  # only one repository has it
         refs = {repo: end.word for repo in REPOS if mirrors[repo].has(end.word)} or refs
     shas = {repo: commit_of(mirrors[repo], ref, key if end.word else f"{key}.{repo}") for repo, ref in refs.items()}
     if end.word and end.is_dated:
@@ -48,11 +48,10 @@ def commit_of(mirror: Mirror, ref: str, key: str) -> str:
     if ref.lower() == "latest":
         return mirror.tip
     # 20250420 may be a hash, and 2025.04.20 a tag.
-    if (moment := parse_moment(ref)) is not None and not (re.fullmatch(r"[\d.]+", ref) and mirror.has(ref)):
+    if (moment := parse_moment(ref)) is not None and not ((is_hash(ref) or is_version(ref)) and mirror.has(ref)):
         return _last_before(mirror, moment, key)
-    if re.fullmatch(r"v?\d+(\.\d+)+", ref):
-        number = ref.removeprefix("v")
-        ref = next((tag for tag in (f"v{number}", number, f"v{number}.0") if mirror.has(tag)), ref)
+    if is_version(ref):
+        ref = next(filter(mirror.has, version_tags(ref)), ref)
     return mirror.resolve(ref, key)
 
 

@@ -132,7 +132,7 @@ class Result:
     ranking: tuple[Implicated, ...] = ()  # where no commit is named
     checks: tuple[Check, ...] = ()
     check_trials: tuple[Trial, ...] = ()
-    checks_were_stopped: bool = False  # by the user, in the call that returned this. It is never stored.
+    checks_were_stopped: bool = False  # by the user, in the call that returned this
 
     @property
     def is_reproduced(self) -> bool:

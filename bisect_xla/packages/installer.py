@@ -23,6 +23,7 @@ from ..storage import Cache, Scratch
 from .index import Index
 from .python import Python
 
+_DAMAGED = re.compile(r"invalid package format|structure of .{1,200}? was invalid")
 _UNITS = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
 
@@ -91,8 +92,9 @@ class Installer:
                 uv.kill()
                 raise
         if uv.returncode:
-            problem = " ".join(" ".join(said[-8:]).split())
-            if re.search(r"No solution found|Failed to build", problem):
+            whole, problem = (" ".join(" ".join(lines).split()) for lines in (said, said[-8:]))
+            # uv finds no solution with a wheel that was damaged on the way, either.
+            if re.search(r"No solution found|Failed to build", problem) and not _DAMAGED.search(whole):
                 raise Unresolvable(problem)
             raise InfrastructureError(f"Cannot install packages ({problem}). Check the network and the disk.")
 

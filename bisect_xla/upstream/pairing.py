@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ..config.ends import is_version
 from ..history import Anchor, Heads, Mirror, Pairing
 from ..model.pair import REPOS, Repo
 from ..packages import Python
@@ -26,7 +26,7 @@ class UpstreamPairing(Pairing):
 
     def named(self, word: str) -> Anchor | None:
         """A release is at the commits that its wheels record or, where the repositories lack those, at its tags."""
-        release = self._releases and re.fullmatch(r"v?\d+(\.\d+)+", word) and self._releases.find(word, self._python)
+        release = self._releases and is_version(word) and self._releases.find(word, self._python)
         if not (release and self._releases):
             return None
         recorded = self._releases.recorded_commits(release, self._python)

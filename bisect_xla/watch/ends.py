@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import re
-
 from ..config import Config, End
 from ..config.dates import parse_moment
+from ..config.ends import is_hash, is_version
 from ..model.errors import UsageError
 from ..model.pair import REPOS, Pair
-
-_FIXED = re.compile(r"v?\d+(\.\d+)+|[0-9a-f]{7,64}", re.IGNORECASE)
 
 
 def newest(config: Config) -> End:
     """`bad`, if it follows a branch. One that stands still is an old job's, and cannot be what is to be watched."""
     refs = filter(None, map(config.bad.ref, REPOS))
-    return End("latest") if all(_FIXED.fullmatch(ref) or parse_moment(ref) for ref in refs) else config.bad
+    stands_still = all(is_version(ref) or is_hash(ref) or parse_moment(ref) for ref in refs)
+    return End("latest") if stands_still else config.bad
 
 
 def end_at(pair: Pair, config: Config) -> End:

@@ -66,7 +66,7 @@ def serve_bucket():
         def send_object(self, name, data):
             wanted = self.headers["Range"] if bucket.ranges else None
             if wanted is None:
-                body = bucket.faults.pop(0)(data) if bucket.faults else data
+                body = bucket.faults.pop(0)(data) if bucket.faults and not self.headers["Range"] else data
                 bucket.sent.append((name, None, len(body or b"")))
                 return self.reply(503, b"") if body is None else self.reply(200, body, length=len(data))
             first, last = re.fullmatch(r"bytes=(\d*)-(\d*)", wanted).groups()

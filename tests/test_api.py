@@ -1,0 +1,102 @@
+"""The Python API, and the comforts of the command line."""
+
+import io
+import os
+import pty
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bisect_xla import __version__, api
+
+from .support.world import check, cli, cli_command, culprits
+
+
+def test_a_job_from_plan_to_status(world):
+    culprit, answers, seen = world.plant(), [], []
+
+    class Watcher(api.Progress):
+        def tested(self, trial):
+            seen.append(trial.outcome)
+
+    config, out = str(world.config()), str(world.out)
+    assert len(api.plan(config, out).pairs) == 4
+    result = api.run(config, out, progress=Watcher(), before_checks=answers.append)
+    report = api.as_json(result)
+    assert (culprits(report), check(report, "revert")["result"], len(seen)) == (
+        [culprit],
+        "shown",
+        len(report["trials"]),
+    )
+    assert [(answer.culprits, answer.checks) for answer in answers] == [(result.culprits, ())]
+    assert api.status(api.load_config(config), out).result.culprits == result.culprits
+    assert api.explain(config, out, only=["revert"]).checks == result.checks
+
+
+def test_checks_for_an_edited_config_leave_the_earlier_answer(world):
+    world.plant()
+    answer = world.run()
+    api.explain(world.config(reproducer={"env": {"NEW": 1}}), world.out)
+    assert world.report()["culprits"] == answer["culprits"] != []
+
+
+def test_logs(tmp_path):
+    (tmp_path / "log").write_text("ValueError: shapes do not match\n")
+    one, other = api.classify(tmp_path / "log").failure, api.classify(io.BytesIO(b""), exit_code=139).failure
+    assert (one.exception, other.signal, api.compare(one, other).same) == ("ValueError", "SIGSEGV", False)
+    with pytest.raises(api.UsageError, match="Cannot read the log"):
+        api.classify(tmp_path / "gone")
+
+
+def test_the_api_is_typed(tmp_path):
+    (tmp_path / "use.py").write_text("from bisect_xla import api\nreveal_type(api.run('x').culprits[0].sha)\n")
+    command = [sys.executable, "-m", "mypy", tmp_path / "use.py"]
+    assert re.search(r'is "(builtins\.)?str"', subprocess.run(command, capture_output=True, text=True).stdout)
+
+
+def test_help_imports_nothing_heavy():
+    """Which is what keeps it quick. benchmarks/overhead.py has the time."""
+    imports = subprocess.run(
+        [sys.executable, "-X", "importtime", *cli_command("--help")[1:]], capture_output=True
+    ).stderr
+    modules = set(re.findall(r"\| +(\w+)", imports.decode()))
+    assert "typer" in modules
+    assert modules.isdisjoint({"pydantic", "numpy", "git", "docker", "httpx", "rich", "yaml"})
+
+
+def test_the_version():
+    assert cli("--version").stdout == f"bisect-xla {__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"), [("bisect-xla s", "status shell scan schema"), ("bisect-xla run x --fr", "--fresh")]
+)
+def test_completion_in_bash(words, offered):
+    script = f"""
+        eval "$(bisect-xla --show-completion)"
+        COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _bisect_xla_completion bisect-xla; echo "${{COMPREPLY[@]}}"
+    """
+    env = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    assert subprocess.check_output(["bash", "-c", script], env=env, text=True).strip() == offered
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_no_color(world, no_color):
+    world.plant()
+    screen, terminal = pty.openpty()
+    env, drawn = {**os.environ, "TERM": "xterm", "NO_COLOR": no_color}, b""
+    with subprocess.Popen(world.command(search={"explain": False}), stdout=terminal, stderr=terminal, env=env):
+        os.close(terminal)
+        with pytest.raises(OSError):  # how a terminal says that its last writer has gone
+            while True:
+                drawn += os.read(screen, 4096)
+    assert bool(re.search(rb"\x1b\[(\d+;)*[39]\d[;m]", drawn)) == (not no_color)
+
+
+def test_without_git(world, tmp_path):
+    done = cli("run", world.config(), env={**os.environ, "PATH": str(tmp_path / "nothing")})
+    assert (done.returncode, done.stderr) == (2, "error: There is no `git` on the PATH. Install it.\n")
