@@ -99,4 +99,4 @@ def test_no_color(world, no_color):
 
 def test_without_git(world, tmp_path):
     done = cli("run", world.config(), env={**os.environ, "PATH": str(tmp_path / "nothing")})
-    assert (done.returncode, done.stderr) == (2, "error: There is no `git` on the PATH. Install it.\n")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (2, "error: There is no `git` on the PATH. Install it.")

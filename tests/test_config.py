@@ -151,7 +151,7 @@ def test_signal_spellings(load, signal):
     ("extra", "message"),
     [
         ("  timeot: 5m", "job.yaml:5: reproducer.timeot: unknown key. Did you mean `timeout`?"),
-        ("colour: red", "job.yaml:5: colour: unknown key. The keys here are good, bad,"),
+        ("colour: red", "job.yaml:5: colour: unknown key. The keys here are repos, good, bad,"),
         ("  timeout: soon", "job.yaml:5: reproducer.timeout: `soon` is not a duration. Write it like 90s"),
         ("  files:\n  - gone.py", "job.yaml:6: reproducer.files: "),
         ("  pass_pattern: '('", "job.yaml:5: reproducer.pass_pattern: not a regular expression"),

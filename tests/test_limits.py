@@ -78,8 +78,9 @@ def test_a_hostile_nightly_is_stepped_over(tmp_path, harm):
     else:
         with zipfile.ZipFile(wheel, "a") as archive:
             archive.writestr("../" * 20 + f"{tmp_path}/escaped", "")
-    tried = cli("try", world.config(), "2025-01-02", "--out", world.out)
-    assert ("would unpack to 3.0 GB" if harm == "expands" else "outside its folder") in tried.stdout
+    cli("try", world.config(), "2025-01-02", "--out", world.out)
+    [log] = world.out.glob("logs/*install*")
+    assert ("would unpack to 3.0 GB" if harm == "expands" else "outside its folder") in log.read_text()
     assert (culprits(world.run()), (tmp_path / "escaped").exists()) == ([culprit], False)
 
 
@@ -138,7 +139,7 @@ def test_an_overlay_ignores_a_path_that_leaves_the_tree(tmp_path):
     hostile = world.xla.git("commit-tree", "-p", "HEAD", "-m", "x", tree(*others, f"040000 tree {package}\ttorch_xla"))
     world.xla.git("update-ref", "refs/heads/main", hostile)
     tried = cli("try", world.config(search={"compile": False}), "bad", "--out", world.out)
-    assert "shapes do not match" in tried.stdout
+    assert "invalid path" in tried.stdout  # from the checkout, which comes after the overlay
     assert [path for folder in tmp_path.parent.glob("cache*") for path in folder.rglob("escaped.py")] == []
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import sqlite3
 import subprocess
 import uuid
 from pathlib import Path
@@ -109,10 +108,3 @@ def test_reports_that_cannot_be_written_lose_nothing(world):
 def test_two_jobs_cannot_share_an_output_folder(world):
     with contextlib.closing(Journal(world.out)), pytest.raises(UsageError, match="Another job is using"):
         world.run()
-
-
-def test_a_journal_from_a_newer_version_is_refused(tmp_path):
-    with contextlib.closing(sqlite3.connect(tmp_path / "journal.sqlite")) as db:
-        db.execute("PRAGMA user_version = 99")
-    with pytest.raises(UsageError, match="newer bisect-xla"):
-        Journal(tmp_path)

@@ -11,7 +11,8 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _YEAR = r"(?:19|20)\d\d"
-_CLOCK = r"\d\d?(?::\d\d){1,2}(?:[.,]\d+)?(?: *[ap]\.?m\.?)?|\d\d? *[ap]\.?m\.?"
+_HALF = r" *[ap]\.?m\b\.?"
+_CLOCK = rf"\d\d?(?::\d\d){{1,2}}(?:[.,]\d+)?(?:{_HALF})?|\d\d?{_HALF}"
 # Strict enough that a branch, a hash or a release is never taken for a date. dateutil would take nearly anything.
 _DAYS = (
     rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?",

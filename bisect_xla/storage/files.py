@@ -34,11 +34,13 @@ def copy_into(source: Path, target: Path, leave_out: Collection[Path] = ()) -> N
     """Copy a user's file or folder, following links, without what tools leave in it."""
 
     def unwanted(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if name in (".git", "__pycache__") or Path(folder, name) in leave_out]
+        # copytree's own test for a dangling link looks for a relative target in the working folder.
+        paths = (Path(folder, name) for name in names)
+        return [p.name for p in paths if p.name in (".git", "__pycache__") or p in leave_out or not p.exists()]
 
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
-        shutil.copytree(source, target, ignore=unwanted, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+        shutil.copytree(source, target, ignore=unwanted, dirs_exist_ok=True)
     elif not target.exists():
         shutil.copy(source, target)
 
