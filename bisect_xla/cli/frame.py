@@ -70,9 +70,10 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
         from ..redaction import Redactor
 
         message = Redactor().text(message)
-        print(f"error: {message}", file=sys.stderr)
-        if as_json:
-            print_json({"error": message})
+        with contextlib.suppress(OSError):  # they may go to the very disk that is full
+            print(f"error: {message}", file=sys.stderr)
+            if as_json:
+                print_json({"error": message})
         raise typer.Exit(EXIT_CODES[status]) from None
 
     try:
@@ -81,6 +82,10 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
         leave(str(error), "usage")
     except InfrastructureError as error:
         leave(str(error), "infrastructure")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        leave(f"This machine failed: {error}.", "infrastructure")
     except KeyboardInterrupt:
         leave(STOPPED, "interrupted")
 

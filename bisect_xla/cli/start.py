@@ -10,7 +10,7 @@ import sys
 import threading
 
 STOPPED = "It was stopped. Run the same command again to continue."
-_EXIT_INTERRUPTED = 130
+_EXIT_INFRASTRUCTURE, _EXIT_INTERRUPTED = 5, 130
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
 
         app(prog_name="bisect-xla")
     except SystemExit as leaving:
-        if stops and isinstance(leaving.code, int):
+        if isinstance(leaving.code, int) and (stops or leaving.code == _EXIT_INFRASTRUCTURE):
             _leave_now(leaving.code)
         raise
     except BaseException:
@@ -60,7 +60,7 @@ def _stop_on_signals() -> list[int]:
 
 
 def _leave_now(exit_code: int) -> None:
-    """Python would wait for threads, and one may be waiting for a server."""
+    """Python would wait for a thread that waits for a server, and change the code if it could not flush."""
     try:
         sys.stdout.flush()
         sys.stderr.flush()

@@ -13,7 +13,7 @@ from pathlib import Path
 from ..model.errors import UsageError
 from .cache import Cache
 from .files import remove_tree
-from .scratch import Scratch
+from .scratch import clear_abandoned
 
 LIMIT_VARIABLE = "BISECT_XLA_CACHE_LIMIT"
 _DEFAULT_LIMIT = "200GB"
@@ -67,7 +67,7 @@ def keep_within(cache: Cache, limit: int) -> list[Entry]:
 def prune(cache: Cache, limit: float, dry_run: bool = False) -> Inventory:
     """With no limit, it only takes stock."""
     if limit < float("inf") and not dry_run:
-        Scratch(cache).close()  # which clears what killed jobs left
+        clear_abandoned(cache)
     inodes = {path: _inodes(path) for path in _paths(cache)}
     with cache.lock("claims"):
         in_use = cache.in_use()

@@ -21,20 +21,24 @@ def _new_folder(parent: Path) -> Path:
     return folder
 
 
+def clear_abandoned(cache: Cache) -> None:
+    """What killed jobs have left."""
+    with cache.lock("scratch"):
+        abandoned = [folder for folder in cache.root.glob("scratch/*") if not is_locked(folder / _LIFELINE)]
+    for folder in abandoned:
+        remove_tree(folder)
+
+
 class Scratch:
     """Holds a lock on its `lifeline` file while open."""
 
     def __init__(self, cache: Cache) -> None:
-        parent = cache.root / "scratch"
-        parent.mkdir(exist_ok=True)
+        clear_abandoned(cache)  # first, since that may be what fills the disk
         with cache.lock("scratch"):
-            abandoned = [folder for folder in parent.iterdir() if not is_locked(folder / _LIFELINE)]
-            self.root = _new_folder(parent)
+            self.root = _new_folder(cache.root / "scratch")
             self.lifeline = self.root / _LIFELINE
             self._held = self.lifeline.open("w")
             fcntl.flock(self._held, fcntl.LOCK_EX)
-        for folder in abandoned:
-            remove_tree(folder)
 
     def folder(self, purpose: str) -> Path:
         """A new folder that lasts as long as the job."""

@@ -66,6 +66,20 @@ def test_a_command_that_hides_a_full_disk(job, disk, monkeypatch, stage):
     assert (first["outcome"], first["stage"]) == ("infrastructure", stage)
 
 
+def test_a_job_whose_own_output_goes_to_a_full_disk(job):
+    with open("/dev/full", "w") as full:
+        assert subprocess.run(job.command(), stdout=full, stderr=full).returncode == 5
+    job.recovers()
+
+
+def test_a_full_cache_can_be_pruned(job, disk, monkeypatch):
+    monkeypatch.setenv("BISECT_XLA_CACHE", str(disk / "cache"))
+    job.run()
+    fill(disk)
+    assert cli("cache", "prune", "--max-size", "0").returncode == 0
+    assert list(disk.glob("cache/*/builds/*")) == []
+
+
 def test_logs_that_were_deleted_to_make_room_keep_their_verdicts(job):
     job.write("repro.py", "import framework, os, plugin\nos.path.exists('gate/open') and plugin.run()")
     job.write("gate/closed", "")
