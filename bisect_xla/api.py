@@ -47,7 +47,7 @@ _Path = str | os.PathLike[str]
 def load_config(path: _Path) -> Config:
     from . import config
 
-    return config.load_config(Path(path).expanduser())
+    return config.load_config(Path(os.path.expanduser(path)))
 
 
 def run(
@@ -123,7 +123,9 @@ def classify(
     try:
         with contextlib.ExitStack() as opened:
             stream = opened.enter_context(open(log, "rb")) if isinstance(log, str | os.PathLike) else log
-            return read_log(stream, ending, patterns=patterns, resolve=_symbol_at if symbols else None)
+            return read_log(
+                stream, ending, patterns=patterns and _checked(patterns), resolve=_symbol_at if symbols else None
+            )
     except OSError as error:
         raise UsageError(f"Cannot read the log {log}: {error.strerror or error}. Check the path.") from None
 
@@ -147,6 +149,17 @@ def _request(config: Config | _Path, out: _Path | None, progress: Progress | Non
 
     loaded = load_config(config) if isinstance(config, str | os.PathLike) else config
     return Request(loaded, None if out is None else Path(out), progress or Progress())
+
+
+def _checked(patterns: Mapping[str, Sequence[str]]) -> Mapping[str, Sequence[str]]:
+    from pydantic import ValidationError
+
+    from .config.sections import Patterns
+
+    try:
+        return Patterns.model_validate(dict(patterns)).model_dump()
+    except ValidationError as error:
+        raise UsageError(f"patterns: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
 
 
 def _symbol_at(module: str, offset: int) -> str | None:

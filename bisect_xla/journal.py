@@ -86,13 +86,13 @@ class Journal:
             if fresh:
                 self._put_aside()
             self._db = self._connect()
+            # Only the lock's holder may count on from the last log. Anyone else could take the same number.
+            self._log_prefix = "" if access == "exclusive" else f"aside-{os.getpid()}-"
+            self._logs = self._last_log_number() if access == "exclusive" else 0
+            self._unredacted = self._logs_since_the_last_attempt() if access == "exclusive" else []
         except BaseException:
             self._lock.release()
             raise
-        # Only the lock's holder may count on from the last log. Anyone else could take the same number.
-        self._log_prefix = "" if access == "exclusive" else f"aside-{os.getpid()}-"
-        self._logs = self._last_log_number() if access == "exclusive" else 0
-        self._unredacted = self._logs_since_the_last_attempt() if access == "exclusive" else []  # of a killed job
 
     @property
     def is_busy(self) -> bool:
@@ -246,6 +246,7 @@ class Journal:
         return max([*self._numbered_logs(), *recorded], default=0)
 
     def _logs_since_the_last_attempt(self) -> list[Path]:
+        """A job that was killed has not redacted them."""
         row = self._db.execute("SELECT attempt FROM attempts ORDER BY id DESC").fetchone()
         last = Path(json.loads(row[0])["log"]).name if row else ""
         logs = [log for _, log in sorted(self._numbered_logs().items(), reverse=True)]

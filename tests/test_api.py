@@ -47,6 +47,11 @@ def test_logs(tmp_path):
     (tmp_path / "log").write_text("ValueError: shapes do not match\n")
     one, other = api.classify(tmp_path / "log").failure, api.classify(io.BytesIO(b""), exit_code=139).failure
     assert (one.exception, other.signal, api.compare(one, other).same) == ("ValueError", "SIGSEGV", False)
+    assert api.classify(tmp_path / "log", patterns={"infrastructure": "network down"}).failure == one
+    with pytest.raises(api.UsageError, match="not a regular expression"):
+        api.classify(tmp_path / "log", patterns={"infrastructure": ["("]})
+    with pytest.raises(api.UsageError, match="Cannot read the config"):
+        api.load_config("~no-such-user/job.yaml")
     with pytest.raises(api.UsageError, match="Cannot read the log"):
         api.classify(tmp_path / "gone")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bisect_xla import api
 from bisect_xla.config import End, load_config
 from bisect_xla.config.dates import parse_moment
 from bisect_xla.config.values import parse_duration
@@ -101,7 +102,18 @@ def test_ends_that_are_pasted(load, typed, end):
 
 
 @pytest.mark.parametrize(
-    "ref", ["may", "march-2025", "2025-04-20-fix", "release/2025.04.20", "12345678", "2.10", "v2025.4.2"]
+    "ref",
+    [
+        "may",
+        "march-2025",
+        "2025-04-20-fix",
+        "release/2025.04.20",
+        "12345678",
+        "2.10",
+        "v2025.4.2",
+        "2025.4.0",
+        "20250231",
+    ],
 )
 def test_refs_are_not_taken_for_dates(ref):
     assert parse_moment(ref) is None
@@ -113,6 +125,27 @@ def test_a_tag_that_looks_like_a_date_and_a_hash_without_its_repository(world):
         repo.git("tag", "2025.01.02", repo.first)  # on that day, both ends would be the same pair
     culprit = world.xla.commit(run=EXCEPTION)
     assert culprits(world.run(good="2025.01.02", bad=culprit[:9])) == [culprit]
+
+
+@pytest.mark.parametrize(("tag", "typed"), [("20250420", "20250420"), ("V4.1", "V4.1"), ("3.1.0", "3.1")])
+def test_tags_of_other_habits(world, tag, typed):
+    world.plant()
+    for repo in [world.xla] if tag.isdigit() else [world.pytorch, world.xla]:
+        repo.git("tag", tag, repo.first)
+    first = api.plan(world.config(good=typed)).pairs[0].pair
+    assert (first.pytorch, first.xla) == (world.pytorch.first, world.xla.first)
+
+
+def test_secrets_in_a_list_of_variables(load):
+    config = load(MINIMAL + "  env: [HF_TOKEN=abc12, 'A=abc']")
+    assert config.text.endswith("""env: ["HF_TOKEN=[redacted]", 'A=abc']""")
+    assert config.reproducer.env == {"HF_TOKEN": "abc12", "A": "abc"}
+
+
+def test_a_list_of_one_is_a_word_only_if_there_is_such_a_file(load, tmp_path):
+    (tmp_path / "my run.sh").touch()
+    setups = [load(f"{MINIMAL}  setup: [{word}]").reproducer.setup for word in ("./my run.sh", "./run.sh --fast")]
+    assert setups == ["'./my run.sh'", "./run.sh --fast"]
 
 
 def test_the_home_folder(load, tmp_path, monkeypatch):
@@ -176,6 +209,13 @@ def test_signal_spellings(load, signal):
         ("  setup: [cd data, make]", "job.yaml:5: reproducer.setup: a list holds one command's words"),
         ("  setup: [echo, a: b]", "each word of a list has to be text"),
         ("runtime: {memory: lots}", "`lots` is not an amount of memory"),
+        ("  setup: ! grep -q x data", "job.yaml:5: YAML would drop this `!`"),
+        ("  env: {FLAGS: --a=x,y}", "job.yaml:5: `y` has no value"),
+        ("  env: [A=1, A=2]", "`A` is set twice"),
+        ('\tsetup: "cut -d,\t-f1"', "the width of a tab would matter"),
+        ("search:\n\tx-a: |\n\t\tall:\n\t\t\ttrue", "job.yaml:6: not YAML"),
+        (f"  files: {'x' * 300}", "does not exist"),
+        ("  pass_pattern: a{99999999999999}", "not a regular expression"),
         ("# \x07", "job.yaml:5: this is not text"),
         ("```", "Remove the Markdown fence"),
         ("x-a: &a [*a]", "an alias refers to itself"),
@@ -235,6 +275,7 @@ def test_durations(text, seconds):
         ("04/04/2025", "2025-04-04 23:59:59"),
         ("Sun Apr 20 10:00:00 2025 +0200", "2025-04-20 08:00:00"),  # git log
         ("Sun Apr 20 10:00:00 PDT 2025", "2025-04-20 17:00:00"),  # date
+        ("Sun Apr 20 10:00:00 +04 2025", "2025-04-20 06:00:00"),
         ("Sun, 20 Apr 2025 10:00:00 -0700", "2025-04-20 17:00:00"),  # mail
         ("Apr 20, 2025, 3:05 PM GMT+2", "2025-04-20 13:05:00"),  # GitHub
         ("2025-04-20 10:00:00 +0000 UTC", "2025-04-20 10:00:00"),  # Go

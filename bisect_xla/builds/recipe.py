@@ -9,13 +9,14 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import filelock
 
 from ..config import Config
 from ..config.commands import absolute_scripts
+from ..crashes import met_a_full_disk
 from ..engines import Bind, Command, Finished
 from ..history import Inputs, Mirror, PathClasses, check_out, keep_submodules
 from ..model.build import Build
@@ -78,6 +79,9 @@ class Recipe:
             log = journal.new_log(f"build-{self._repo}-{pair.commit(self._repo)[:8]}")
             progress.working(f"Building {self.label(pair)}{' with ' * bool(patches)}{', '.join(patches)}", log)
             finished = self._run(site, against, tree, log)
+        with log.open(encoding="utf-8", errors="replace") as lines:
+            if finished.ending.ok and met_a_full_disk(lines):  # for too short a moment for the supervisor to see
+                finished = replace(finished, ending=replace(finished.ending, disk_was_full=True))
         problem = _unpack_output(tree) if finished.ending.ok else None
         built = finished.ending.ok and not problem
         journal.record_build(Build(self._repo, key, finished.seconds, built))

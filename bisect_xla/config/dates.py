@@ -13,12 +13,13 @@ _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _YEAR = r"(?:19|20)\d\d"
 _HALF = r" *[ap]\.?m\b\.?"
 _CLOCK = rf"\d\d?(?::\d\d){{1,2}}(?:[.,]\d+)?(?:{_HALF})?|\d\d?{_HALF}"
+_BEFORE_THE_YEAR = rf"(?P<clock_inside>{_CLOCK}) +(?:(?P<zone_inside>[a-z]+|[+-]\d+) +)?"  # as git and `date` print
 # Strict enough that a branch, a hash or a release is never taken for a date. dateutil would take nearly anything.
 _DAYS = (
     rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?",
     r"20[12]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])",
     rf"(?P<one>\d\d?)[-/.](?P<other>\d\d?)[-/.]{_YEAR}",
-    rf"{_WEEKDAY}{_MONTH}[ -]+{_DAY},?[ -]+(?:(?P<clock_inside>{_CLOCK}) +(?:(?P<zone_inside>[a-z]+) +)?)?{_YEAR}",
+    rf"{_WEEKDAY}{_MONTH}[ -]+{_DAY},?[ -]+(?:{_BEFORE_THE_YEAR})?{_YEAR}",
     rf"{_WEEKDAY}{_DAY}[ .-]+(?:of +)?{_MONTH},?[ -]+{_YEAR}",
     rf"{_YEAR}[ -]{_MONTH}[ -]{_DAY}",
 )
@@ -73,6 +74,8 @@ def parse_moment(text: str) -> float | None:
     try:
         written = parser.parse(f"{found['day']} {clock}", ignoretz=True, dayfirst=one > 12)
     except (ValueError, OverflowError):
+        if re.fullmatch(r"\d{4}[\d.]+", text):  # then it is a version such as 2025.4.0, or a hash
+            return None
         raise ValueError(f"`{text}` is not a real date or time. Write it like 2025-04-20") from None
     return datetime.combine(written.date(), written.time(), zone).timestamp()
 

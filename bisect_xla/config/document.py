@@ -15,18 +15,20 @@ import yaml
 
 from ..model.errors import UsageError
 from ..redaction import REDACTED, is_secret_name
-from .text import TAB_WIDTHS, read_text, without_tabs
+from .text import read_text, without_tabs
 
 # After aliases are expanded:
 MOST_VALUES = 50_000
 MOST_CHARACTERS = 4 << 20
 
 _HINTS = {
-    "'\\t'": "Indent with spaces alone, and quote a value that holds a tab.",
+    "'\\t'": "Indent with spaces: here the width of a tab would matter.",
     "'`'": "Remove the Markdown fence, or quote the value.",
     "": "Check the indentation, and quote values that hold `: ` or `#`.",
 }
 _CURLY_QUOTED = re.compile(r"[\u201c\u2018]([^\u201c\u201d\u2018\u2019]*)[\u201d\u2019]")
+_COLON = re.compile(r"\s*:")
+_OWN_TAG = re.compile("![^!]")
 _ISSUE_NUMBER = re.compile(r" *(#\d+)(?!\S)")
 
 KeyPath = tuple[str | int, ...]
@@ -42,7 +44,7 @@ class Document:
         self.text = read_text(path)
         self._lines: dict[KeyPath, int] = {}
         self._values = self._characters = 0
-        self._secrets: set[tuple[int, int]] = set()  # where their values start and end
+        self._secrets: dict[tuple[int, int], str] = {}  # by where each starts and ends, what stays of it
         try:
             root = self._compose()
             self.data = self._plain(root, ()) if root else None
@@ -62,8 +64,8 @@ class Document:
     def text_without_secrets(self) -> str:
         """However short they are, and however they are quoted."""
         text = self.text
-        for start, end in sorted(self._secrets, reverse=True):
-            text = f'{text[:start]}"{REDACTED}"{text[start + len(text[start:end].rstrip()) :]}'
+        for (start, end), kept in sorted(self._secrets.items(), reverse=True):
+            text = f'{text[:start]}"{kept}{REDACTED}"{text[start + len(text[start:end].rstrip()) :]}'
         return text
 
     def locate(self, key: KeyPath) -> str:
@@ -78,13 +80,16 @@ class Document:
         try:
             return self._only_document(self.text)
         except yaml.MarkedYAMLError:
+            texts = without_tabs(self.text) if "\t" in self.text else []
             readings: dict[str, tuple[str, yaml.Node | None]] = {}
-            for text in dict.fromkeys(without_tabs(self.text, width) for width in TAB_WIDTHS if "\t" in self.text):
+            for text in texts:
                 with contextlib.suppress(yaml.MarkedYAMLError):
-                    shape = " ".join(type(event).__name__ for event in yaml.parse(text, yaml.SafeLoader))
-                    readings.setdefault(shape, (text, self._only_document(text)))
-            if not readings and "\t" in self.text:
-                self._only_document(without_tabs(self.text, TAB_WIDTHS[0]))  # whose complaint is the real one
+                    sense = repr(
+                        [(type(each), getattr(each, "value", "")) for each in yaml.parse(text, yaml.SafeLoader)]
+                    )
+                    readings.setdefault(sense, (text, self._only_document(text)))
+            if texts and not readings:
+                self._only_document(texts[0])  # whose complaint is the real one
             if len(readings) != 1:
                 raise
             [(self.text, root)] = readings.values()
@@ -117,6 +122,11 @@ class Document:
         text: str = node.value
         if "\0" in text:
             raise UsageError(f"{self.locate(key)}: no command or path can hold a NUL character. Remove the `\\0`.")
+        if _OWN_TAG.match(self.text, node.start_mark.index):
+            raise UsageError(f"{self.locate(key)}: YAML would drop this `!`. Put the value in quotes.")
+        name, _, assigned = text.partition("=")
+        if key and isinstance(key[-1], int) and assigned and is_secret_name(name):  # as in a list of variables
+            self._secrets[node.start_mark.index, node.end_mark.index] = f"{name}="
         if node.tag.endswith(":null"):
             # To YAML, `issue: #123` is a comment.
             number = _usually_spelt(key[-1:]) == ("issue",) and _ISSUE_NUMBER.match(self.text, node.end_mark.index)
@@ -131,6 +141,10 @@ class Document:
             name, line = name_node.value, name_node.start_mark.line + 1
             if not isinstance(name, str):
                 raise UsageError(f"{self.path}:{line}: a key must be a plain word. Quote values that start with `{{`.")
+            if node.flow_style and not _COLON.match(self.text, name_node.end_mark.index):
+                raise UsageError(
+                    f"{self.path}:{line}: `{name}` has no value. Write KEY: value, and quote one with a comma."
+                )
             if name_node.tag.endswith(":merge"):
                 for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     if not isinstance(source, yaml.MappingNode):
@@ -143,7 +157,7 @@ class Document:
                 self._lines[(*key, name)] = line
                 own[name] = self._plain(value, (*key, name))
                 if is_secret_name(name) and own[name] and isinstance(value, yaml.ScalarNode):
-                    self._secrets.add((value.start_mark.index, value.end_mark.index))
+                    self._secrets[value.start_mark.index, value.end_mark.index] = ""
         return merged | own
 
 

@@ -73,7 +73,7 @@ def is_hash(text: str) -> bool:
 def version_tags(version: str) -> list[str]:
     """The tags that may stand for it, the likeliest first."""
     number = version.lower().removeprefix("v")
-    return [f"v{number}", number, f"v{number}.0"]
+    return [f"v{number}", number, f"v{number}.0", f"{number}.0", f"V{number}"]
 
 
 def plain_ref(text: str) -> str:

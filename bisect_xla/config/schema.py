@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -88,7 +89,7 @@ class Config(Section):
         if not value.strip() or ("://" in value and not value.startswith("file://")):
             raise ValueError("write a folder, or a bucket like gs://NAME/builds or s3://NAME/builds")
         folder = anchored(unquote(value.removeprefix("file://")) if "://" in value else value, info)
-        if folder.is_file():
+        if os.path.isfile(folder):
             raise ValueError(f"{folder} is a file. Name a folder")
         return str(folder)
 

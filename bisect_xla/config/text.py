@@ -9,8 +9,8 @@ from pathlib import Path
 from ..model.errors import UsageError
 
 MOST_BYTES = 1 << 20
-TAB_WIDTHS = (4, 8, 2)
 
+_LAYS_OUT = re.compile(r"(?m)(?<=[:,-])[ \t]+|(?<![ \t])[ \t]+(?=#|$)")
 _FENCED = re.compile(r"\A(\s*)```[\w ]*(\n.*\n) *```\s*\Z", re.DOTALL)
 
 
@@ -31,11 +31,11 @@ def read_text(path: Path) -> str:
     return _FENCED.sub(r"\1\2", re.sub("[\u200b\ufeff]", "", text))
 
 
-def without_tabs(text: str, width: int) -> str:
-    """Those that only lay it out. One inside a value may be meant."""
-    text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(width), text)
-    return re.sub(r"(?m)(?<=[:,-])[ \t]+|(?<![ \t])[ \t]+(?=#|$)", _as_spaces, text)
+def without_tabs(text: str) -> list[str]:
+    """For each width that an editor may give them, the likeliest first."""
 
+    def spaced(width: int, gap: str) -> str:
+        indented = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(width), text)
+        return _LAYS_OUT.sub(lambda blanks: blanks[0].replace("\t", gap), indented)
 
-def _as_spaces(gap: re.Match[str]) -> str:
-    return gap[0].replace("\t", " ")
+    return list(dict.fromkeys(spaced(width, gap) for width in (4, 8, 2) for gap in (" ", "  ")))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,7 +41,7 @@ def existing_path(value: Any, info: ValidationInfo) -> Path:
     if not isinstance(value, str) or not value:
         raise ValueError("write a path")
     path = anchored(value, info)
-    if not path.exists():
+    if not os.path.exists(path):
         raise ValueError(f"{path} does not exist. Relative paths start at the config's folder")
     return path
 
@@ -52,19 +53,19 @@ def _location(value: str, info: ValidationInfo) -> str:
     return value if is_url else str(existing_path(value, info))
 
 
-def _command(value: Any) -> Any:
+def _command(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, list):
-        value = _joined(value)
+        value = _joined(value, info)
     if not isinstance(value, str):
         return value
     # A container has another home, and a result depends on the script wherever it is.
     return re.sub(r"(?<!\S)~/[\w./-]+\.(?:py|sh)(?!\S)", lambda path: _at_home(path[0]), value)
 
 
-def _joined(words: list[Any]) -> str:
+def _joined(words: list[Any], info: ValidationInfo) -> str:
     if not all(isinstance(word, str) for word in words):
         raise ValueError("each word of a list has to be text. Quote those that are empty, or hold `: `")
-    if words and " " in words[0] and not re.match(r"[.~]*/", words[0]):
+    if words and " " in words[0] and not os.path.isfile(anchored(words[0], info)):
         if words[1:]:
             raise ValueError(f"a list holds one command's words, and `{words[0]}` is several. Join commands with &&")
         return str(words[0])
@@ -93,7 +94,7 @@ def _memory(value: Any) -> Any:
 def _regex(value: str) -> str:
     try:
         re.compile(value)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression ({error}). Put a backslash before literal brackets") from None
     return value
 
@@ -118,6 +119,9 @@ def _requirement(value: str) -> str:
 
 def _variables(value: Any) -> Any:
     if isinstance(value, list) and all(isinstance(item, str) and "=" in item for item in value):  # as Compose has them
+        names = [item.partition("=")[0] for item in value]
+        if twice := [name for name, times in Counter(names).items() if times > 1]:
+            raise ValueError(f"`{twice[0]}` is set twice. Keep one of them")
         value = dict(item.split("=", 1) for item in value)
     if not isinstance(value, dict):
         return value

@@ -1,8 +1,8 @@
 """Text in, a Failure out; and are two failures the same?"""
 
-from .build_errors import first_build_error
+from .build_errors import first_build_error, met_a_full_disk
 from .match import compare
 from .read import read_log
 from .symbols import demangle, function_name
 
-__all__ = ["compare", "demangle", "first_build_error", "function_name", "read_log"]
+__all__ = ["compare", "demangle", "first_build_error", "function_name", "met_a_full_disk", "read_log"]

@@ -24,6 +24,7 @@ _OF_THE_MACHINE = re.compile(
     r"|No space left on device|Disk quota exceeded|Input/output error|Read-only file system"
     r"|Killed signal terminated program|virtual memory exhausted|Cannot allocate memory|Server terminated abruptly"
 )
+_DISK_FULL = re.compile(r"[:\]] (?:No space left on device|Disk quota exceeded)(?:: .*)?\s*$")
 _STATED = re.compile(
     r"^(?:ERROR|[Ee]rror|fatal|FATAL)\b:|^CMake Error|^[\w.]+(?:Error|Exception): |: (?:command )?not found$"
 )
@@ -37,6 +38,11 @@ _GOT_OVER = re.compile(r"^\W*(?:warning|info|debug)\b|\bRetrying\b", re.IGNORECA
 _GAVE_UP = re.compile(r"\bRetry\(total=0\b")
 _FOUND_NONE = "(from versions: none)"
 _CANDIDATE = re.compile("|".join(pattern.pattern for pattern in (_OF_THE_CODE, _OF_THE_MACHINE, _STATED)))
+
+
+def met_a_full_disk(lines: Iterable[str]) -> bool:
+    """As the system words it, and not as a warning would quote it from the source."""
+    return any(_DISK_FULL.search(line[-2000:]) for line in lines if "space left" in line or "quota" in line)
 
 
 def first_build_error(lines: Iterable[str]) -> Failure | None:

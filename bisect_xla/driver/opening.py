@@ -32,7 +32,7 @@ def default_out(config: Path) -> Path:
 
 
 def out_folder(config: Config, out: Path | None) -> Path:
-    return (out or default_out(config.path)).expanduser().resolve()
+    return Path(os.path.expanduser(out or default_out(config.path))).resolve()
 
 
 @dataclass(frozen=True)
@@ -113,3 +113,5 @@ def blaming_the_machine(*written_to: Path) -> Iterator[None]:
             raise
         cause = f"git says {complaint(error)}" if isinstance(error, git.GitCommandError) else error
         raise InfrastructureError(f"This machine failed: {cause}.") from None
+    except sqlite3.DatabaseError as error:
+        raise UsageError(f"The journal is damaged ({error}). `run --fresh` puts it aside and starts over.") from None

@@ -21,10 +21,10 @@ def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, key: str, pairing: Pai
     if end.word and (named := pairing.named(end.word)):
         return named
     refs = {repo: ref for repo in REPOS if (ref := end.ref(repo))}
-    if end.word and is_hash(end.word) and not end.is_dated:  # only one repository has it
-        refs = {repo: end.word for repo in REPOS if mirrors[repo].has(end.word)} or refs
+    holders = _holders(mirrors, end)
+    refs = dict.fromkeys(holders, str(end.word)) or refs
     shas = {repo: commit_of(mirrors[repo], ref, key if end.word else f"{key}.{repo}") for repo, ref in refs.items()}
-    if end.word and end.is_dated:
+    if end.word and end.is_dated and not holders:
         return pairing.partner("xla", shas["xla"], is_dated=True) or Anchor(Pair(**shas), BY_TIME)
     if len(shas) == 2:
         return Anchor(Pair(**shas), NAMED)
@@ -33,6 +33,13 @@ def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, key: str, pairing: Pai
     return pairing.partner(repo, sha, is_dated=False) or Anchor(
         Pair(**{repo: sha, other: _last_before(mirrors[other], mirrors[repo].time(sha), key)}), BY_TIME
     )
+
+
+def _holders(mirrors: Mapping[Repo, Mirror], end: End) -> list[Repo]:
+    """The repositories that have the word: as a hash, which only one can, or as a tag that looks like a date."""
+    word = end.word or ""
+    is_in_doubt = is_hash(word) or (is_version(word) and end.is_dated)
+    return [repo for repo in REPOS if is_in_doubt and mirrors[repo].has(word)]
 
 
 def oldest(mirrors: Mapping[Repo, Mirror], newest: Pair, not_before: float) -> Pair:

@@ -20,7 +20,7 @@ FORMAT = "v1"
 
 
 def default_root() -> Path:
-    return Path(os.environ.get("BISECT_XLA_CACHE") or platformdirs.user_cache_dir("bisect-xla")).expanduser()
+    return Path(os.path.expanduser(os.environ.get("BISECT_XLA_CACHE") or platformdirs.user_cache_dir("bisect-xla")))
 
 
 class Cache:

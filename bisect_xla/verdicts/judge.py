@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+from ..model.ending import Ending
 from ..model.failure import Failure
 from ..model.trial import Attempt, Outcome, Trial
 from .target import Target
 
 CANNOT_TEST = 125  # as in git bisect
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")  # no commit makes a build or an import end like this
 
 
 def judge(attempt: Attempt, target: Target | None) -> Trial:
@@ -75,7 +77,8 @@ def _judge_preparation(attempt: Attempt) -> Trial:
     """Never evidence, even if it looks just like the hunted failure: the reproducer has not run."""
     failure, ending = attempt.reading.failure, attempt.ending
     outcome: Outcome
-    if failure.kind == "infrastructure" or ending.out_of_memory:
+    signal = ending.signal or Ending.from_status(ending.exit_code or 0).signal
+    if failure.kind == "infrastructure" or ending.out_of_memory or signal in _FROM_OUTSIDE:
         outcome = "infrastructure"
     elif attempt.stage == "build":
         outcome = "unbuildable"

@@ -66,6 +66,25 @@ def test_a_command_that_hides_a_full_disk(job, disk, monkeypatch, stage):
     assert (first["outcome"], first["stage"]) == ("infrastructure", stage)
 
 
+def test_a_build_that_only_says_that_the_disk_was_full(job):
+    once = f"if mkdir {job.folder}/once; then echo x >/dev/full; exit 0; fi"
+    warning = "echo 'a.c:1: warning: unused \"write: No space left on device\";'"
+    job.settings = {"repos": {"xla": {"build": f"sh build.sh; {warning}; {once}; touch $BISECT_OUT/whole"}}}
+    outcomes = [trial["outcome"] for trial in job.recovers(besides=["infrastructure"])["trials"]]
+    assert (outcomes[0], outcomes.count("infrastructure")) == ("infrastructure", 1)
+
+
+@pytest.mark.parametrize("command", ["run", "status", "report"])
+def test_a_damaged_journal(job, command):
+    job.run(search={"budget": "0.01s"})
+    with (job.out / "journal.sqlite").open("r+b") as journal:
+        journal.seek(4096)
+        journal.write(b"\xff" * 30_000)
+    done = cli(command, job.config(), "--out", job.out)
+    assert (done.returncode, "--fresh" in done.stderr) == (2, True)
+    assert culprits(job.run(fresh=True)) == [job.culprit]
+
+
 def test_a_job_whose_own_output_goes_to_a_full_disk(job):
     with open("/dev/full", "w") as full:
         assert subprocess.run(job.command(), stdout=full, stderr=full).returncode == 5

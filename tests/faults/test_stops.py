@@ -108,6 +108,14 @@ main()
     assert (done.returncode, "again to continue" in done.stderr) == (130, True)
 
 
+@pytest.mark.parametrize("key", ["build", "check"])
+@pytest.mark.parametrize("how", ["kill -KILL 0", "sh -c 'kill -TERM $$' || exit"])
+def test_a_build_or_a_warm_up_that_is_killed_is_made_again(job, key, how):
+    work = "sh build.sh; touch $BISECT_OUT/whole" if key == "build" else "true"
+    job.settings = {"repos": {"xla": {key: f"if mkdir {job.folder}/once; then {how}; fi; {work}"}}}
+    assert job.recovers(besides=["infrastructure"])["trials"][0]["outcome"] == "infrastructure"
+
+
 def test_locks_that_a_killed_git_has_left(job):
     job.run(search={"budget": "0.01s"})
     for mirror in Path(os.environ["BISECT_XLA_CACHE"]).glob("*/mirrors/*"):
