@@ -31,24 +31,8 @@ _MOMENT = re.compile(
 )
 _SHORT_YEAR = re.compile(r"\d\d?([-/])\d\d?\1\d\d")
 # Hours from UTC. Names that several zones share, such as CST, IST and BST, are left out.
-_ABBREVIATIONS = {
-    "Z": 0,
-    "UTC": 0,
-    "GMT": 0,
-    "CET": 1,
-    "CEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    "JST": 9,
-    "KST": 9,
-    "EST": -5,
-    "EDT": -4,
-    "CDT": -5,
-    "MST": -7,
-    "MDT": -6,
-    "PST": -8,
-    "PDT": -7,
-}
+_ABBREVIATIONS = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9}
+_ABBREVIATIONS |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _PLACES = {"PT": "America/Los_Angeles", "ET": "America/New_York"}
 
 

@@ -76,7 +76,7 @@ class Document:
         return f"{self.path}:{lines[_usually_spelt(key)]}" if key else str(self.path)
 
     def _compose(self) -> yaml.Node | None:
-        """YAML forbids tabs. They are taken if no width that makes sense of them makes another sense."""
+        """YAML forbids tabs. They are taken if every width at which the text parses gives the same config."""
         try:
             return self._only_document(self.text)
         except yaml.MarkedYAMLError:
