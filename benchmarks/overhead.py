@@ -16,7 +16,7 @@ from pathlib import Path
 LIMIT = 0.3
 COMMITS = 300  # in each repository
 TOOL = Path(sys.executable).with_name("bisect-xla")
-# It fails in three runs of ten. The dice are the run's number, so every benchmark sees the same search.
+# It fails in three runs of ten. The dice are seeded with the run's number.
 REPRODUCER = """
 import os, random, plugin
 with open(os.environ["DICE"], "a") as dice:
