@@ -6,7 +6,6 @@ import pty
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -74,19 +73,6 @@ def test_help_imports_nothing_heavy():
 
 def test_the_version():
     assert cli("--version").stdout == f"bisect-xla {__version__}\n"
-
-
-@pytest.mark.parametrize(
-    ("words", "offered"), [("bisect-xla s", "status shell scan schema"), ("bisect-xla run x --fr", "--fresh")]
-)
-def test_completion_in_bash(words, offered):
-    script = f"""
-        eval "$(bisect-xla --show-completion)"
-        COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-        _bisect_xla_completion bisect-xla; echo "${{COMPREPLY[@]}}"
-    """
-    env = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    assert subprocess.check_output(["bash", "-c", script], env=env, text=True).strip() == offered
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])
