@@ -1,6 +1,7 @@
 import contextlib
 import os
 import socket
+import sys
 
 import pytest
 
@@ -23,6 +24,17 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("docker") and not os.environ.get("BISECT_XLA_TEST_IMAGE"):
         stop = pytest.fail if os.environ.get("BISECT_XLA_REQUIRE_DOCKER") else pytest.skip
         stop("needs a Docker engine, and BISECT_XLA_TEST_IMAGE naming an image with Python, c++ and git")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_python(tmp_path_factory):
+    """A job takes the PATH's Python, and the tests' wheels are for this one. The links lead out of its virtualenv."""
+    folder = tmp_path_factory.mktemp("bin")
+    for name in ("python", "python3"):
+        (folder / name).symlink_to(os.path.realpath(sys.executable))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture(autouse=True)
