@@ -30,6 +30,12 @@ def check_supported(config: Config) -> None:
         )
 
 
+def require_buildable(job: Job) -> None:
+    """Raises UsageError before the search starts, if the job's commits could not be built."""
+    if refusal := obstacle(job):
+        raise refusal
+
+
 def obstacle(job: Job) -> UsageError | None:
     """Why this job could not get to a commit. It is known before anything is built."""
     config, timeline = job.config, job.timeline

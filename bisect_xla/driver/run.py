@@ -18,7 +18,7 @@ from ..storage import Cache, default_root
 from ..storage.pruning import keep_within, size_limit
 from .answer import TO_CONTINUE, answer, cut_short, no_further, redacted
 from .job import open_job
-from .limits import check_supported, obstacle
+from .limits import check_supported, require_buildable
 from .loop import Bisection
 from .opening import blaming_the_machine, locating_keys, out_folder
 from .parallel import run_in_parallel
@@ -81,8 +81,7 @@ def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) 
                 if finer is None:
                     return answer(bisection, conclusion)
                 bisection = Bisection(finer)
-            if refusal := obstacle(bisection.job):
-                raise refusal
+            require_buildable(bisection.job)
             bisection.job.introduce()
             return answer(bisection, _search(bisection))
     except KeyboardInterrupt:
