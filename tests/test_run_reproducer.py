@@ -226,3 +226,13 @@ def test_the_files_that_a_command_names(world, command, named):
 )
 def test_the_script_that_a_command_starts_with(command, script):
     assert script_of(command) == script
+
+
+def test_a_listed_folder_above_the_config_is_where_the_command_looks_for_its_script(world):
+    culprit = world.plant()
+    world.write("suite/helper.py", "from plugin import run")
+    world.write("suite/check.py", "import helper; helper.run()")
+    world.write("work/keep", "")
+    repos = {repo: {"url": f"../{repo}"} for repo in ("pytorch", "xla")}
+    reproducer = {"command": "python ../suite/check.py", "files": ["../suite"]}
+    assert culprits(world.run(base="work", repos=repos, reproducer=reproducer)) == [culprit]

@@ -2,7 +2,7 @@
 
 from .ends import End
 from .load import load_config
-from .schema import Config
+from .schema import Config, usual_out
 from .sections import (
     Cluster,
     Expect,
@@ -32,4 +32,5 @@ __all__ = [
     "Search",
     "Source",
     "load_config",
+    "usual_out",
 ]

@@ -38,10 +38,15 @@ def usual_spelling(key: str) -> str:
     return re.sub("[- ]", "_", key.lower())
 
 
+def dotted(key: KeyPath) -> str:
+    return ".".join(part for part in key if isinstance(part, str))
+
+
 class Document:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """With `text`, the file is not read, and need not exist."""
         self.path = path
-        self.text = read_text(path)
+        self.text = read_text(path) if text is None else text
         self._lines: dict[KeyPath, int] = {}
         self._values = self._characters = 0
         self._secrets: dict[tuple[int, int], str] = {}  # by where each starts and ends, what stays of it
@@ -74,6 +79,10 @@ class Document:
         while key and _usually_spelt(key) not in lines:
             key = key[:-1]
         return f"{self.path}:{lines[_usually_spelt(key)]}" if key else str(self.path)
+
+    def label(self, key: KeyPath) -> str:
+        """What to put before a message about the key, so that the user finds it."""
+        return f"{self.locate(key)}: {dotted(key)}"
 
     def _compose(self) -> yaml.Node | None:
         """YAML forbids tabs. They are taken if every width at which the text parses gives the same config."""

@@ -9,8 +9,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ..model.errors import UsageError
-from .document import Document
+from .document import Document, usual_spelling
 from .schema import Config
+from .values import from_file
 
 _PLAIN_WORDS = {
     "missing": "this key is required. Add it",
@@ -21,10 +22,17 @@ _PLAIN_WORDS = {
 
 
 def load_config(path: Path) -> Config:
-    document = Document(path)
+    return validate(Document(path))
+
+
+def validate(document: Document) -> Config:
+    path = document.path
     if not isinstance(document.data, dict):
         raise UsageError(f"{path}: this is not a config. It needs the keys good, bad and reproducer.")
-    context = {"folder": Path(os.path.abspath(path.parent)), "document": document}
+    # The other paths start at `base`, so it is needed before they are validated.
+    base = next((value for key, value in document.data.items() if usual_spelling(key) == "base"), None)
+    folder = from_file(path, base) if isinstance(base, str) else Path(os.path.abspath(path.parent))
+    context = {"folder": folder, "document": document}
     try:
         return Config.model_validate(document.data, context=context)
     except ValidationError as error:
@@ -41,4 +49,4 @@ def _describe(problem: ErrorDetails, document: Document) -> str:
         message = f"{_PLAIN_WORDS[kind]}."
     else:
         message = f"`{problem['input']}` does not fit. {problem['msg'].replace('Input', 'It')}."
-    return f"{document.locate(key)}: {'.'.join(part for part in key if isinstance(part, str))}: {message}"
+    return f"{document.label(key)}: {message}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +12,7 @@ from pydantic import PrivateAttr, ValidationInfo, field_validator
 
 from ..model.pair import REPOS, Repo
 from ..redaction import Redactor
+from .commands import named_files
 from .document import Document
 from .ends import End, EndValue
 from .sections import (
@@ -32,7 +33,16 @@ from .values import (
     Several,
     anchored,
     existing_path,
+    from_file,
 )
+
+
+RUNS = "bisect-runs"
+
+
+def usual_out(config: Path) -> Path:
+    """The output folder of a config that names none."""
+    return Path(os.path.abspath(config.parent)) / RUNS / config.stem
 
 
 class Config(Section):
@@ -50,6 +60,8 @@ class Config(Section):
     cluster: Cluster | None = None
     github: GitHub | None = None
     watch: Watch = Watch()
+    base: str | None = None
+    out: str | None = None
 
     _document: Document = PrivateAttr()
     _folder: Path = PrivateAttr()
@@ -58,6 +70,13 @@ class Config(Section):
     def model_post_init(self, context: Any) -> None:
         self._document, self._folder = context["document"], context["folder"]
         self._home = self._folder
+
+    @field_validator("base")
+    @classmethod
+    def _a_folder(cls, value: str, info: ValidationInfo) -> str:
+        if not (folder := anchored(".", info)).is_dir():
+            raise ValueError(f"{folder} is not a folder. Name the one that holds the reproducer's files")
+        return value
 
     @field_validator("expect", mode="before")
     @classmethod
@@ -98,12 +117,25 @@ class Config(Section):
         return self._document.path
 
     @property
+    def path_from_folder(self) -> str:
+        """How a command that is run in `folder` names this config."""
+        if self.base is None:
+            return self.path.name
+        path = Path(os.path.realpath(self.path))
+        return str(path.relative_to(self.home) if path.is_relative_to(self.home) else path)
+
+    @property
+    def default_out(self) -> Path:
+        return usual_out(self.path) if self.out is None else from_file(self.path, self.out)
+
+    @property
     def text(self) -> str:
         """As it was typed, but for the values of secrets."""
         return self._document.text_without_secrets
 
     @property
     def folder(self) -> Path:
+        """Where relative paths start."""
         return self._folder
 
     @property
@@ -119,6 +151,23 @@ class Config(Section):
     def has_own_recipe(self) -> bool:
         return any(repo.build for repo in self.repositories.values())
 
+    @property
+    def commands(self) -> str:
+        """All that runs in a run's folder, one command on each line."""
+        checks = (repo.check for repo in self.repositories.values())
+        return "\n".join(filter(None, [self.reproducer.command, self.reproducer.setup, *checks]))
+
+    @property
+    def named_files(self) -> list[str]:
+        """The user's files that the commands name, from `folder`. They are the default of `reproducer.files`."""
+        mounted = [mount.target for mount in self.reproducer.mounts]
+        named = named_files(self.commands, self.folder)
+        named = [path for path in named if not any(PurePosixPath(path).is_relative_to(at) for at in mounted)]
+        # `import plugin` means the build under test, even if its repository lies beside the config under that name.
+        imported = re.findall(r"\w+", " ".join(re.findall(r"\b(?:import|from) +([\w., ]+)", self.commands)))
+        repositories = {repo.url for repo in self.repositories.values()}
+        return [path for path in named if not (path in imported and str(self.home / path) in repositories)]
+
     def with_ends(self, good: End | None, bad: End) -> Config:
         return self.model_copy(update={"good": good, "bad": bad})
 
@@ -133,5 +182,5 @@ class Config(Section):
         return Redactor(variables, self.runtime.pass_env)
 
     def locate(self, key: str) -> str:
-        """`file:line: key`, to put before a message about a dotted key."""
-        return f"{self._document.locate(tuple(key.split('.')))}: {key}"
+        """`file:line: key`, or the option that set it, to put before a message about a dotted key."""
+        return self._document.label(tuple(key.split(".")))

@@ -32,9 +32,14 @@ def parse_duration(value: Any) -> float:
 
 
 def anchored(path: str | Path, info: ValidationInfo) -> Path:
-    """Relative paths start at the config's folder."""
+    """Relative paths start at the config's folder, or at its `base`."""
     assert info.context is not None
     return Path(os.path.normpath(info.context["folder"] / os.path.expanduser(path)))
+
+
+def from_file(config: Path, path: str) -> Path:
+    """`path` as seen from the config file itself, whichever links lead to that file."""
+    return Path(os.path.normpath(Path(os.path.realpath(config)).parent / os.path.expanduser(path)))
 
 
 def existing_path(value: Any, info: ValidationInfo) -> Path:
@@ -42,7 +47,7 @@ def existing_path(value: Any, info: ValidationInfo) -> Path:
         raise ValueError("write a path")
     path = anchored(value, info)
     if not os.path.exists(path):
-        raise ValueError(f"{path} does not exist. Relative paths start at the config's folder")
+        raise ValueError(f"{path} does not exist. Relative paths start at {anchored('.', info)}")
     return path
 
 
@@ -117,7 +122,7 @@ def _requirement(value: str) -> str:
     return value
 
 
-def _variables(value: Any) -> Any:
+def variables(value: Any) -> Any:
     if isinstance(value, list) and all(isinstance(item, str) and "=" in item for item in value):  # as Compose has them
         names = [item.partition("=")[0] for item in value]
         if twice := [name for name, times in Counter(names).items() if times > 1]:
@@ -141,7 +146,7 @@ ShellCommand = Annotated[str, BeforeValidator(_command)]
 Regex = Annotated[str, AfterValidator(_regex)]
 PathPattern = Annotated[str, AfterValidator(_path_pattern)]
 PipRequirement = Annotated[str, AfterValidator(_requirement)]
-Variables = Annotated[dict[str, str], BeforeValidator(_variables)]
+Variables = Annotated[dict[str, str], BeforeValidator(variables)]
 
 # A single item may stand for a list of one, and a choice may be typed in any case.
 Several = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

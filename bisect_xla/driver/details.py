@@ -73,7 +73,7 @@ def _rerun(job: Job) -> Rerun:
     if job.coarser:  # a new job would know only the releases at first
         good, bad = (timeline.prebuilt.get(at, timeline.pairs[at]).label for at in (0, len(timeline.pairs) - 1))
     ends = (*(("--good", good) if good else ()), "--bad", bad) if job.coarser or pins_of(job.journal) else ()
-    return Rerun(config.path.name, config.text, ends, has_wheels=bool(timeline.prebuilt))
+    return Rerun(config.path_from_folder, config.text, ends, has_wheels=bool(timeline.prebuilt))
 
 
 def _spent(result: Result, job: Job) -> dict[str, float]:

@@ -12,7 +12,7 @@ from typing import Literal
 
 import git
 
-from ..config import Config, End
+from ..config import Config, End, load_config, usual_out
 from ..engines import require_room
 from ..history import complaint
 from ..journal import Access, Journal
@@ -28,11 +28,15 @@ Stop = Literal["complete", "budget", "infrastructure", "interrupted"]
 
 
 def default_out(config: Path) -> Path:
-    return Path(os.path.abspath(config.parent)) / "bisect-runs" / config.stem
+    """Also for a config that is not valid at the moment."""
+    try:
+        return load_config(config).default_out
+    except UsageError:
+        return usual_out(config)
 
 
 def out_folder(config: Config, out: Path | None) -> Path:
-    return Path(os.path.expanduser(out or default_out(config.path))).resolve()
+    return Path(os.path.expanduser(out or config.default_out)).resolve()
 
 
 @dataclass(frozen=True)

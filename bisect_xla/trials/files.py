@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import glob
 import os
-import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from ..config import Config, Source
-from ..config.commands import absolute_scripts, named_files, script_of
+from ..config.commands import absolute_scripts, script_of
 from ..engines import Bind, Engine
 from ..history import Mirror, check_out
 from ..model.errors import UsageError
@@ -18,11 +17,6 @@ from ..model.pair import Pair, Repo
 from ..storage import copy_into, digest, digest_files
 
 _LARGEST_SCRIPT = 1 << 20
-
-
-def _commands(config: Config) -> str:
-    checks = (repo.check for repo in config.repositories.values())
-    return "\n".join(filter(None, [config.reproducer.command, config.reproducer.setup, *checks]))
 
 
 class ReproducerFiles:
@@ -45,10 +39,10 @@ class ReproducerFiles:
         (self._frozen / self.start).mkdir(parents=True)
         for place, source in places.items():
             copy_into(source, Path(os.path.normpath(self._frozen / self.start / place)), leave_out)
-        self._scripts = absolute_scripts(_commands(config))
+        self._scripts = absolute_scripts(config.commands)
         self.identity = digest(digest_files(self._frozen), [script.read_bytes() for script in self._scripts])
         self._check_script(config)
-        self._commands = _commands(config)
+        self._commands = config.commands
 
     def mention(self, word: str) -> bool:
         """Whether it is in the commands, the variables, or any file that is small enough to be a script."""
@@ -103,18 +97,17 @@ class ReproducerFiles:
 
     def _places(self, config: Config) -> dict[str, Path]:
         """Where each of the user's files goes, seen from the folder in which the run starts."""
-        reproducer = self._reproducer
-        named = named_files(_commands(config), config.folder)
-        mounted = [mount.target for mount in reproducer.mounts]
-        named = [path for path in named if not any(PurePosixPath(path).is_relative_to(at) for at in mounted)]
-        # `import plugin` means the build under test, even if its repository lies beside the config under that name.
-        imported = re.findall(r"\w+", " ".join(re.findall(r"\b(?:import|from) +([\w., ]+)", _commands(config))))
-        repositories = {repo.url for repo in config.repositories.values()}
-        named = [path for path in named if not (path in imported and str(config.home / path) in repositories)]
-        if reproducer.files is None:
-            return {path: Path(os.path.normpath(config.folder / path)) for path in named}
-        relative = {os.path.relpath(path, config.folder): path for path in reproducer.files}
-        return {at if at in named or not at.startswith("../") else path.name: path for at, path in relative.items()}
+        named, listed = config.named_files, self._reproducer.files
+        paths = {at: Path(os.path.normpath(config.folder / at)) for at in named}
+        if listed is None:
+            return paths
+        # A folder that is listed in place of a file that a command names has to be where the command looks.
+        holders = {folder for path in paths.values() if path not in listed for folder in path.parents}
+        places = {}
+        for path in listed:
+            at = os.path.relpath(path, config.folder)
+            places[at if at in named or path in holders or not at.startswith("../") else path.name] = path
+        return places
 
     def _check_mounts(self) -> None:
         for mount in self._reproducer.mounts:
