@@ -207,3 +207,28 @@ def test_a_missing_script_is_never_taken_for_a_pass(world):
     written = write_draft(draft_from(read_log_file(str(world.folder / "pasted")), {}), world.folder / "config.yaml")
     assert written.draft.todo == ["Put the script that fails in train.py."]
     assert "cannot be tested" in run_in(world, written.config).stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "search_path"),
+    [
+        (["--command", "pytest test/test_operations.py::TestAtenXlaTensor::test_x"], None),
+        (["--command", "python test/test_repro.py TestFoo.test_x"], None),
+        (["--from-log", "-"], "test"),
+    ],
+)
+def test_a_test_of_xlas_brings_its_files_and_packages(tmp_path, options, search_path):
+    log = "$ python3 -m pytest /w/xla/test/spmd/test_xla_sharding.py -k foo"
+    assert cli("init", *options, input=log, cwd=tmp_path).returncode == 0
+    reproducer = load_config(tmp_path / "config.yaml").reproducer
+    assert (reproducer.source.paths, reproducer.env.get("PYTHONPATH")) == (["test/"], search_path)
+    assert reproducer.requirements == ["pytest", "absl-py", "expecttest"] and not (tmp_path / "repro.py").exists()
+
+
+def test_in_a_clone_of_xla_the_users_own_tests_are_meant(world):
+    for name in ("clone/torch_xla/__init__.py", "clone/test/test_a.py"):
+        world.write(name, "")
+    assert cli("init", world.folder / "clone", "--command", "pytest test/test_a.py -k torch_xla").returncode == 0
+    reproducer = load_config(world.folder / "clone/config.yaml").reproducer
+    assert (reproducer.source, reproducer.files) == (None, [world.folder / "clone/test"])
+    assert "expecttest" in reproducer.requirements

@@ -26,7 +26,8 @@ def write_config(
     if issue:
         with show_progress() as progress:
             report = read_issue(parse_issue(issue), progress)
-    written = write_draft(draft_from(report, ends, command), path, force)
+    draft = draft_from(report, ends, command, path if path.is_dir() else path.parent)
+    written = write_draft(draft, path, force)
     load_config(written.config)  # so that a fault shows now, with its line
     return written
 

@@ -30,9 +30,10 @@ def absolute_scripts(command: str) -> list[Path]:
 
 def script_of(command: str) -> str | None:
     """The relative path of the script that `command` starts with, as in `python -u repro.py` or `./run.sh`."""
-    words = [word for word in _words(command) if not re.match(r"\w+=", word)]
+    words = [word for word in shell_words(command) if not re.match(r"\w+=", word)]
     if words and re.fullmatch(r"python[\d.]*|(ba)?sh|pytest", words[0]):
         words = [word for word in words[1:] if not re.fullmatch(r"-[uBsqvxe]+", word)]
+        words = words[2:] if words[:2] == ["-m", "pytest"] else words
     elif not (words and words[0].startswith("./")):
         return None
     script = words[0].partition("::")[0] if words else ""
@@ -41,7 +42,7 @@ def script_of(command: str) -> str | None:
 
 
 def _candidates(command: str) -> Iterator[str]:
-    words = _words(command)
+    words = shell_words(command)
     for previous, word in zip(["", *words], words, strict=False):
         if previous in (">", ">>"):
             continue
@@ -53,7 +54,7 @@ def _candidates(command: str) -> Iterator[str]:
             yield from _candidates(word)
 
 
-def _words(command: str) -> list[str]:
+def shell_words(command: str) -> list[str]:
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:

@@ -45,6 +45,10 @@ class End:
     def typed(self) -> str:
         return self.word or f"{self.pytorch or ''}+{self.xla or ''}"
 
+    @property
+    def in_a_config(self) -> str | dict[Repo, str]:
+        return self.word or {repo: ref for repo in REPOS if (ref := self.ref(repo))}
+
     def ref(self, repo: Repo) -> str | None:
         return self.word or (self.pytorch if repo == "pytorch" else self.xla)
 

@@ -36,7 +36,6 @@ from .values import (
     from_file,
 )
 
-
 RUNS = "bisect-runs"
 
 

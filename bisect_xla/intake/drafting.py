@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from ..config import End
+from ..config.commands import named_files
 from ..crashes import compare, read_log
 from ..model.failure import Failure
 from ..model.text import one_line
@@ -15,6 +18,7 @@ from ..redaction import REDACTED
 from . import reproducer
 from .bug_report import BugReport
 from .draft import Clue, Draft
+from .needs import files_for, needs_of
 from .reproducer import Invocation
 from .versions import ends_in
 
@@ -35,8 +39,10 @@ raise SystemExit(125)  # which means "cannot test"
 """
 
 
-def draft_from(report: BugReport | None, ends: Mapping[str, End], command: str | None = None) -> Draft:
-    """`ends` and `command` are the user's own, and overrule the report."""
+def draft_from(
+    report: BugReport | None, ends: Mapping[str, End], command: str | None = None, folder: Path = Path()
+) -> Draft:
+    """`ends` and `command` are the user's own, and overrule the report. `folder` is where the config will be."""
     draft = Draft()
     if report:
         _read(report, draft)
@@ -44,13 +50,13 @@ def draft_from(report: BugReport | None, ends: Mapping[str, End], command: str |
         draft.script = ("repro.py", _STARTER)
         draft.clues["reproducer.command"] = Clue("python repro.py", "")
     for key, end in ends.items():
-        refs = {repo: ref for repo, ref in (("pytorch", end.pytorch), ("xla", end.xla)) if ref}
-        draft.clues[key] = Clue(end.word or refs, "")
+        draft.clues[key] = Clue(end.in_a_config, "")
     if command:
         draft.clues["reproducer.command"] = Clue(command, "")
-        draft.clues.pop("reproducer.source", None)
-        draft.script = draft.script if draft.script and draft.script[0] in command else None
+        is_named = draft.script and re.search(rf"(?<![\w.-]){re.escape(draft.script[0])}", command)
+        draft.script = draft.script if is_named else None
         draft.todo = [item for item in draft.todo if draft.script and draft.script[0] in item]
+    _add_needs(draft, Path(os.path.abspath(folder)))
     if "bad" not in draft.clues:
         draft.clues["bad"] = Clue("latest", "no version is named", is_guess=report is not None)
         if "good" not in draft.clues:
@@ -58,6 +64,14 @@ def draft_from(report: BugReport | None, ends: Mapping[str, End], command: str |
                 "release", "a quick first answer. Then put its two releases above, and remove this"
             )
     return draft
+
+
+def _add_needs(draft: Draft, folder: Path) -> None:
+    command = draft.clues["reproducer.command"].value
+    draft.clues |= needs_of(command, folder)
+    # A script that is yet to be written would be missing from the list.
+    if not draft.script and (files := files_for(command, folder, named_files(command, folder))) is not None:
+        draft.clues["reproducer.files"] = Clue(files, "those that the command names, and those that they need")
 
 
 def _read(report: BugReport, draft: Draft) -> None:
@@ -107,15 +121,10 @@ def _invocation(
 def _read_command(invocation: Invocation, programs: list[str], draft: Draft) -> None:
     paths = invocation.paths
     places = {path: place for path in paths if (place := reproducer.path_in_xla(path))}
-    if places:
-        source = {"repo": "xla", "ref": "bad", "paths": sorted({f"{p.partition('/')[0]}/" for p in places.values()})}
-        draft.clues["reproducer.source"] = Clue(source, "the script seems to be pytorch/xla's own", is_guess=True)
     if paths and paths[0] not in places:
         places[paths[0]] = reproducer.local_name(paths[0])
         _read_script(places[paths[0]], programs, draft)
     draft.todo += [f"Put {one_line(path, 100)} beside the config." for path in paths if path not in places]
-    if "pytest" in invocation.words:
-        draft.clues["reproducer.requirements"] = Clue(["pytest"], "")
     why = invocation.doubt or "from the report"
     draft.clues["reproducer.command"] = Clue(invocation.renamed(places), why, bool(invocation.doubt))
 

@@ -23,6 +23,7 @@ _KEYS = {
     "good": ("2.6.0", "a release, a date or {xla: COMMIT}. Left out, it is found by stepping back"),
     "bad": ("latest", "the same forms"),
     "reproducer.command": ("", "exit 0 passes, and 125 means that a pair cannot be tested"),
+    "reproducer.files": None,
     "reproducer.source": None,
     "reproducer.requirements": ("[numpy]", "packages besides torch and torch_xla"),
     "reproducer.device": ("tpu", "or cpu, the default"),

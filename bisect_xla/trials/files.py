@@ -55,6 +55,8 @@ class ReproducerFiles:
         if source := self._reproducer.source:
             self._copy_source(source, source_commit or pair.commit(source.repo), folder / self.start)
         shutil.copytree(self._frozen, folder, dirs_exist_ok=True)
+        if source and source_commit:
+            self._check_source_script(source, source_commit, folder / self.start)
         for mount in self._reproducer.mounts:
             if not os.path.isabs(mount.target):
                 self._make_mount_point(mount.source, folder / self.start / mount.target)
@@ -128,3 +130,14 @@ class ReproducerFiles:
         if (config.folder / script).exists():
             raise UsageError(f"it runs {script}, which is not among `files`. Add it there.", key=f"reproducer.{key}")
         raise UsageError(f"it runs {script}, but {config.folder} has no such file.", key=f"reproducer.{key}")
+
+    def _check_source_script(self, source: Source, sha: str, folder: Path) -> None:
+        """A mistyped test would otherwise fail at both ends, and look like a bug that has always been there."""
+        reproducer = self._reproducer
+        script = script_of(reproducer.command)
+        if script and not (reproducer.setup or reproducer.mounts or (folder / script).exists()):
+            raise UsageError(
+                f"it runs {script}, which is neither among your files nor in {', '.join(source.paths)} "
+                f"of {source.repo} at {sha[:10]}.",
+                key="reproducer.command",
+            )
