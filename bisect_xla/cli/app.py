@@ -10,6 +10,7 @@ import typer
 
 from .. import __version__
 from ..model.checks import QUESTIONS
+from ..model.errors import UsageError
 from . import steering, utilities
 from .frame import (
     AsJson,
@@ -18,11 +19,15 @@ from .frame import (
     DryRun,
     Good,
     Issue,
+    KeepsWordsAfterDashes,
     Out,
+    parse_ends,
     parse_option,
     print_json,
     reporting_errors,
 )
+
+_ONE_LINE = "bisect-xla run --good 2.7.0 --bad 2.8.0 -- python repro.py"
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -67,9 +72,16 @@ def init(
         print_written(written, is_foreign=bool(from_log or from_issue))
 
 
-@app.command()
+@app.command(cls=KeepsWordsAfterDashes, context_settings={"allow_extra_args": True})
 def run(
-    config: ConfigPath,
+    context: typer.Context,
+    config: Annotated[Path | None, typer.Argument(metavar="CONFIG", help="The job, in YAML.")] = None,
+    good: Good = None,
+    bad: Bad = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Any other key of a config, like runtime.engine=local."),
+    ] = None,
     out: Out = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Start over, and keep the old record in earlier/.")] = False,
     issue: Issue = None,
@@ -77,11 +89,32 @@ def run(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Bisect, or continue where it stopped."""
+    """Bisect, or continue where it stopped.
+
+    \b
+    Give it a config, or the ends and the command that fails:
+      bisect-xla run config.yaml
+      bisect-xla run --good 2.7.0 --bad 2.8.0 -- python repro.py
+
+    The second form writes its config to the output folder, where the other commands can use it.
+    """
     with reporting_errors(as_json):
         from .bisecting import Posting, bisect
 
-        raise typer.Exit(bisect(config, out, fresh, as_json, Posting(post or dry_run, issue, dry_run)))
+        posting, words = Posting(post or dry_run, issue, dry_run), context.meta.get("words", [])
+        if good is None and bad is None and not assignments:
+            files = [*([config] if config else []), *map(Path, [*context.args, *words])]
+            if len(files) != 1:
+                raise UsageError(f"Pass one CONFIG, or --bad and a command, like: {_ONE_LINE}")
+            raise typer.Exit(bisect(files[0], out, fresh, as_json, posting))
+        if config:
+            raise UsageError(
+                f"--good, --bad and --set stand in for a config. If `{config}` is one, put their values in it. "
+                f"If it starts the reproducer, put -- before it, like: {_ONE_LINE}"
+            )
+        from .one_line import bisect_line
+
+        raise typer.Exit(bisect_line(parse_ends(good, bad), assignments or [], words, out, fresh, as_json, posting))
 
 
 @app.command()

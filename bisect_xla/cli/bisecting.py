@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import api, reports
+from ..config import Config
 from ..driver import Poster, Request, issue_to_post_on, remake_reports
 from ..github import IssueAddress, Posted, write_step_summary
 from ..model.errors import InfrastructureError, UsageError
@@ -17,7 +18,7 @@ from ..model.result import Result
 from ..model.text import one_line
 from ..watch import or_latest_job
 from .frame import EXIT_CODES, print_json, watched_request
-from .layout import Page
+from .layout import Page, short_path
 from .progress import show_progress
 from .start import STOPPED
 from .summary import print_checks, print_summary
@@ -33,9 +34,9 @@ class Posting:
     is_dry_run: bool = False
 
 
-def bisect(path: Path, out: Path | None, fresh: bool, as_json: bool, posting: Posting) -> int:
+def bisect(config: Config | Path, out: Path | None, fresh: bool, as_json: bool, posting: Posting) -> int:
     """The exit code is the verdict's, whatever becomes of the post."""
-    with watched_request(path, out) as request:
+    with watched_request(config, out) as request:
         issue = issue_to_post_on(request.config, posting.issue) if posting.is_wanted else None
         if issue:
             poster(request.progress, posting.is_dry_run, as_json).warn_of_no_token()
@@ -57,7 +58,7 @@ def bisect(path: Path, out: Path | None, fresh: bool, as_json: bool, posting: Po
             _post(request, result, issue, posting, as_json)
         except (UsageError, InfrastructureError, KeyboardInterrupt) as error:
             options = [*(["--out", str(out)] if out else []), *(["--issue", posting.issue] if posting.issue else [])]
-            again = shlex.join(["bisect-xla", "report", str(path), "--post", *options])
+            again = shlex.join(["bisect-xla", "report", str(request.config.path), "--post", *options])
             cause = request.config.redactor().text(str(error)) or "It was stopped."
             print(f"warning: not posted. {cause} To post it: {again}", file=sys.stderr)
     return EXIT_CODES[result.status]
@@ -115,6 +116,8 @@ def _show(request: Request, result: Result, as_json: bool) -> None:
         write_step_summary(reports.as_markdown(result), progress)
     stderr = as_json or result.status in _CUT_SHORT
     print_summary(result, request.folder, stderr)
+    if request.config.out:
+        Page(stderr).rows([("config", short_path(request.config.path))])
     print_checks(result, request.config.path, request.folder, stderr)
     if as_json:
         print_json(reports.as_json(result))

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, Protocol, TypeVar
 
 import typer
+from typer.core import TyperCommand
 
 from ..model.errors import InfrastructureError, UsageError
 from .start import STOPPED
 
 if TYPE_CHECKING:
-    from ..config import End
+    from ..config import Config, End
     from ..driver import Request
 
 EXIT_CODES = {
@@ -49,6 +50,16 @@ Issue = Annotated[
     str | None, typer.Option("--issue", metavar="ISSUE", help="Post here: a URL, OWNER/NAME#NUMBER, or a number.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print what would be posted, and send nothing.")]
+
+
+class KeepsWordsAfterDashes(TyperCommand):
+    """Puts the words after `--` in `context.meta["words"]`. The parser would mix them with the arguments before it."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--" in args:
+            at = args.index("--")
+            args, ctx.meta["words"] = args[:at], args[at + 1 :]
+        return super().parse_args(ctx, args)
 
 
 class _Data(Protocol):
@@ -105,13 +116,13 @@ def parse_option(name: str, parse: Callable[[str], _Value], text: str) -> _Value
 
 
 @contextlib.contextmanager
-def watched_request(path: Path, out: Path | None) -> Iterator[Request]:
+def watched_request(config: Config | Path, out: Path | None) -> Iterator[Request]:
     """Its progress is shown until the block ends."""
     from ..api import load_config
     from ..driver import Request
     from .progress import show_progress
 
-    config = load_config(path)
+    config = load_config(config) if isinstance(config, Path) else config
     with show_progress() as progress:
         yield Request(config, out, progress)
 

@@ -1,0 +1,51 @@
+"""The `run` command without a config file."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from ..config import Config, End
+from ..driver import Request
+from ..intake import read_line, runs_pytest, saved
+from ..journal import has_journal
+from .bisecting import Posting, bisect
+from .progress import show_progress
+
+
+def bisect_line(
+    ends: Mapping[str, End],
+    assignments: Sequence[str],
+    words: Sequence[str],
+    out: Path | None,
+    fresh: bool,
+    as_json: bool,
+    posting: Posting,
+) -> int:
+    job = read_line(ends, assignments, words, out)
+    os.environ.update(job.secrets)
+    with saved(job, _note) as config:
+        if job.secrets:
+            _note(f"The config leaves out the value of {', '.join(job.secrets)}. Export it for the other commands")
+        reproducer = config.reproducer
+        names = {Requirement(requirement).name.lower() for requirement in reproducer.requirements}
+        if runs_pytest(reproducer.command) and "pytest" not in names:
+            _note("The command runs pytest, which reproducer.requirements does not list")
+        if fresh and has_journal(config.default_out):
+            _check(config)
+        return bisect(config, None, fresh, as_json, posting)
+
+
+def _check(config: Config) -> None:
+    """Opens the job without its journal, so that a mistyped line fails before `--fresh` puts the record aside."""
+    with tempfile.TemporaryDirectory() as empty, Request(config, Path(empty)).open("snapshot", may_install=False):
+        pass
+
+
+def _note(text: str) -> None:
+    with show_progress() as progress:
+        progress.note(text)
