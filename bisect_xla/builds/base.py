@@ -43,6 +43,7 @@ class Ready:
     patches: tuple[str, ...] = ()
     libraries: Sequence[Path] = ()  # further trees, with what the pair needs in order to run
     self_contained: bool = False  # it needs none of the interpreter's own packages
+    bases: Mapping[Path, Path] = field(default_factory=dict)  # for an overlay on wheels, the tree that it links to
 
     @classmethod
     def of(cls, pair: Pair, trees: Mapping[Repo, Path], variant: Variant, patches: tuple[str, ...] = ()) -> Ready:

@@ -13,26 +13,32 @@ from .overlay import Base
 
 
 class OverWheels:
+    """A repository that stays at the wheels' own commit is never read, so its history need not be at hand."""
+
     def __init__(self, inputs: Mapping[Repo, Inputs], workshop: Workshop) -> None:
         self._inputs, self._workshop = inputs, workshop
-        self._bases: dict[tuple[Path, Pair], Base] = {}
+        self._bases: dict[tuple[Path, Pair, tuple[Repo, ...]], Base] = {}
 
     def fit(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[bool]:
         """Which of the pairs have the native inputs that those wheels were built from."""
-        native = {r: self._inputs[r].native_digests(pair.commit(r) for pair in [*pairs, prebuilt]) for r in REPOS}
-        return [all(native[r][pair.commit(r)] == native[r][prebuilt.commit(r)] for r in REPOS) for pair in pairs]
+        fits = [True] * len(pairs)
+        for repo in _moved(pairs, prebuilt):
+            native = self._inputs[repo].native_digests(pair.commit(repo) for pair in [*pairs, prebuilt])
+            own = native[prebuilt.commit(repo)]
+            fits = [so_far and native[pair.commit(repo)] == own for so_far, pair in zip(fits, pairs, strict=True)]
+        return fits
 
     def lay(self, pair: Pair, installed: Ready) -> Ready:
         """It is a hybrid unless a true build would have given the same files."""
-        prebuilt, trees = installed.pair, dict(installed.trees)
+        prebuilt, trees, bases = installed.pair, dict(installed.trees), {}
         [is_true] = self.fit([pair], prebuilt)
-        for tree in dict.fromkeys(installed.trees.values()):
-            repos = [repo for repo in REPOS if installed.trees[repo] == tree]  # a release has both in one
-            wanted = self._python_files(pair, repos)
-            if (tree, prebuilt) not in self._bases:
-                self._bases[tree, prebuilt] = Base(tree, self._python_files(prebuilt, repos))
-            base = self._bases[tree, prebuilt]
-            edits = base.edits_for(wanted)
+        moved = _moved([pair], prebuilt)
+        for tree in dict.fromkeys(installed.trees[repo] for repo in moved):
+            repos = tuple(repo for repo in moved if installed.trees[repo] == tree)  # a release has both in one
+            if (tree, prebuilt, repos) not in self._bases:
+                self._bases[tree, prebuilt, repos] = Base(tree, self._python_files(prebuilt, repos))
+            base = self._bases[tree, prebuilt, repos]
+            edits = base.edits_for(self._python_files(pair, repos))
             is_true = is_true and not base.doubts(edits)
             if edits := base.feasible(edits):
                 contents: dict[str, bytes] = {}
@@ -40,9 +46,15 @@ class OverWheels:
                     own = self._inputs[repo].python_files(pair.commit(repo))
                     contents |= self._inputs[repo].trees.contents({own[path].oid for path in edits if path in own})
                 target = self._workshop.engine.scratch.folder("overlay") / "tree"
-                base.lay_over(edits, contents, target)
-                trees |= dict.fromkeys(repos, target)
-        return replace(installed, pair=pair, trees=trees, variant="overlay" if is_true else "hybrid")
+                base.lay_over(edits, contents, target, sparse=True)
+                trees |= {repo: target for repo in REPOS if installed.trees[repo] == tree}
+                bases[target] = tree
+        return replace(installed, pair=pair, trees=trees, bases=bases, variant="overlay" if is_true else "hybrid")
 
     def _python_files(self, pair: Pair, repos: Sequence[Repo]) -> dict[str, Entry]:
         return {at: entry for repo in repos for at, entry in self._inputs[repo].python_files(pair.commit(repo)).items()}
+
+
+def _moved(pairs: Sequence[Pair], prebuilt: Pair) -> list[Repo]:
+    """A pair that names no commit of a repository takes the wheels' own."""
+    return [repo for repo in REPOS if any(pair.commit(repo) not in ("", prebuilt.commit(repo)) for pair in pairs)]

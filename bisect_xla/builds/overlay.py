@@ -37,22 +37,27 @@ class Base:
     def doubts(self, edits: Edits) -> dict[str, str]:
         """The edits that a true build might not make in the same way, each with what this build did to suggest so."""
         reasons = {
-            path: self._doubt_change(path) if path in self._files else self._doubt_addition(path, edits)
+            path: (self._doubt_change(path) if path in self._files else self._doubt_addition(path, edits))
+            or self._doubt_packaging(path, edits)
             for path in edits
         }
         return {path: reason for path, reason in reasons.items() if reason}
 
     def feasible(self, edits: Edits) -> Edits:
-        """Those that can be made at all, in doubt or not."""
+        """Those that can be made at all, in doubt or not, without new files that a wheel would leave out."""
         return {
             path: entry
             for path, entry in edits.items()
-            if (path in self._sizes if path in self._files else not self._is_taken(path, edits))
+            if (path in self._sizes if path in self._files else self._can_add(path, edits))
         }
 
-    def lay_over(self, edits: Edits, contents: Mapping[str, bytes], target: Path) -> None:
-        """Fill `target`. Its files are shared with the cache, so they are only ever unlinked, and never opened."""
-        link_tree(self.tree, target)
+    def lay_over(self, edits: Edits, contents: Mapping[str, bytes], target: Path, sparse: bool = False) -> None:
+        """Fill `target`. Its files are shared with the cache, so they are only ever unlinked, and never opened.
+
+        If it is `sparse`, each folder at the top that has no edit is a symlink. A release has some 20,000 files.
+        """
+        edited = {PurePosixPath(path).parts[0] for path in edits}
+        link_tree(self.tree, target, as_symlinks=set(os.listdir(self.tree)) - edited if sparse else ())
         for path in edits:
             if path in self._files:
                 _remove(target / path, target)
@@ -78,6 +83,27 @@ class Base:
             return "puts something else in its place"
         return None if self._ships_neighbours(path) else "is not known to ship new files there"
 
+    def _doubt_packaging(self, path: str, edits: Edits) -> str | None:
+        """setuptools' `find_packages` leaves out a folder that has no `__init__.py`, with all that is in it."""
+        file = PurePosixPath(path)
+        if edits[path] is not None:
+            is_at_risk = path not in self._files and any(
+                folder not in self._beneath and not self._will_have(f"{folder}/__init__.py", edits)
+                for folder in file.parents[:-1]
+            )
+        else:
+            neighbours = [*self._beneath[file.parent], *(at for at in edits if at.startswith(f"{file.parent}/"))]
+            is_at_risk = file.name == "__init__.py" and any(self._will_have(at, edits) for at in neighbours)
+        if is_at_risk and not self._ships_plain_folders:
+            return "is not known to ship a folder that has no __init__.py"
+        return None
+
+    def _will_have(self, path: str, edits: Edits) -> bool:
+        return edits.get(path, self._files.get(path)) is not None
+
+    def _can_add(self, path: str, edits: Edits) -> bool:
+        return not (self._is_taken(path, edits) or self._doubt_packaging(path, edits))
+
     def _is_taken(self, path: str, edits: Edits) -> bool:
         folders = map(str, PurePosixPath(path).parents)
         in_the_way = (at for at in folders if not (at in edits and at in self._sizes) and _is_no_folder(self.tree / at))
@@ -92,6 +118,12 @@ class Base:
         # That one package is shipped says nothing about a new folder at the top, such as tests.
         witnesses = self._beneath[folder] if folder.name else beside
         return all(other in self._sizes for other in beside) and not self._faithful.isdisjoint(witnesses)
+
+    @cached_property
+    def _ships_plain_folders(self) -> bool:
+        """Whether the checkout has folders without an `__init__.py`, and this build has shipped all of them."""
+        plain = [at for at in self._beneath if at.name and f"{at}/__init__.py" not in self._files]
+        return bool(plain) and all(path in self._sizes for folder in plain for path in self._beneath[folder])
 
     @cached_property
     def _sizes(self) -> dict[str, int]:

@@ -92,6 +92,7 @@ class Attempt:
     variation: Variation = PLAIN
     load: Load | None = None
     lost: bool = False  # its worker died, so the log may stop short, and the ending is not known
+    warm_up_is_due: bool = False  # it was put off, so this run stops counting if the pair fails it later
 
 
 @dataclass(frozen=True)

@@ -45,14 +45,19 @@ def copy_into(source: Path, target: Path, leave_out: Collection[Path] = ()) -> N
         shutil.copy(source, target)
 
 
-def link_tree(source: Path, target: Path) -> None:
-    """Copy a tree by hard links where the file system allows. Its folders are new, and always writable."""
+def link_tree(source: Path, target: Path, as_symlinks: Collection[str] = ()) -> None:
+    """Copy a tree by hard links where the file system allows. Its folders are new, and always writable.
+
+    The folders at its top that are named in `as_symlinks` are not copied, and lead to the originals.
+    """
     target.mkdir()
     with os.scandir(source) as entries:
         for entry in entries:
             copy = os.path.join(target, entry.name)
             if entry.is_symlink():
                 os.symlink(os.readlink(entry), copy)
+            elif entry.is_dir() and entry.name in as_symlinks:
+                os.symlink(entry.path, copy)
             elif entry.is_dir():
                 link_tree(Path(entry), Path(copy))
             else:

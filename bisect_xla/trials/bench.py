@@ -21,12 +21,14 @@ from ..packages import Installer, Python, Venv, installed_version, make_venv
 from ..storage import digest
 from ..upstream.facts import SYSTEM_LIBRARIES
 from ..upstream.tpu import selects_device
+from .bytecode import Bytecode
 from .device import Device
 from .files import ReproducerFiles
 from .logs import LogReader
 from .requirements import install_requirements
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
+_PREPARATION: tuple[Stage, ...] = ("warm-up", "setup")
 _DESCRIBE_TERMINAL = ("TERM", "COLORTERM")
 
 
@@ -47,6 +49,7 @@ class _Stand:
     own_env: Mapping[str, str]  # the reproducer's
     variables: dict[str, str] = field(default_factory=dict)
     binds: list[Bind] = field(default_factory=list)
+    is_warm: bool = False
 
 
 class Bench:
@@ -76,7 +79,7 @@ class Bench:
         self._checked_out = [r for r in REPOS if wants_checkouts or self.files.mention(f"BISECT_{r.upper()}_SRC")]
         self._in_upstream_image = workshop.engine.name == "docker" and not config.has_own_recipe
         self._secrets = {name: os.environ[name] for name in config.runtime.pass_env if name in os.environ}
-        self._bytecode = self._scratch.folder("bytecode")
+        self._bytecode = Bytecode(workshop.cache, self._scratch)
         self._stands: dict[tuple[str, Variation], _Stand] = {}
         self._guarded: set[str] = set()
         self.logs = LogReader(config, workshop.journal.folder)
@@ -93,16 +96,20 @@ class Bench:
             config.runtime.model_dump(include={"memory", "network", "pass_env"}),
         )
 
-    def attempt(self, pair: Pair, variation: Variation = PLAIN) -> Attempt:
+    def attempt(self, pair: Pair, variation: Variation = PLAIN, warm_up: bool = True) -> Attempt:
         """Run the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
         lasting = replace(variation, without=(), undone=None)  # the set-up is shared, and has every variable
-        stand = self._stands.get((pair.key, lasting)) or self._prepare(pair, lasting)
+        stand = self._stands.get((pair.key, lasting)) or self._prepare(pair, lasting, warm_up)
         if isinstance(stand, Attempt):
             return stand
         self._stands[pair.key, lasting] = stand
+        if warm_up and (failed := self._warm_up(stand)):
+            return failed
         own_env = {name: value for name, value in stand.own_env.items() if name not in variation.without}
         with self._fresh_folder(stand) as folder:
-            return self._execute("run", self._reproducer.command, replace(stand, own_env=own_env), folder)
+            attempt = self._execute("run", self._reproducer.command, replace(stand, own_env=own_env), folder)
+        # The first import after a restart can take minutes, which must not pass for a hang.
+        return self.attempt(pair, variation) if attempt.ending.timed_out and not stand.is_warm else attempt
 
     def has_set_up(self, pair: Pair) -> bool:
         return any(key == pair.key for key, _ in self._stands)
@@ -130,15 +137,23 @@ class Bench:
                 on_ready()
             return self._workshop.engine.interact(shell)
 
-    def _prepare(self, pair: Pair, variation: Variation) -> _Stand | Attempt:
+    def _prepare(self, pair: Pair, variation: Variation, warm_up: bool) -> _Stand | Attempt:
         try:
             stand = self._assemble(self._builds.ready(pair), variation)
         except NotBuilt as failure:
             return self.not_built(pair, failure)
-        for stage, script in self._steps():
-            if not (attempt := self._execute(stage, script, stand, stand.folder)).ending.ok:
-                return attempt
-        return stand
+        return (warm_up and self._warm_up(stand)) or self._failure_of("setup", stand) or stand
+
+    def _warm_up(self, stand: _Stand) -> Attempt | None:
+        """Returns the attempt if it fails. One that has passed is not repeated."""
+        failed = None if stand.is_warm else self._failure_of("warm-up", stand)
+        stand.is_warm = failed is None
+        return failed
+
+    def _failure_of(self, stage: Stage, stand: _Stand) -> Attempt | None:
+        script = {"warm-up": self._builds.warm_up, "setup": self._reproducer.setup}[stage]
+        attempt = self._execute(stage, script, stand, stand.folder) if script else None
+        return attempt if attempt and not attempt.ending.ok else None
 
     def _prepare_leniently(self, pair: Pair) -> _Stand:
         """Goes on past a step that fails, which is when a shell is needed most. So the stand is not for attempts."""
@@ -147,17 +162,13 @@ class Bench:
         except NotBuilt as failure:
             raise UsageError(f"{pair.label} cannot be built or installed. See {failure.log}") from None
         progress, out = self._workshop.progress, self._workshop.journal.folder
-        for stage, script in self._steps():
+        for stage in _PREPARATION:
             try:
-                if not (attempt := self._execute(stage, script, stand, stand.folder)).ending.ok:
+                if attempt := self._failure_of(stage, stand):
                     progress.note(f"The {stage} {attempt.ending}, but the shell starts anyway. See {out / attempt.log}")
             except _ForeignImport as error:
                 progress.note(f"The shell starts anyway, but {error}")
         return stand
-
-    def _steps(self) -> list[tuple[Stage, str]]:
-        steps: dict[Stage, str | None] = {"warm-up": self._builds.warm_up, "setup": self._reproducer.setup}
-        return [(stage, script) for stage, script in steps.items() if script]
 
     @contextlib.contextmanager
     def _fresh_folder(self, stand: _Stand) -> Iterator[Path]:
@@ -186,6 +197,7 @@ class Bench:
             device = Device("cpu", self._workshop.progress)
             own_env = {name: value for name, value in own_env.items() if not selects_device(name)}
         stand = _Stand(pair, ready.variant, ready.patches, venv, self._scratch.folder("pair"), device, own_env)
+        stand.binds += [*map(Bind, ready.bases.values()), *self._bytecode.share(venv.trees, ready.bases)]
         for repo in REPOS:
             stand.variables[f"BISECT_{repo.upper()}"] = str(ready.trees[repo])
             if pair.commit(repo) and repo in self._checked_out:
@@ -218,20 +230,21 @@ class Bench:
                     key="reproducer",
                 )
             attempt = self.logs.attempt(stand.pair, stage, finished.ending, finished.seconds, log)
-            attempt = replace(attempt, variant=stand.variant, patches=stand.patches)
+            is_due = stage != "warm-up" and not stand.is_warm and self._builds.warm_up is not None
+            attempt = replace(attempt, variant=stand.variant, patches=stand.patches, warm_up_is_due=is_due)
             return replace(
                 attempt, uncaught=(notes / "uncaught").exists(), on_tpu=finished.opened_device if nodes else None
             )
 
     def _binds(self, stage: Stage, stand: _Stand, folder: Path) -> list[Bind]:
         binds = [*stand.binds, *stand.venv.binds(writable=stage == "setup"), *self.files.binds(folder)]
-        return [*binds, Bind(folder, writable=True), Bind(self._bytecode, writable=True)]
+        return [*binds, Bind(folder, writable=True)]
 
     def _environment(self, stage: Stage, stand: _Stand) -> dict[str, str]:
         own = dict(stand.own_env)
         if stage == "warm-up":  # the reproducer's variables may be what sets the bug off
             own = {name: value for name, value in own.items() if name in _SEARCH_PATHS}
-        defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._bytecode)}
+        defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._bytecode.prefix)}
         env = {**self._workshop.engine.base_env, **defaults, **stand.device.env(stage)}
         if self._in_upstream_image:
             prepend(env, "LD_LIBRARY_PATH", Path(SYSTEM_LIBRARIES))
