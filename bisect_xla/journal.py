@@ -115,6 +115,9 @@ class Journal:
             self._db.execute("INSERT OR IGNORE INTO frozen VALUES (?, ?)", (name, json.dumps(compute())))
         return json.loads(row[0])
 
+    def is_frozen(self, name: str) -> bool:
+        return self._db.execute("SELECT 1 FROM frozen WHERE name = ?", (name,)).fetchone() is not None
+
     def frozen(self, besides: Collection[str] = ()) -> dict[str, str]:
         """As it is stored, for another journal to `adopt`."""
         names = [name for (name,) in self._db.execute("SELECT name FROM frozen") if name not in besides]

@@ -103,7 +103,7 @@ def test_without_a_compiler_the_answer_holds_the_culprit():
             assert culprit > max(world.timeline.prebuilt) and not world.is_python[culprit - 1], seed
         else:
             assert culprit in named(conclusion), seed
-            assert conclusion.hint in (None, world.timeline.commits[culprit - 1]), seed
+            assert not conclusion.hint or conclusion.hint.commit == world.timeline.commits[culprit - 1], seed
     assert findings == {"found", "unconfirmed_hybrid", "needs_compile", "bad_end_needs_compile"}
 
 

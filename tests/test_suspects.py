@@ -11,6 +11,7 @@ from bisect_xla.history import Inputs, Mirror, PathClasses
 from bisect_xla.model.progress import Progress
 from bisect_xla.suspects import clues_in, rank, revert_stories
 
+from .support.release_world import ReleaseWorld
 from .support.world import EXCEPTION, cli, culprits
 
 LOGS = Path(__file__).parent / "crashes/logs/releases"
@@ -131,3 +132,58 @@ def test_the_wordings_of_reverts(world, cache, subjects, length):
     mirror = Mirror("xla", str(world.xla.path), None, cache, Progress())
     story = revert_stories(mirror, mirror.commits(mirror.resolve(shas[0], ""), 1), mirror.tip).get(shas[0], "")
     assert [sha for sha in shas if sha[:10] in story] == shas[:length]
+
+
+def test_a_method_that_every_class_has_counts_only_in_its_own_file(world, cache):
+    path, source = "torch_xla/distributed/parallel_loader.py", "class A:\n  def __len__(self):\n    return {}\n"
+    world.xla.first = world.xla.commit(files={path: source.format(1), "torch_xla/other.py": source.format(1)})
+    world.xla.commit("Its own", files={path: source.format(2)})
+    world.xla.commit("Another class", files={"torch_xla/other.py": source.format(2)})
+    world.xla.commit("A call", files={"torch_xla/third.py": "x.__len__()"})
+    reasons = ranked(world, cache, "loader_len-2.5.0")
+    assert set(reasons) == {"Its own"} and f"changes __len__ in {path}" in reasons["Its own"]
+
+
+def test_the_check_that_a_passing_run_reports_points_at_the_commit_that_removes_it(world):
+    header = "plugin/csrc/runtime/client.h"
+    source = "Handle GetHandle() {{\n{}  return handle;\n}}\n\n\nvoid Other() {{\n{}}}\n"
+    world.xla.first = world.xla.commit(
+        run=f"print('refused cleanly: ./{header}:2 : Check failed: HasValue() ')",
+        files={header: source.format("  XLA_CHECK(HasValue());\n", "")},
+    )
+    world.xla.commit("Break", files={"build.sh": "false"})
+    world.xla.commit("The same file", files={header: source.format("  XLA_CHECK(HasValue());\n", "  Log();\n")})
+    culprit = world.xla.commit("Speed up handles", files={header: source.format("", "  Log();\n")})
+    world.xla.commit("Another check", files={"plugin/csrc/other.h": "XLA_CHECK(x.HasValue());\n"})
+    world.xla.commit(
+        "Mend",
+        files={"build.sh": 'cp -r plugin "$BISECT_OUT"; echo "def run(): exit(3)" >"$BISECT_OUT/plugin/__init__.py"'},
+    )
+    report = world.run()
+    first = report["ranking"][0]
+    assert (first["commit"], first["reasons"][0]) == (
+        culprit,
+        "changes the check of HasValue(), which a passing run reports",
+    )
+    assert first["hunks"] == [f"@@ {header}:1 @@ Handle GetHandle() {{\n-  XLA_CHECK(HasValue());"]
+    shown = cli("report", world.folder / "job.yaml", "--out", world.out).stdout
+    for page in (shown, *((world.out / name).read_text() for name in ("report.md", "report.html"))):
+        assert "-  XLA_CHECK(HasValue());" in page and page.count("Speed up handles") <= 1 + ("<svg" in page)
+
+
+@pytest.mark.parametrize("depth", ["commit", "release"])
+def test_a_backport_and_its_original_cancel_out(tmp_path, index, depth):
+    world = ReleaseWorld(tmp_path, index)
+    world.xla.git("checkout", "-b", "r2.8")
+    words = {"torch_xla/csrc/words.cpp": f"# {EXCEPTION}\n"}
+    backport = world.xla.commit("Backport", files=words)
+    own = world.xla.commit("Only on the branch", files={"torch_xla/csrc/branch.cpp": f"# Only here: {EXCEPTION}\n"})
+    world.release("2.8.0")
+    world.xla.git("checkout", "main")
+    original = world.xla.commit("Original", files=words)
+    culprit = world.native(f"def run():\n    {EXCEPTION}")
+    world.release("2.9.0")
+    report = world.run(search={"depth": depth})
+    assert {each["commit"] for each in report["ranking"]} == {culprit, own}
+    chances = {suspect["commit"]: suspect["probability"] for suspect in report["suspects"]}
+    assert all(chances[twin] < chances[own] / 20 for twin in (backport, original) if depth == "commit")

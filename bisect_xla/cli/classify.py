@@ -41,7 +41,7 @@ def _describe(reading: Reading, other: Failure | None, match: Match | None) -> s
         ("exception", failure.exception),
         ("message", failure.message),
     ]
-    rows += [("" if depth else "frames", frame) for depth, frame in enumerate(failure.frames[:12])]
+    rows += [("" if depth else "frames", frame) for depth, frame in enumerate(failure.stack[:12])]
     rows += [("also", further.headline) for further in reading.others]
     rows += [("note", "no test ran" if reading.no_tests_ran else None), ("fingerprint", failure.fingerprint)]
     if other and match:

@@ -11,9 +11,10 @@ from ..driver import Plan, PlannedPair
 from ..history import BY_TIME
 from ..model.build import INSTALLS
 from ..model.text import count, duration, one_line
+from ..reports import digest
 from ..search import Forecast
 from .layout import Cell, Page, Row
-from .summary import ranking_rows
+from .summary import suspect_rows
 
 _MOST_LISTED = 40  # a longer timeline is only summed up; --json has all of it
 
@@ -28,7 +29,7 @@ def print_plan(plan: Plan) -> None:
     page.rows(_facts(plan))
     page.gap()
     if plan.ranking:
-        page.rows(ranking_rows(plan.ranking, plan.projects))
+        page.rows(suspect_rows(digest.listed(plan.ranking), plan.projects))
         page.gap()
     if not (plan.always.worst.runs or plan.flaky.worst.runs):
         page.line("The search has ended, so nothing is left to do. `bisect-xla status` has its conclusion.")
@@ -57,7 +58,8 @@ def _pair_cells(plan: Plan, planned: PlannedPair) -> Sequence[Cell]:
         state = Text("prebuilt" if pair.wheels else "to build")
     about = f"with torch {pair.torch_version}" if pair.release else ""
     if commit:
-        remark = "(removed) " if commit.removed else "(inert) " if planned.inert else ""
+        remarks = {"removed": commit.removed, "inert": planned.inert, "cancels out": commit.same_patch_as}
+        remark = "".join(f"({word}) " for word, applies in remarks.items() if applies)
         about = one_line(f"{plan.names[commit.repo]}: {remark}{commit.subject}", 100)
     why = f"by {planned.why}" if plan.timeline.commits and planned.why != BY_TIME and not pair.wheels else ""
     return [pair.label, state, about, Text(why, "dim")]
@@ -69,7 +71,11 @@ def _facts(plan: Plan) -> Iterator[Row]:
     yield "good", f"to be found, as far as {first}" if timeline.open_ended else first
     yield "bad", timeline.pairs[-1].label
     if timeline.commits:
-        commits = ", ".join(f"{number:,} in {plan.names[repo]}" for repo, number in plan.commits.items())
+        commits = ", ".join(
+            f"{number:,} in {plan.names[repo]}"
+            for repo, number in plan.commits.items()
+            if number or not timeline.holds_torch
+        )
         inert = sum(planned.inert for planned in plan.pairs)
         yield "commits", f"{commits}; {inert:,} cannot change what is installed" if inert else commits
         reasons = Counter(planned.why for planned in plan.pairs)
@@ -86,6 +92,10 @@ def _facts(plan: Plan) -> Iterator[Row]:
         yield "trace", lacks if plan.ranking is None else "it names nothing that these commits touch"
     if plan.goes_on:
         yield "then", "the commits between two of these releases, which `plan` shows once they are known"
+    if plan.goes_on or timeline.holds_torch:
+        yield from (("history", f"{plan.names[repo]}: {need}") for repo, need in plan.histories.items())
+    if timeline.commits:
+        yield "labels", Text(digest.labels(plan.names, bool(timeline.prebuilt)), "dim")
     if plan.obstacle:
         yield "refused", Text(f"`run` will not start: {plan.obstacle}", "yellow")
     if plan.trials:

@@ -11,11 +11,14 @@ from rich.text import Text
 
 from ..model.failure import Failure
 from ..model.pair import REPOS, Commit, Repo
-from ..model.result import Implicated, Project, Result
+from ..model.result import Project, Result
 from ..model.text import count, one_line, percent
 from ..model.trial import TROUBLE
 from ..reports import digest
 from .layout import Page, Row, short_path
+
+_WORTH_LISTING = 0.02  # of the likeliest suspect's probability
+_DIFF_STYLES = {"@": "cyan", "-": "red", "+": "green"}
 
 
 def print_summary(result: Result, out: Path, stderr: bool) -> None:
@@ -44,10 +47,20 @@ def print_checks(result: Result, config: Path, out: Path, stderr: bool) -> None:
             page.rows([("to go on", shlex.join(command))])
 
 
-def ranking_rows(ranking: Sequence[Implicated], projects: Mapping[Repo, Project]) -> Iterator[Row]:
-    for implicated in ranking:
-        yield "by trace", _commit(projects, implicated.commit)
-        yield from (("by trace", Text(f"  {one_line(reason, 200)}", "dim")) for reason in implicated.reasons)
+def suspect_rows(suspects: Sequence[digest.Listed], projects: Mapping[Repo, Project], most: int = 10) -> Iterator[Row]:
+    """The first few have their reasons and the hunks that those are about. The others have their best reason."""
+    floor = (suspects[0].probability or 0) * _WORTH_LISTING if suspects else 0
+    shown = [each for each in suspects[:most] if each.probability is None or each.probability >= floor]
+    for place, each in enumerate(shown):
+        chance = "" if each.probability is None else f"{percent(each.probability):>5}  "
+        yield "suspects", f"{chance}{_commit(projects, each.commit)}"
+        indent, is_first_few = " " * (len(chance) + 2), place < digest.WITH_HUNKS
+        for reason in each.reasons if is_first_few else each.reasons[:1]:
+            yield "suspects", Text(f"{indent}{one_line(reason, 200)}", "dim")
+        for line in digest.diff(each) if is_first_few else ():
+            yield "suspects", Text(f"{indent}{one_line(line, 140, keep_indent=True)}", _DIFF_STYLES[line[0]])
+    if rest := len(suspects) - len(shown):
+        yield "suspects", f"and {rest:,} more"
 
 
 def print_heading(page: Page, result: Result) -> None:
@@ -62,16 +75,15 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         yield label, Text(_commit(result.projects, commit), "bold")
         if url := result.projects[commit.repo].commit_url(commit.sha):
             yield label, url
-    for suspect in digest.likeliest(result, most_suspects):
-        yield "suspects", f"{percent(suspect.probability):>5}  {_commit(result.projects, suspect.commit)}"
-    if len(result.suspects) > most_suspects:
-        yield "suspects", f"and {len(result.suspects) - most_suspects} more"
+    if digest.likely_sides(result):
+        yield from ((f"{name} side", command) for name, command in digest.commands(result))
+    yield from (("history", one_line(sentence, 400)) for sentence in digest.history(result))
     yield from (("suspects", f"{percent(chance):>5}  {name}") for name, chance in result.suspect_releases.items())
-    yield from ranking_rows(result.ranking[:5], result.projects)
+    yield from suspect_rows(digest.suspects(result), result.projects, most_suspects)
     yield from _failure("failure", result.failure)
     yield from _failure("instead", result.other_failure)
     for name, side in digest.sides(result):
-        pair = side.pair
+        name, pair = "range" if result.likely else name, side.pair
         versions = {"pytorch": pair.torch_version, "xla": pair.release}
         parts = (" ".join(filter(None, [result.projects[r].name, versions[r], pair.commit(r)[:10]])) for r in REPOS)
         yield name, "  ".join(filter(None, [" + ".join(parts), digest.way(pair), digest.tally(side)]))
@@ -79,7 +91,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         yield "held", f"{result.projects[held.repo].name} at {held.sha[:10]}, while the other repository moved"
     yield from (("marked", f"{marking.pair.label} {marking.mark}") for marking in result.marks)
     if result.confidence is not None:
-        yield "confidence", percent(result.confidence)
+        yield "confidence", percent(result.confidence) if result.status == "found" else digest.confidence(result)
     yield from (("compare", url) for repo in REPOS if (url := result.compare_url(repo)))
     if outcomes := Counter(trial.outcome for trial in digest.untested(result)):
         yield (
@@ -87,6 +99,8 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
             "; ".join(f"{TROUBLE[outcome]}: {count(pairs, 'pair')}" for outcome, pairs in outcomes.items()),
         )
     yield from (("note", one_line(caveat, 300)) for caveat in result.caveats)
+    if result.status != "found" and (legend := digest.legend(result)):
+        yield "labels", Text(legend, "dim")
     if result.trials:
         yield "cost", digest.cost(result)
 
@@ -99,5 +113,5 @@ def _commit(projects: Mapping[Repo, Project], commit: Commit) -> str:
 def _failure(name: str, failure: Failure | None) -> Iterator[Row]:
     if failure:
         yield name, one_line(failure.headline, 300)
-        for frame in failure.frames[0 if failure.message else 1 : 3] if failure.frames != failure.python_frames else ():
+        for frame in failure.stack[0 if failure.message or failure.statement else 1 : 3]:
             yield name, Text(f"  from {one_line(frame, 200)}", "dim")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 
 from ..model.failure import Failure
@@ -34,6 +35,7 @@ def describe(log: Log, event: Event, resolve: Resolver | None) -> Failure:
         message=normalise(event.message) or None,
         frames=python if prefers_python else native.names,
         python_frames=python,
+        python_files=tuple(_file(frame.file) for frame in event.python[:MOST_FRAMES]),
         module=_module(event.python[0].file) if event.python else None,
         statement=next(statements, "").partition("  #")[0][:_EXCERPT_WIDTH] or None,
         caused_by=f"{root.exception}: {normalise(root.message)}" if root else None,
@@ -55,6 +57,12 @@ def excerpt(log: Log, index: int, lead: int = _LEAD) -> tuple[str, ...]:
     after = [line.text for _, line in log.after(index, 2 * _EXCERPT_LINES)]
     texts = [text for text in (*reversed(before), log.lines[index].text, *after) if text]
     return tuple(text[:_EXCERPT_WIDTH] for text in texts[:_EXCERPT_LINES])
+
+
+def _file(file: str) -> str:
+    """Without the folders that belong to the machine."""
+    installed = _INSTALLED.match(file)
+    return f"{installed[1]}.py" if installed else posixpath.basename(file)[:_EXCERPT_WIDTH]
 
 
 def _module(file: str) -> str | None:

@@ -15,10 +15,11 @@ from ..search import Conclusion
 from .caveats import caveats
 from .checks import with_checks
 from .details import with_costs, with_details
+from .held_torch import with_torch_in_mind
 from .loop import Bisection
 from .projects import projects
 from .reasons import with_reason
-from .suspicion import MOST_SHOWN, ranking, revert_notes
+from .suspicion import MOST_SHOWN, revert_notes
 
 TO_CONTINUE = "Run the same command again to continue."
 # Our own words and keys, which a variable of `pass_env` may happen to equal.
@@ -42,17 +43,19 @@ def answer(bisection: Bisection, conclusion: Conclusion) -> Result:
         return replace(_facts(bisection, everything), reason_code="contradictory", reason=reason)
     result = with_reason(_facts(bisection, conclusion), bisection, conclusion)
     result = _unless_patched(result, bisection) if result.culprits else result
-    return _with_history(with_checks(result, bisection.job), bisection)
+    result = with_torch_in_mind(result, bisection.job.timeline, conclusion)
+    return _with_history(with_checks(result, bisection.job), bisection, conclusion)
 
 
-def _with_history(result: Result, bisection: Bisection) -> Result:
+def _with_history(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
     """Where no commit is named, those that the trace points at. And which of the commits were reverted."""
     job, named = bisection.job, digest.named(result)
-    notes = revert_notes(job, named or [suspect.commit for suspect in digest.likeliest(result, 5)], bool(named))
+    notes = revert_notes(job, named)  # the ranking tells of those that are only suspects
     result = replace(result, caveats=(*result.caveats, *notes))
     if result.culprits or result.status not in ("found", "range") or not (result.good and result.bad):
         return result
-    ranked = ranking(job, bisection.failure, [result.good.pair, result.bad.pair])
+    ranked = bisection.ranking([result.good.pair, result.bad.pair])
+    ranked.sort(key=lambda each: each.commit.sha in conclusion.unlikely)
     left = {suspect.commit.sha for suspect in result.suspects}
     possible = [each for each in ranked if each.commit.sha in left or not job.timeline.commits]
     return replace(result, ranking=tuple(possible[:MOST_SHOWN]))
@@ -93,7 +96,8 @@ def cut_short(config: Config, bisection: Bisection | None, status: Status, reaso
     with contextlib.suppress(Exception):
         if bisection and isinstance(conclusion := bisection.decide(spent=True), Conclusion):
             known = _facts(bisection, conclusion)
-    return replace(known, status=status, reason=reason, suspects=(), suspect_releases={}, likely=None, confidence=None)
+    unnamed = replace(known, suspects=(), suspect_releases={}, likely=None, likely_sides=None, confidence=None)
+    return replace(unnamed, status=status, reason=reason)
 
 
 def redacted(result: Result, redactor: Redactor) -> Result:
@@ -105,7 +109,7 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
     reference = evidence.target and evidence.target.reference
     bad = route.pairs[conclusion.bad]
     seen = [trial.failure for trial in [*evidence.of(bad), *evidence.trials] if trial.outcome == "target"]
-    chances = conclusion.suspects.items()
+    chances, hint = conclusion.suspects.items(), conclusion.hint
     held = _held(bisection, conclusion)
     facts = Result(
         status="range",
@@ -120,7 +124,10 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
         suspect_releases={
             route.pairs[at - (route.direction == "fix")].label: chance for at, chance in chances if not route.commits
         },
-        likely=conclusion.hint,
+        likely=hint.commit if hint else None,
+        likely_sides=(evidence.side(hint.good), evidence.side(hint.bad)) if hint else None,
+        history=conclusion.history,
+        cause_is_native=conclusion.crossed is not None,
         held=held,
         confidence=conclusion.confidence,
         failure=seen[0] if seen else reference or job.hunt.expected,
@@ -135,6 +142,8 @@ def _facts(bisection: Bisection, conclusion: Conclusion) -> Result:
 def _held(bisection: Bisection, conclusion: Conclusion) -> Held | None:
     good, bad = (conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad))
     timeline = bisection.job.timeline
+    if timeline.holds_torch:  # the sides show their torch, which is their wheels' own
+        return None
     if not timeline.commits or {good.from_source.key, bad.from_source.key} <= timeline.positions.keys():
         return None
     return next((Held(repo, good.commit(repo)) for repo in REPOS if good.commit(repo) == bad.commit(repo)), None)

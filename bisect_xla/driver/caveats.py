@@ -21,6 +21,8 @@ def caveats(bisection: Bisection, conclusion: Conclusion, failure: Failure | Non
         load and load.run_jobs > 1 and load.beside for load in loads
     ):
         yield "Runs overlapped. If the reproducer cannot run beside itself, start over with `search: {run_jobs: 1}`."
+    if (step := conclusion.named) and (twin := step.commit.same_patch_as):
+        yield f"Both ends have this patch: {twin[:10]} is the same change, on the other end's branch."
     if conclusion.finding not in ("found", "untestable", "budget"):
         return
     route, tallies = conclusion.route, bisection.evidence.tallies()
@@ -40,7 +42,7 @@ def caveats(bisection: Bisection, conclusion: Conclusion, failure: Failure | Non
 def _about_the_ends(bisection: Bisection, conclusion: Conclusion) -> Iterator[str]:
     timeline = bisection.job.timeline
     true_pairs = [trial.pair for trial in bisection.evidence.trials if trial.attempt.variant != "hybrid"]
-    tried = {key for pair in true_pairs for key in (pair.key, pair.from_source.key)}
+    tried = {key for pair in true_pairs for key in (pair.key, timeline.plain(pair).key)}
     tried |= {timeline.pairs[at].key for at, pair in timeline.prebuilt.items() if pair.key in tried}
     good = conclusion.route.pairs[conclusion.good]
     if not timeline.open_ended and timeline.pairs[0].key not in tried and good.key in tried:

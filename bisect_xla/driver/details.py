@@ -46,7 +46,8 @@ def _course(result: Result, job: Job) -> Course:
         if position is None and job.coarser and pair.release:
             position = _beyond(timeline, job.coarser, pair)
         if position is None:
-            return arrival["pytorch"][pair.pytorch], arrival["xla"][pair.xla]
+            xla = arrival["xla"][pair.xla]
+            return arrival["pytorch"].get(pair.pytorch, xla), xla  # a torch that was held may have no known commit
         return (position, position) if order == 1 else (last - position, last - position)
 
     sides = [side.pair for side in (result.good, result.bad) if side]

@@ -33,9 +33,10 @@ class Evidence:
             *(timeline.prebuilt.values() if timeline.commits else timeline.pairs),
         ]
         self._prebuilt = {pair.key for pair in listed}
-        self._wheels = {pair.wheels for pair in timeline.prebuilt.values()}
+        self._wheels = {pair.wheels: pair.pytorch for pair in timeline.prebuilt.values()}
         self._commits = {repo: {pair.commit(repo) for pair in timeline.pairs} for repo in REPOS}
         self._shunned: set[str] = set()
+        self._failed_warm_up: set[str] = set()
         self._numbers: list[int] = []  # each trial's place among all of the experiment's attempts
         self._attempts = 0
         self.target = hunt.target([])
@@ -55,10 +56,23 @@ class Evidence:
         self.trials.append(trial)
         self._numbers.append(self._attempts - 1)
         if self._can_teach(attempt) and (target := self._hunt.target(self.of(attempt.pair))):
-            is_the_end = attempt.pair.release or attempt.pair.from_source == self._timeline.pairs[-1].from_source
+            is_the_end = attempt.pair.release or self._timeline.position(attempt.pair) == len(self._timeline.pairs) - 1
             self.target, self.learned_from_stand_in = target, not is_the_end
             self.trials = [judge(trial.attempt, target) for trial in self.trials]
+        if trial.attempt.stage == "warm-up" and trial.outcome != "infrastructure":
+            self._failed_warm_up.add(attempt.pair.key)
+        if self._failed_warm_up:
+            broken = self._failed_warm_up - self.warm_pairs().keys()
+            self.trials = [
+                _voided(each) if each.attempt.stage == "run" and each.pair.key in broken else each
+                for each in self.trials
+            ]
         return self.trials[-1]
+
+    def warm_pairs(self) -> dict[str, Pair]:
+        """Those that have passed their warm-up, by key."""
+        attempts = (trial.attempt for trial in self.trials)
+        return {each.pair.key: each.pair for each in attempts if each.stage == "run" and not each.warm_up_is_due}
 
     def _can_teach(self, attempt: Attempt) -> bool:
         """What was learned from older wheels gives way to the bad end itself, if that fails only in another way."""
@@ -72,15 +86,20 @@ class Evidence:
         """On the timeline, or made of two commits that are."""
         if pair.release or pair.nightly or not self._timeline.commits:
             return pair.key in self._prebuilt
-        return (not pair.over or pair.over in self._wheels) and all(
-            pair.commit(repo) in self._commits[repo] for repo in REPOS
+        if pair.over and pair.over not in self._wheels:
+            return False
+        if self._timeline.holds_torch:  # then it has to have the torch of its wheels
+            return pair.xla in self._commits["xla"] and pair.pytorch == self._wheels.get(pair.over, "")
+        has_the_wheels_torch = pair.over and not pair.pytorch
+        return pair.xla in self._commits["xla"] and bool(
+            has_the_wheels_torch or pair.pytorch in self._commits["pytorch"]
         )
 
     def is_end(self, pair: Pair) -> bool:
         """One that the user named, or that stands in for one."""
         pairs = self._timeline.pairs
         named = [pairs[-1].key, *([] if self._timeline.open_ended else [pairs[0].key])]
-        return pair.key in self._bad_ends or pair.key in named or pair.from_source.key in named
+        return pair.key in self._bad_ends or pair.key in named or self._timeline.plain(pair).key in named
 
     def of(self, pair: Pair) -> list[Trial]:
         return [trial for trial in self.trials if trial.pair.key == pair.key]
@@ -118,7 +137,8 @@ class Evidence:
             outcomes[trial.pair.key].append(trial.outcome)
         marks = {key: marking.mark for key, marking in self.marks.items()}
         for marking in self.marks.values():  # the user speaks of commits, however they are made
-            built, is_a_broken_wheel = marking.pair.from_source, marking.mark == "skipped" and marking.pair.nightly
+            built = self._timeline.plain(marking.pair)
+            is_a_broken_wheel = marking.mark == "skipped" and marking.pair.nightly
             if self._timeline.commits and built.xla and built.key not in marks and not is_a_broken_wheel:
                 pairs[built.key], marks[built.key] = built, marking.mark
         tallies = {key: Tally.of(outcomes[key], self.is_end(pair), marks.get(key)) for key, pair in pairs.items()}
@@ -151,3 +171,7 @@ class Evidence:
         # Whoever runs a job again after an end could not be tested has usually mended something, so try it afresh.
         mendable = trial.attempt.stage != "run" or trial.outcome in ("skipped", "incompatible")
         return not (mendable and number < self._earlier and self.is_end(trial.pair))
+
+
+def _voided(trial: Trial) -> Trial:
+    return replace(trial, outcome="incompatible", why="its warm-up, which was put off, then failed")

@@ -19,17 +19,16 @@ from ..model.progress import Progress
 from ..model.text import count, without_credentials
 from ..model.trial import PLAIN, Attempt, Load, Variation
 from ..packages import Installer, Python, find_python
-from ..redaction import Redactor
+from ..reports.digest import labels
 from ..storage import Cache, Scratch, digest
 from ..trials import Bench, LogReader
-from ..upstream.nightlies import Nightly
 from ..upstream.pythons import python_for_nightlies, python_for_releases
 from ..verdicts import Hunt
 from ..workers import Crew
 from .outline import Outline, outline
 from .pins import pins_of
 from .sources import Sources
-from .timelines import make_timeline
+from .timelines import Timelines
 
 Mirrors = dict[Repo, Mirror]
 
@@ -49,18 +48,25 @@ class Job:
     crew: Crew | None  # where there are several workers, or a cluster
     # Releases are not ancestors of each other, so no one timeline of commits passes through them all. They are
     # searched first, and then the job goes on between two of them.
-    finer: Callable[[Pair, Pair], Timeline] | None = None
+    finer: Callable[[Pair, Pair], tuple[Timeline, Callable[[], Timeline] | None]] | None = None
     coarser: Timeline | None = None
+    whole: Callable[[], Timeline] | None = None  # where the timeline holds torch: the one with pytorch's commits too
 
     def between(self, good: Pair, bad: Pair) -> Job:
         assert self.finer
-        return replace(self, timeline=self.finer(good, bad), finer=None, coarser=self.timeline)
+        timeline, whole = self.finer(good, bad)
+        return replace(self, timeline=timeline, finer=None, coarser=self.timeline, whole=whole)
 
-    def attempt(self, pair: Pair, variation: Variation = PLAIN, in_turn: bool = False) -> Attempt:
+    def with_pytorch(self) -> Job:
+        """Fetches pytorch's history."""
+        assert self.whole
+        return replace(self, timeline=self.whole(), whole=None)
+
+    def attempt(self, pair: Pair, variation: Variation = PLAIN, in_turn: bool = False, warm_up: bool = True) -> Attempt:
         """One at a time: in this process, unless the job is on a cluster."""
         if self.crew and self.crew.is_remote:
             return self.crew.attempt(pair, variation, in_turn)
-        attempt = self.bench.attempt(pair, variation)
+        attempt = self.bench.attempt(pair, variation, warm_up)
         return replace(attempt, load=Load(socket.gethostname(), 1, in_turn=True)) if in_turn else attempt
 
     def check_device(self) -> None:
@@ -72,6 +78,7 @@ class Job:
         """Say what is about to be tested, and where."""
         timeline, environment = self.timeline, self.environment
         span = count(len(timeline.commits or timeline.pairs), timeline.depth)
+        span += " of xla" if timeline.holds_torch else ""
         span += f", {len(timeline.prebuilt):,} of them with wheels" if timeline.prebuilt else ""
         where = f"in Docker ({environment['image']})" if "image" in environment else "on the local engine"
         jobs, cluster = self.config.search.jobs, self.config.cluster
@@ -79,6 +86,12 @@ class Job:
         self.progress.note(
             f"Looking for a {timeline.direction} among {span}, {where} with Python {environment['python']}{workers}"
         )
+        if timeline.commits and timeline.prebuilt:
+            self.progress.note(labels({r: each.name or r for r, each in self.config.repositories.items()}, True))
+        if timeline.holds_torch:
+            self.progress.note(
+                "torch is held at its wheels. pytorch is cloned only if xla does not explain the failure"
+            )
         if limitation := self.bench.capture.limitation:
             self.progress.note(f"Crashes will show Python frames only, since {limitation}")
 
@@ -111,24 +124,16 @@ def open_job(
         installer = Installer(sources.index, python, cache, scratch, progress)
         builds = _builds(config, sources, installer, python, workshop, ends)
 
-        def timeline_between(good: End | None, bad: End) -> Timeline:
-            def make() -> object:
-                timeline, nightlies = make_timeline(config, sources, python, ends, good, bad, may_be_one_pair)
-                return _redacted(timeline, journal.redactor).to_json(), [nightly.to_json() for nightly in nightlies]
+        timelines = Timelines(config, sources, python, ends, journal, builds, name, may_be_one_pair)
 
-            stored, nightlies = journal.freeze(f"timeline {digest(name, good, bad, python.series)}", make)
-            timeline = Timeline.from_json(stored)
-            builds.offer(timeline.prebuilt.values(), map(Nightly.from_json, nightlies))
-            return timeline
-
-        def finer(good: Pair, bad: Pair) -> Timeline:
-            return timeline_between(End(good.release), End(bad.release))
+        def finer(good: Pair, bad: Pair) -> tuple[Timeline, Callable[[], Timeline] | None]:
+            return timelines.between(End(good.release), End(bad.release))
 
         releases = ends.releases
         if releases and search.depth != "release" and len(releases.pairs) == 2 and not releases.open_ended:
-            timeline = finer(*releases.pairs)
+            timeline, whole = finer(*releases.pairs)
         else:
-            timeline = releases or timeline_between(config.good, config.bad)
+            timeline, whole = (releases, None) if releases else timelines.between(config.good, config.bad)
         source_commit = _source_commit(config, journal, timeline, builds, sources.mirrors, may_install)
         bench = Bench(config, builds, sources.mirrors, python, installer, workshop, source_commit)
         crew = None
@@ -140,7 +145,7 @@ def open_job(
         job = Job(
             config, timeline, hunt, builds, bench, journal, progress, environment, sources.mirrors, workshop, crew
         )
-        yield replace(job, finer=finer) if timeline is releases and search.depth != "release" else job
+        yield replace(job, finer=finer if timeline is releases and search.depth != "release" else None, whole=whole)
 
 
 def _hunt(config: Config, journal: Journal) -> Hunt:
@@ -148,13 +153,6 @@ def _hunt(config: Config, journal: Journal) -> Hunt:
     if pasted and pasted.kind == "none":
         raise UsageError("that log shows no failure. Paste more of it, or describe the failure.", key="expect.log")
     return Hunt(config.expect, pasted)
-
-
-def _redacted(timeline: Timeline, redactor: Redactor) -> Timeline:
-    subjects = "\n".join(commit.subject for commit in timeline.commits)  # all at once, since there may be very many
-    if redactor.text(subjects) == subjects:
-        return timeline
-    return replace(timeline, commits=tuple(replace(c, subject=redactor.text(c.subject)) for c in timeline.commits))
 
 
 def _name_of_the_range(config: Config) -> str:

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 
 from ..model.errors import InfrastructureError
 from ..model.failure import Failure
 from ..model.pair import Pair
-from ..model.trial import Attempt, Trial
-from ..search import Conclusion, Descent, Knowledge, Probe, Rules, Suspicion, confirmed, suspicion_from
+from ..model.result import Implicated
+from ..model.trial import Attempt, Outcome, Trial
+from ..search import Conclusion, Descent, Knowledge, LastChange, Probe, Rules, Suspicion, confirmed, suspicion_from
 from .evidence import Evidence
 from .job import Job
+from .landings import Found, Landings
 from .retrying import persistently
 from .suspicion import ranking
+from .warm_ups import needs_warm_up, with_warm_sides
 
 _MOST_BUILD_FAULTS = 3
 
@@ -21,11 +26,13 @@ class Bisection:
     def __init__(self, job: Job, retry_ends: bool = True) -> None:
         """With `retry_ends`, an end that could not be tested before is taken to have been mended."""
         self.job = job
-        self._search, self._followed = descent(job), Failure()
-        self.rules = self._search.rules
+        self._search = LastChange(descent(job), job.config.search.compile)
+        self._followed: tuple[Failure, Attempt | None] | None = None
+        self.rules, self.landings = self._search.descent.rules, Landings(job)
         self._build_faults: list[InfrastructureError] = []
         earlier = [job.bench.logs.reread(attempt) for attempt in job.journal.attempts(job.bench.experiment)]
-        self.evidence = Evidence(job.timeline, job.coarser, self._search.bad_ends, job.hunt, earlier, retry_ends)
+        bad_ends = self._search.descent.bad_ends
+        self.evidence = Evidence(job.timeline, job.coarser, bad_ends, job.hunt, earlier, retry_ends)
         self.evidence.marks = job.journal.marks(job.bench.experiment)
 
     @property
@@ -36,12 +43,33 @@ class Bisection:
 
     @property
     def search(self) -> Descent:
-        """It follows the trace, once there is one."""
-        if self.job.timeline.commits and (failure := self.failure) and failure != self._followed:
-            self._followed = failure
-            scores = {each.commit.sha: each.score for each in ranking(self.job, failure)}
-            self._search = descent(self.job, suspicion_from(scores, len(self.job.timeline.commits)))
+        """The search for the first change."""
+        return self.last_change.descent
+
+    @property
+    def last_change(self) -> LastChange:
+        """It follows the trace once there is one, and what the first passing run has printed."""
+        job = self.job
+        if job.timeline.commits and (failure := self.failure):
+            passed = self.first_run("pass")
+            if (failure, passed) != self._followed:
+                self._followed = failure, passed
+                scores = {each.commit.sha: each.score for each in self.ranking()}
+                suspicion = suspicion_from(scores, len(job.timeline.commits))
+                self._search = LastChange(descent(job, suspicion), job.config.search.compile)
         return self._search
+
+    def ranking(self, sides: Sequence[Pair] = ()) -> list[Implicated]:
+        """The timeline's commits that the runs point at. Above commit depth, those between two `sides`."""
+        runs = self.first_run("pass", sides), self.first_run("target", sides)
+        return ranking(self.job, self.failure, *runs, sides)
+
+    def first_run(self, outcome: Outcome, sides: Sequence[Pair] = ()) -> Attempt | None:
+        timeline, keys = self.job.timeline, {side.key for side in sides}
+        for trial in (trial for trial in self.evidence.trials if trial.outcome == outcome):
+            if timeline.position(trial.pair) is not None if timeline.commits else trial.pair.key in keys:
+                return trial.attempt
+        return None
 
     def run(self) -> Conclusion:
         job = self.job
@@ -51,7 +79,7 @@ class Bisection:
                 return self.unless_the_machines_fault(decision)
             if decision.likely:
                 job.progress.narrowed(decision.route, self.evidence.trials, *decision.likely)
-            self.test_or_shun(decision.pair, decision.in_turn)
+            self.test_or_shun(decision.pair, decision.in_turn, only_steers=decision.outlook is not None)
 
     def unless_the_machines_fault(self, conclusion: Conclusion) -> Conclusion:
         if self._build_faults and conclusion.finding != "found":
@@ -74,7 +102,14 @@ class Bisection:
         return self.decide_on(self.knowledge(spent))
 
     def decide_on(self, knowledge: Knowledge) -> Probe | Conclusion:
-        return confirmed(self.search.decide(knowledge), knowledge, self.rules)
+        decision = self.last_change.decide(knowledge)
+        if isinstance(decision, Conclusion):
+            decision = with_warm_sides(decision, self.evidence, knowledge.spent)
+        if isinstance(decision, Conclusion) and (step := decision.named):
+            found = Found(step, decision.older_side, is_hint=decision.finding != "found")
+            if self.landings.add(found):
+                return self.decide_on(replace(knowledge, landings=self.landings.all()))
+        return confirmed(decision, knowledge, self.rules)
 
     def knowledge(self, spent: bool = False) -> Knowledge:
         """Marks are read every time, since the user may make one while the job runs."""
@@ -88,24 +123,25 @@ class Bisection:
         hybrids = {trial.pair.key for trial in tested if trial.attempt.variant == "hybrid"}
         at_hand = job.crew.at_hand() if job.crew else job.builds.at_hand()
         turns = None if job.finer else evidence.turns()  # releases only say where to go on
-        return Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids, turns)
+        known = Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids, turns)
+        return replace(known, landings=self.landings.all())
 
-    def test_or_shun(self, pair: Pair, in_turn: bool = False) -> None:
+    def test_or_shun(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> None:
         """A pair on which the machine keeps failing is given up, if the fault seems to be the pair's."""
         try:
-            self.test(pair, in_turn)
+            self.test(pair, in_turn, only_steers)
         except InfrastructureError as fault:
             if not self._can_step_over(pair, fault):
                 raise
             self.evidence.shun(pair)
 
-    def test(self, pair: Pair, in_turn: bool = False) -> Trial:
+    def test(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
         self.job.check_device()  # no chip will appear by waiting
-        return persistently(self.job, lambda: self._test_once(pair, in_turn))
+        return persistently(self.job, lambda: self._test_once(pair, in_turn, only_steers))
 
-    def _test_once(self, pair: Pair, in_turn: bool = False) -> Trial:
-        started = time.monotonic()
-        attempt = self.job.attempt(pair, in_turn=in_turn)
+    def _test_once(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
+        started, warm_up = time.monotonic(), needs_warm_up(self.job.config, self.evidence, pair, only_steers)
+        attempt = self.job.attempt(pair, in_turn=in_turn, warm_up=warm_up)
         return self.record(attempt, time.monotonic() - started)
 
     def record(self, attempt: Attempt, cost: float) -> Trial:

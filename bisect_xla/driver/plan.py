@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..history import BY_TIME
@@ -14,13 +14,14 @@ from ..model.pair import REPOS, Commit, Pair, Repo, Timeline
 from ..model.result import Implicated, Project
 from ..reports.json_report import implicated_json
 from ..search import Forecast, Knowledge, forecast
+from .held_torch import Need, histories
 from .job import Job
 from .limits import obstacle
 from .loop import Bisection
 from .opening import Request
 from .projects import projects
 from .records import pair_json
-from .suspicion import MOST_SHOWN, ranking
+from .suspicion import MOST_SHOWN
 
 _FLAKY_RATE = 1 / 3  # supposed until the journal shows another
 _PAIRED_BY = {"release": "version", "nightly": "the commits recorded in wheels"}
@@ -70,6 +71,7 @@ class Plan:
     goes_on: bool  # between two of these releases, once they are known
     obstacle: str | None  # why `run` would refuse
     ranking: list[Implicated] | None  # None until there is a failure to go by
+    histories: dict[Repo, Need] = field(default_factory=dict)  # whether the search has to clone each repository
 
     @property
     def names(self) -> dict[Repo, str]:
@@ -104,6 +106,7 @@ class Plan:
             "no_compile": self.no_compile,
             "shared": self.shared,
             "goes_on": self.goes_on,
+            "histories": self.histories,
             "obstacle": self.obstacle,
             "trials": self.trials,
             "ranking": self.ranking and [implicated_json(each, self.projects) for each in self.ranking],
@@ -117,14 +120,14 @@ def plan_job(request: Request) -> Plan:
         job.progress.working("Simulating the search")
         bisection, budget = Bisection(job), job.config.search.budget
         knowledge, trials = bisection.knowledge(), bisection.evidence.trials
-        pairs = bisection.search.terrain.cheapest_pairs()
+        pairs = bisection.search.terrain.cheapest
         needs = job.builds.needs(pairs)
         stock, refusal = _stock(needs, knowledge), obstacle(job)
         times = {kind: _build_time(job, knowledge, kind) for kind in job.builds.assumed_seconds}
         seconds = {kind: timing.seconds for kind, timing in times.items()}
         times = {kind: timing for kind, timing in times.items() if kind in stock}
         always, flaky = (
-            forecast(bisection.search, knowledge, seconds, rate)
+            forecast(bisection.last_change.stage(knowledge), knowledge, seconds, rate)
             for rate in (1.0, _flaky_rate(knowledge, bisection.rules.min_rate))
         )
         return Plan(
@@ -139,7 +142,8 @@ def plan_job(request: Request) -> Plan:
             budget_left=budget and max(budget - job.journal.cost(job.bench.experiment), 0),
             goes_on=job.finer is not None,
             obstacle=f"{job.config.locate(refusal.key or 'bad')}: {refusal}" if refusal else None,
-            ranking=ranking(job, bisection.failure)[:MOST_SHOWN] if bisection.failure else None,
+            ranking=bisection.ranking()[:MOST_SHOWN] if bisection.failure else None,
+            histories=histories(job.config, job.timeline),
         )
 
 

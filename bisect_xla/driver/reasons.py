@@ -6,15 +6,17 @@ import re
 from dataclasses import replace
 
 from ..model.failure import Failure
-from ..model.pair import Pair
+from ..model.pair import Commit, Pair
 from ..model.result import ReasonCode, Result
 from ..model.text import count, duration, one_line, percent
 from ..model.trial import TROUBLE, Trial
+from ..reports import digest
 from ..search import Conclusion, Tally
 from .loop import Bisection
 from .records import typical
 
 _MOST_DISPUTED = 5
+_NOUNS = {"SIGABRT": "abort", "SIGSEGV": "segfault", "timeout": "hang"}
 
 
 def with_reason(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
@@ -26,6 +28,7 @@ def with_reason(result: Result, bisection: Bisection, conclusion: Conclusion) ->
         "contradictory": _contradictory,
         "unsettled": _unsettled,
         "depends_on_load": _depends_on_load,
+        "reverted": _reverted,
         "not_reproduced": _not_reproduced,
         "bad_end_untestable": _not_reproduced,
         "good_end_fails": _good_end_fails,
@@ -110,6 +113,25 @@ def _depends_on_load(result: Result, bisection: Bisection, conclusion: Conclusio
     return replace(result, reason_code="contradictory", reason=reason)
 
 
+def _reverted(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    assert conclusion.doubted
+    landed, reverted = (_commit(result, commit) for commit in (conclusion.doubted.landed, conclusion.doubted.reverted))
+    reason = (
+        f"The failure {'ends' if result.direction == 'fix' else 'starts'} with {landed}, but {reverted} undoes that"
+    )
+    if conclusion.doubted in conclusion.history:
+        reason += (
+            ", and the pairs after it do not agree on a later change. `bisect-xla scan` shows where it comes and goes."
+        )
+        return replace(result, reason_code="contradictory", reason=reason)
+    reason += ", and the pairs just after it do not show where it comes back. A later commit may have relanded it."
+    return replace(result, reason_code="untestable", reason=reason)
+
+
+def _commit(result: Result, commit: Commit) -> str:
+    return f"{'the removal of ' * commit.removed}{result.projects[commit.repo].name} commit {commit.sha[:10]}"
+
+
 def _seen(bisection: Bisection, pair: Pair) -> str:
     side, marking = bisection.evidence.side(pair), bisection.evidence.marks.get(pair.key)
     said = [f"is marked {marking.mark}"] if marking else []
@@ -127,7 +149,13 @@ def _untestable(result: Result, bisection: Bisection, conclusion: Conclusion) ->
     neighbour = _usual_trouble(evidence.of(between[-1])) if between else None
     other = neighbour.failure if neighbour and neighbour.outcome == "other" else None
     if other and result.direction == "fix":
-        reason = f"{span}: there the failure first turns into another, {other.headline}."
+        assert result.good
+        is_first = all(evidence.of(pair) for pair in between)
+        reason = (
+            f"The {_noun(result.failure)} is gone in {between[-1].label}, which fails in another way; "
+            f"{result.good.pair.label} is the first {'to pass' if is_first else 'that was seen to pass'}. "
+            f"The other failure is {other.headline}."
+        )
         return replace(result, reason_code="became_other_failure", reason=reason, other_failure=other)
     causes = [TROUBLE[trial.outcome] for trial in tried if not trial.is_evidence]
     caveats = result.caveats
@@ -162,11 +190,27 @@ def _not_from_source(result: Result, bisection: Bisection, conclusion: Conclusio
 
 def _not_compiled(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
     span = _span(result, conclusion)
-    if likely := result.likely:
-        named = f"{result.projects[likely.repo].name} commit {likely.sha[:10]}"
-        reason = f"{span}. Python files alone point to {named}, which only a true build can confirm."
+    if result.likely:
+        reason = f"{digest.evidence(result)} Those are Python files alone, so only a true build can confirm it."
         return replace(result, reason_code="unconfirmed_hybrid", reason=reason)
-    return replace(result, reason_code="needs_compile", reason=f"{span}. To go further, allow search.compile.")
+    native = f" {_native(result, bisection, conclusion.crossed)}" if conclusion.crossed else ""
+    return replace(result, reason_code="needs_compile", reason=f"{span}.{native} To go further, allow search.compile.")
+
+
+def _native(result: Result, bisection: Bisection, crossed: Pair) -> str:
+    assert result.good and result.bad
+    side, names = bisection.evidence.side(crossed), {repo: project.name for repo, project in result.projects.items()}
+    whose, own = ("good", result.good.pair) if side.failures else ("bad", result.bad.pair)
+    seen = f"{digest.outcome(side)} over the {crossed.wheels} binary"
+    if crossed.pytorch == own.pytorch and (own.pytorch or bisection.job.timeline.have_the_same_torch(crossed, own)):
+        return f"The cause is native: the {whose} side's Python files {seen}."
+    return f"The cause is native, or in {names['pytorch']}: the {whose} side's Python files of {names['xla']} {seen}."
+
+
+def _noun(failure: Failure | None) -> str:
+    if failure is None:
+        return "failure"
+    return _NOUNS.get(failure.signal or failure.kind) or failure.signal or failure.exception or "failure"
 
 
 def _bad_end_needs_compile(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:

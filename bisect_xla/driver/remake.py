@@ -24,8 +24,12 @@ def keep_result(journal: Journal, result: Result) -> None:
 def begin_answer(job: Job) -> None:
     """The result that is kept next will be this job's."""
     if job.journal.noted("result is for") != _question(job):
-        job.journal.note("result is of", "")
+        withdraw_answer(job.journal)
         job.journal.note("result is for", _question(job))
+
+
+def withdraw_answer(journal: Journal) -> None:
+    journal.note("result is of", "")
 
 
 def standing_answer(job: Job) -> Result | None:

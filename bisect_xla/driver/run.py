@@ -17,6 +17,7 @@ from ..search import Conclusion
 from ..storage import Cache, default_root
 from ..storage.pruning import keep_within, size_limit
 from .answer import TO_CONTINUE, answer, cut_short, no_further, redacted
+from .held_torch import needs_pytorch, without_pytorch
 from .job import open_job
 from .limits import check_supported, require_buildable
 from .loop import Bisection
@@ -83,7 +84,18 @@ def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) 
                 bisection = Bisection(finer)
             require_buildable(bisection.job)
             bisection.job.introduce()
-            return answer(bisection, _search(bisection))
+            conclusion = _search(bisection)
+            if needs_pytorch(bisection.job.timeline, conclusion):
+                progress.note("xla's commits do not explain the failure, so pytorch's history is needed")
+                try:
+                    with blaming_the_machine():
+                        whole = bisection.job.with_pytorch()
+                except (UsageError, InfrastructureError) as error:
+                    return without_pytorch(answer(bisection, conclusion), str(error))
+                bisection = Bisection(whole)
+                whole.introduce()
+                conclusion = _search(bisection)
+            return answer(bisection, conclusion)
     except KeyboardInterrupt:
         return cut_short(config, bisection, "interrupted", "The job was stopped.")
     except InfrastructureError as error:

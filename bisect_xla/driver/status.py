@@ -92,6 +92,6 @@ def _seen(bisection: Bisection) -> list[Record]:
         if coarser and pair.release:
             is_bad = any(trial.outcome == "target" for trial in evidence.of(pair))
             return (1 if is_bad else -1), coarser.positions[pair.key]
-        return 0, pytorch[pair.pytorch] + xla[pair.xla]
+        return 0, pytorch.get(pair.pytorch, 0) + xla[pair.xla]
 
     return records(bisection, sorted(pairs.values(), key=distance))

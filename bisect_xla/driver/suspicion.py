@@ -4,26 +4,39 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 
 import git
 
+from ..history import Mirror, note_backports
 from ..model.errors import InfrastructureError, UsageError
 from ..model.failure import Failure
 from ..model.pair import REPOS, Commit, Pair, Repo
 from ..model.result import Implicated
+from ..model.stored import from_stored, to_stored
+from ..model.trial import Attempt
 from ..storage import digest
 from ..suspects import clues_in, rank, revert_stories
 from .job import Job
 
 MOST_SHOWN = 10
 _MOST_KEPT = 200
+_PASSED_LINES, _FAILED_LINES = 100, 1000  # from the end of each log. A failure's stacks push its output further up.
 _UNREADABLE = (UsageError, InfrastructureError, git.GitCommandError)
 
 
-def ranking(job: Job, failure: Failure | None, sides: Sequence[Pair] = ()) -> list[Implicated]:
-    """Of the timeline's commits. Above commit depth: of those between two `sides`, if the history is at hand."""
-    timeline, clues = job.timeline, clues_in(failure) if failure else []
+@dataclass(frozen=True)
+class _Ranking:
+    commits: tuple[Implicated, ...]
+
+
+def ranking(
+    job: Job, failure: Failure | None, passed: Attempt | None, failed: Attempt | None, sides: Sequence[Pair] = ()
+) -> list[Implicated]:
+    """Ranks the timeline's commits. Above commit depth: those between two `sides`, if the history is at hand."""
+    timeline, logs = job.timeline, job.bench.logs
+    printed = [logs.tail(run, lines) for run, lines in ((passed, _PASSED_LINES), (failed, _FAILED_LINES)) if run]
+    clues = clues_in(failure, *(printed if passed and failed else ())) if failure else []
     if not clues:
         return []
     good, bad = sides if sides and not timeline.commits else (timeline.pairs[0], timeline.pairs[-1])
@@ -34,36 +47,38 @@ def ranking(job: Job, failure: Failure | None, sides: Sequence[Pair] = ()) -> li
         else dict(_at_hand(job, older, newer))
     )
 
-    def compute() -> list[object]:
+    def compute() -> str:
         job.progress.working("Comparing the trace with the commits")
+        ranked: list[Implicated] = []
         with contextlib.suppress(*_UNREADABLE):
-            commits = timeline.commits or [c for repo, span in spans.items() for c in job.mirrors[repo].between(*span)]
+            commits = timeline.commits or [c for r, span in spans.items() for c in _differences(job.mirrors[r], *span)]
             ranked = rank(clues, commits, job.builds.inputs, may_fetch=bool(timeline.commits))[:_MOST_KEPT]
             told = _stories(job, [each.commit for each in ranked[:MOST_SHOWN]], {r: s[1] for r, s in spans.items()})
-            return [
-                asdict(job.journal.redactor.data(_with_story(each, told), spare={"repo", "sha"})) for each in ranked
-            ]
-        return []
+            ranked = [_with_story(each, told) for each in ranked]
+        return to_stored(job.journal.redactor.data(_Ranking(tuple(ranked)), spare={"repo", "sha"}))
 
-    stored = job.journal.freeze(f"ranking {digest(spans, clues)}", compute) if spans else []
-    return [Implicated(Commit(**each["commit"]), each["score"], tuple(each["reasons"])) for each in stored]
+    name = f"ranked {digest(spans, clues)}"
+    return list(from_stored(_Ranking, job.journal.freeze(name, compute)).commits) if spans else []
 
 
-def revert_notes(job: Job, commits: Sequence[Commit], beyond_the_ends: bool) -> list[str]:
-    """A sentence for each change among `commits` that was reverted."""
+def _differences(mirror: Mirror, older: str, newer: str) -> list[Commit]:
+    """Each release is on a branch of its own, so the older one has commits that the newer one lacks, too."""
+    removed = [replace(commit, removed=True) for commit in mirror.between(newer, older)]
+    return note_backports(mirror, [*removed, *mirror.between(older, newer)], may_fetch=False)
+
+
+def revert_notes(job: Job, commits: Sequence[Commit]) -> list[str]:
+    """A sentence for each change among `commits` that was reverted, also beyond the ends."""
     newest = job.timeline.pairs[0 if job.timeline.direction == "fix" else -1]
 
     def compute() -> dict[str, str]:
         told: dict[str, str] = {}
         with contextlib.suppress(*_UNREADABLE):
             told |= _stories(job, commits, {repo: newest.commit(repo) for repo in REPOS})
-            if beyond_the_ends:
-                told |= _stories(job, commits, {commit.repo: job.mirrors[commit.repo].tip for commit in commits})
+            told |= _stories(job, commits, {commit.repo: job.mirrors[commit.repo].tip for commit in commits})
         return told
 
-    told = (
-        job.journal.freeze(f"reverts {digest([c.sha for c in commits], beyond_the_ends)}", compute) if commits else {}
-    )
+    told = job.journal.freeze(f"reverts {digest([commit.sha for commit in commits])}", compute) if commits else {}
     by_story = {told[commit.sha]: commit for commit in reversed(commits) if commit.sha in told}
     return [f"{commit.sha[:10]} belongs to a change that {story}." for story, commit in by_story.items()]
 

@@ -2,68 +2,146 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from ..builds import Builds
 from ..config import Config, End
+from ..config.ends import is_hash
 from ..history import direction_of, staircase
-from ..model.errors import NoOtherPair, UsageError
+from ..journal import Journal
+from ..model.errors import NoOtherPair, SamePair, UsageError
 from ..model.pair import Direction, Timeline
 from ..packages import Python
+from ..redaction import Redactor
+from ..storage import digest
 from ..upstream import eras
 from ..upstream.nightlies import Nightly
-from ..upstream.pairing import UpstreamPairing
+from ..upstream.pairing import HeldTorch, UpstreamPairing
+from .held_torch import may_hold_torch
 from .outline import Outline
 from .sources import Sources
 
 _LONGEST_GAP_SECONDS = 14 * 86_400
 
 
-def make_timeline(
-    config: Config,
-    sources: Sources,
-    python: Python,
-    outline: Outline,
-    good: End | None,
-    bad: End,
-    may_be_one_pair: bool,
-) -> tuple[Timeline, list[Nightly]]:
-    timeline, find = None, config.search.find
-    if outline.releases:  # which are on branches of their own, so git cannot tell which is older
-        find = outline.releases.direction
-    if config.search.depth == "nightly" and all(end.is_dated for end in (good, bad) if end):
-        timeline = _by_their_names(sources, python, outline, good, bad, find)
-    if timeline is None:
+@dataclass(frozen=True)
+class Timelines:
+    """Makes a job's timelines, freezes each in the journal, and offers its wheels to the builds."""
+
+    config: Config
+    sources: Sources
+    python: Python
+    outline: Outline
+    journal: Journal
+    builds: Builds
+    name: str  # of the range
+    may_be_one_pair: bool
+
+    def between(self, good: End | None, bad: End) -> tuple[Timeline, Callable[[], Timeline] | None]:
+        """Returns the timeline to search first. If that holds torch, it also returns a way to the whole one."""
+        name = f"timeline {digest(self.name, good, bad, self.python.series)}"
+
+        def whole() -> Timeline:
+            timeline = self._frozen(name, lambda: self._whole(good, bad))
+            assert timeline
+            return timeline
+
+        if may_hold_torch(self.config) and not self.journal.is_frozen(name):
+            held = self._frozen(f"{name} of xla", lambda: self._of_xla(good, bad))
+            if held:
+                return held, whole
+        return whole(), None
+
+    def _frozen(self, name: str, make: Callable[[], Timeline | None]) -> Timeline | None:
+        def as_json() -> object:
+            if (timeline := make()) is None:
+                return None, []
+            found = self.sources.nightlies.found if self.sources.nightlies else {}
+            pairs = timeline.prebuilt.values() if timeline.commits else timeline.pairs
+            nightlies = [found[pair.nightly].to_json() for pair in pairs if pair.nightly]
+            return _redacted(timeline, self.journal.redactor).to_json(), nightlies
+
+        stored, nightlies = self.journal.freeze(name, as_json)
+        if stored is None:
+            return None
+        timeline = Timeline.from_json(stored)
+        self.builds.offer(timeline.prebuilt.values(), map(Nightly.from_json, nightlies))
+        return timeline
+
+    @property
+    def _find(self) -> Direction | None:
+        """Releases are on branches of their own, so git cannot tell which is older."""
+        return self.outline.releases.direction if self.outline.releases else self.config.search.find
+
+    @property
+    def _not_before(self) -> float:
+        return -math.inf if self.config.has_own_recipe else eras.start_of(eras.OLDEST_BUILDABLE) + 86_400
+
+    def _of_xla(self, good: End | None, bad: End) -> Timeline | None:
+        """None if an end names a commit of pytorch, xla does not move, or no wheels lie on its path."""
+        sources, xla = self.sources, self.sources.mirrors["xla"]
+        if not all(self._leaves_pytorch_open(end) for end in (good, bad) if end):
+            return None
         releases = sources.releases if sources.has_releases else None
-        pairing = UpstreamPairing(sources.mirrors, python, releases, sources.nightlies)
-        not_before = -math.inf if config.has_own_recipe else eras.start_of(eras.OLDEST_BUILDABLE) + 86_400
-        try:
-            timeline = staircase(sources.mirrors, good, bad, find, pairing, not_before)
-        except NoOtherPair as error:
-            if not (may_be_one_pair and config.search.compile and config.search.depth == "commit"):
-                raise
-            return Timeline((error.pair.from_source,), (), "regression"), []
-        timeline = _with_the_last_night(timeline, sources, bad)
-        if config.search.depth == "nightly":
-            timeline = Timeline(tuple(timeline.prebuilt.values()), (), timeline.direction, timeline.open_ended)
-    if len(timeline.pairs) < (1 if may_be_one_pair else 2):
-        raise UsageError(
-            f"{sources.nightlies} has {'only one pair' if timeline.pairs else 'no pairs'} of wheels for Python "
-            f"{python.version} between these ends. Move them apart, or use `depth: commit`.",
-            key="search.depth",
-        )
-    found = sources.nightlies.found if sources.nightlies else {}
-    if timeline.commits and not timeline.prebuilt:
-        if not config.search.compile:
+        pairing = HeldTorch(xla, self.python, releases, sources.nightlies, self.outline.newest)
+        with contextlib.suppress(NoOtherPair, SamePair):
+            timeline = staircase({"xla": xla}, good, bad, self._find, pairing, self._not_before)
+            return _with_the_last_night(timeline, sources, bad) if timeline.prebuilt else None
+        return None
+
+    def _leaves_pytorch_open(self, end: End) -> bool:
+        if end.word is None:
+            return True
+        is_release = end.is_version and self.sources.has_releases and self.sources.releases.is_published(end.word)
+        return is_release or end.is_dated or (is_hash(end.word) and self.sources.mirrors["xla"].has(end.word))
+
+    def _whole(self, good: End | None, bad: End) -> Timeline:
+        search, sources, python = self.config.search, self.sources, self.python
+        timeline = None
+        if search.depth == "nightly" and all(end.is_dated for end in (good, bad) if end):
+            timeline = _by_their_names(sources, python, self.outline, good, bad, self._find)
+        if timeline is None:
+            releases = sources.releases if sources.has_releases else None
+            pairing = UpstreamPairing(sources.mirrors, python, releases, sources.nightlies)
+            try:
+                timeline = staircase(sources.mirrors, good, bad, self._find, pairing, self._not_before)
+            except NoOtherPair as error:
+                if not (self.may_be_one_pair and search.compile and search.depth == "commit"):
+                    raise
+                return Timeline((error.pair.from_source,), (), "regression")
+            timeline = _with_the_last_night(timeline, sources, bad)
+            if search.depth == "nightly":
+                timeline = Timeline(tuple(timeline.prebuilt.values()), (), timeline.direction, timeline.open_ended)
+        self._check(timeline)
+        return timeline
+
+    def _check(self, timeline: Timeline) -> None:
+        nightlies, version = self.sources.nightlies, self.python.version
+        if len(timeline.pairs) < (1 if self.may_be_one_pair else 2):
             raise UsageError(
-                f"no wheels for Python {python.version} were built at any pair between these ends, so there is "
-                "nothing to lay Python files over. Check `prebuilt`, move the ends to releases, or remove this key.",
-                key="search.compile",
+                f"{nightlies} has {'only one pair' if timeline.pairs else 'no pairs'} of wheels for Python "
+                f"{version} between these ends. Move them apart, or use `depth: commit`.",
+                key="search.depth",
             )
-        if found:
-            sources.progress.note(f"No wheels in {sources.nightlies} were built at a pair between these ends")
-    pairs = timeline.prebuilt.values() if timeline.commits else timeline.pairs
-    return timeline, [found[pair.nightly] for pair in pairs if pair.nightly]
+        if timeline.commits and not timeline.prebuilt:
+            if not self.config.search.compile:
+                raise UsageError(
+                    f"no wheels for Python {version} were built at any pair between these ends, so there is nothing "
+                    "to lay Python files over. Check `prebuilt`, move the ends to releases, or remove this key.",
+                    key="search.compile",
+                )
+            if nightlies and nightlies.found:
+                self.sources.progress.note(f"No wheels in {nightlies} were built at a pair between these ends")
+
+
+def _redacted(timeline: Timeline, redactor: Redactor) -> Timeline:
+    subjects = "\n".join(commit.subject for commit in timeline.commits)  # all at once, since there may be very many
+    if redactor.text(subjects) == subjects:
+        return timeline
+    return replace(timeline, commits=tuple(replace(c, subject=redactor.text(c.subject)) for c in timeline.commits))
 
 
 def _with_the_last_night(timeline: Timeline, sources: Sources, bad: End) -> Timeline:
@@ -71,7 +149,8 @@ def _with_the_last_night(timeline: Timeline, sources: Sources, bad: End) -> Time
     last = len(timeline.pairs) - 1
     if not (sources.nightlies and bad.moment and last in timeline.prebuilt and timeline.prebuilt[last].nightly):
         return timeline
-    same = [n for n in sources.nightlies.found.values() if n.day and n.pair.from_source == timeline.pairs[last]]
+    end = timeline.pairs[last]
+    same = [n for n in sources.nightlies.found.values() if n.day and timeline.plain(n.pair) == end]
     night = max((n for n in same if eras.start_of(str(n.day)) <= bad.moment), key=lambda n: str(n.day), default=None)
     return replace(timeline, prebuilt={**timeline.prebuilt, last: night.pair}) if night else timeline
 

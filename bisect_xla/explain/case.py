@@ -46,7 +46,10 @@ def open_case(bisection: Bisection, result: Result) -> Case | None:
     if not (result.status == "found" and result.good and result.bad):
         return Case(result, furthest, furthest, Tally())
     # Off the timeline, the good side's own runs are all that is known to be on its side.
-    before = range((timeline.position(result.good.pair) or 0) + 1)
+    first = 0
+    if result.history and result.direction == "regression":  # an earlier landing's failures are not this side's
+        first = timeline.commits.index(result.history[-1].reverted) + 1
+    before = range(first, (timeline.position(result.good.pair) or 0) + 1)
     own = result.good.pair.key
     passing = Tally.of(t.outcome for t in true_trials if t.pair.key == own or timeline.position(t.pair) in before)
     return Case(result, result.bad.pair, furthest, passing)
@@ -56,4 +59,4 @@ def commits_of(bisection: Bisection, pair: Pair) -> Pair:
     """As the timeline has them: a release's wheels may record commits that the repositories lack."""
     timeline = bisection.job.timeline
     position = timeline.position(pair)
-    return (pair if position is None else timeline.pairs[position]).from_source
+    return timeline.plain(pair if position is None else timeline.pairs[position])

@@ -21,6 +21,9 @@ def applies(lab: Lab, case: Case) -> bool:
 def check(lab: Lab, case: Case) -> Iterator[Check]:
     """The culprit is crossed with the other's older end, which for a fix is the bad one."""
     is_fix, culprit = case.result.direction == "fix", case.name(case.culprit)
+    if lab.job.timeline.holds_torch:
+        yield _with_torch_held(lab, case)
+        return
     other = next(repo for repo in REPOS if repo != case.culprit.repo)
     axis = _axis(lab, case, other)
     oldest = axis.pairs[-1 if is_fix else 0]
@@ -58,6 +61,15 @@ def check(lab: Lab, case: Case) -> Iterator[Check]:
         yield Check("interaction", "shown", f"{crossing}. It also takes {some}.")
     else:
         raise Untestable(f"{crossing}, but a search from there to {made.label} found no single change.")
+
+
+def _with_torch_held(lab: Lab, case: Case) -> Check:
+    timeline, side = lab.job.timeline, case.sides[0]
+    older_end = timeline.prebuilt.get(len(timeline.commits) if case.result.direction == "fix" else 0)
+    both = f"both sides have the torch of {side.wheels}"
+    if not (older_end and timeline.have_the_same_torch(side, older_end)):
+        raise Untestable(f"That needs a build: {both}, and the older end has another.")
+    return Check("interaction", "refuted", f"It is {case.name(case.culprit)} alone: {both}, as the older end has.")
 
 
 def _axis(lab: Lab, case: Case, other: Repo) -> Timeline:

@@ -101,15 +101,15 @@ class Lab:
         trials = [*self.bisection.evidence.counted(), *self._trials]
         return [self._strictly(t) for t in trials if t.pair.key == pair.key and t.attempt.variation == variation]
 
-    def test(self, pair: Pair, variation: Variation = PLAIN) -> Trial:
+    def test(self, pair: Pair, variation: Variation = PLAIN, may_be_hybrid: bool = False) -> Trial:
         self._mind_the_budget()
         if not variation.on_cpu:
             self.job.check_device()
-        return persistently(self.job, lambda: self._test_once(pair, variation))
+        return persistently(self.job, lambda: self._test_once(pair, variation, may_be_hybrid))
 
     def made_alike(self, pairs: Sequence[Pair]) -> list[Pair]:
         """As true pairs, all made in one way: over the same wheels if there are such, and otherwise from source."""
-        job, commits = self.job, [pair.from_source for pair in pairs]
+        job, commits = self.job, list(map(self.job.timeline.plain, pairs))
         tested = {trial.pair.wheels for trial in self.bisection.evidence.trials}
         for wheels in (prebuilt for prebuilt in job.timeline.prebuilt.values() if prebuilt.wheels in tested):
             laid = [pair.laid_over(wheels) for pair in commits]
@@ -130,10 +130,10 @@ class Lab:
         tried = self.trials(pair)
         return bool(pair.over) and (tried[-1].attempt if tried else self.job.builds.ready(pair)).variant == "hybrid"
 
-    def _test_once(self, pair: Pair, variation: Variation) -> Trial:
+    def _test_once(self, pair: Pair, variation: Variation, may_be_hybrid: bool) -> Trial:
         job, started = self.job, time.monotonic()
         attempt = replace(job.attempt(pair, variation), check=self._check, variation=variation)
-        if attempt.variant == "hybrid":
+        if attempt.variant == "hybrid" and not may_be_hybrid:
             raise Untestable(f"{pair.label} is no true pair, since a build would change some of its Python files.")
         if variation != PLAIN:
             attempt = replace(attempt, variant="revert" if variation.undone else "env")

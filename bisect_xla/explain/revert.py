@@ -18,6 +18,7 @@ from ..model.trial import PLAIN, Variation
 from ..storage import digest
 from ..suspects import last_landing
 from .case import Case, commits_of
+from .followups import look_for_a_revert
 from .lab import Lab, Untestable
 
 
@@ -26,6 +27,18 @@ def applies(lab: Lab, case: Case) -> bool:
 
 
 def check(lab: Lab, case: Case) -> Iterator[Check]:
+    """Unless it is shown, a later commit may have undone the culprit in a way that its diff does not tell."""
+    try:
+        for outcome in _undo_it(lab, case):
+            yield replace(outcome, result="untested") if outcome.result == "refuted" else outcome
+    except Untestable as why:
+        raise Untestable(f"{why} {look_for_a_revert(lab, case)}".strip()) from None
+    if outcome.result == "refuted":
+        outcome = replace(outcome, detail=f"{outcome.detail} {look_for_a_revert(lab, case)}".strip())
+        yield _with_next_job(lab, case, outcome, commits_of(lab.bisection, case.furthest))
+
+
+def _undo_it(lab: Lab, case: Case) -> Iterator[Check]:
     job, culprit, repo = lab.job, case.culprit, case.culprit.repo
     end = commits_of(lab.bisection, case.furthest)
     good, bad = (commits_of(lab.bisection, side).commit(repo) for side in case.sides)
@@ -45,7 +58,7 @@ def check(lab: Lab, case: Case) -> Iterator[Check]:
         raise Untestable(f"It does not {verb} cleanly on {where}: there are conflicts in {files}.")
     if not undone.patch:
         detail = f"It is already {done} on {where}, which fails all the same."
-        yield _with_next_job(lab, case, Check("revert", "refuted", detail), end)
+        yield Check("revert", "refuted", detail)
         return
     patch = f"patches/{verb}-{culprit.sha[:10]}.patch"
     (job.journal.folder / patch).parent.mkdir(exist_ok=True)
@@ -59,7 +72,7 @@ def check(lab: Lab, case: Case) -> Iterator[Check]:
         raise Untestable(f"With {it} {done}, {where} {seen}.")
     if seen.fails:
         detail = f"Still failing: with {it} {done}, {where} {seen}."
-        yield _with_next_job(lab, case, Check("revert", "refuted", detail, patch=patch), end)
+        yield Check("revert", "refuted", detail, patch=patch)
     else:
         as_it_is = lab.tally(before)
         detail = (

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from ..builds import NotBuilt
 from ..config import Config
-from ..driver import Request
+from ..driver import Request, run_job
 from ..driver.answer import answer, redacted
 from ..driver.checks import keep_checks, with_checks
 from ..driver.details import with_costs
@@ -23,6 +23,7 @@ from ..reports import digest, write_reports
 from ..search import Probe
 from . import device, environment, interaction, pin, revert
 from .case import Case, open_case
+from .followups import NotTheLastChange
 from .lab import Lab, Untestable
 
 
@@ -52,8 +53,15 @@ def has_questions(config: Config, result: Result) -> bool:
 
 def explain_job(request: Request, only: Collection[CheckName] = ()) -> Result:
     """Checks that need a culprit wait for the search. The others need only a pair that fails."""
-    with request.open("exclusive") as job:
-        return _Session(Bisection(job, retry_ends=False)).run(only or _QUESTIONS)
+    while True:
+        try:
+            with request.open("exclusive") as job:
+                return _Session(Bisection(job, retry_ends=False)).run(only or _QUESTIONS)
+        except NotTheLastChange as news:
+            request.progress.note(f"{news}, so the search goes on from there")
+        result = run_job(request.config, request.out, progress=request.progress)
+        if not has_questions(request.config, result):
+            return replace(result, checks_were_stopped=result.status == "interrupted")
 
 
 class _Session:

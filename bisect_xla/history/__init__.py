@@ -1,8 +1,9 @@
 """Commits, and the timeline of pairs between two ends."""
 
 from .anchors import Anchor, Heads, Pairing
+from .backports import note_backports
 from .checkout import check_out, keep_submodules
-from .diffs import Diff, read_diffs
+from .diffs import Diff, Step, fetch_changed, read_diffs
 from .direction import direction_of
 from .ends import BY_TIME, commit_of
 from .git_command import complaint, require_git, run_git
@@ -26,13 +27,16 @@ __all__ = [
     "Pairing",
     "PathClasses",
     "Selection",
+    "Step",
     "Trees",
     "Undone",
     "check_out",
     "commit_of",
     "complaint",
     "direction_of",
+    "fetch_changed",
     "keep_submodules",
+    "note_backports",
     "origin_of",
     "read_diffs",
     "require_git",

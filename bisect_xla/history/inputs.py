@@ -42,9 +42,13 @@ class Inputs:
         wanted = dict.fromkeys(shas)
         if not self.classes.declared:  # nothing has been promised, not even that the commit's hash is no input
             return {sha: sha for sha in wanted}
-        if unknown := [sha for sha in wanted if sha not in self._sums]:
+        if unknown := [sha for sha in wanted if sha and sha not in self._sums]:
             self._sum_up(unknown)
-        return {sha: f"{self._sums[sha]:064x}" for sha in wanted}
+        return {sha: sha and f"{self._sums[sha]:064x}" for sha in wanted}  # a held repository has no commit
+
+    def matters(self, change: Change) -> bool:
+        """Whether it can change what is installed."""
+        return any(entry and self.classes.of(change.path, entry) != "inert" for entry in (change.old, change.new))
 
     def inert(self, shas: Collection[str], watched: Selection) -> set[str]:
         """Those that differ from their first parent only in inert paths, none of which is `watched`."""

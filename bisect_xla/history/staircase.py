@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from ..config import End
-from ..model.errors import NoOtherPair, UsageError
+from ..model.errors import NoOtherPair, SamePair, UsageError
 from ..model.pair import REPOS, Commit, Direction, Pair, Repo, Timeline
 from .anchors import Anchor, Pairing, Place, chain
+from .backports import note_backports
 from .direction import direction_of
 from .ends import BY_TIME, oldest, resolve_end
 from .mirror import Mirror
@@ -44,27 +45,32 @@ def staircase(
     pairing: Pairing | None = None,
     not_before: float = -math.inf,
 ) -> Timeline:
-    """With no `good`, it runs as far from `bad` as it may: back for a regression, forward for a fix."""
+    """With no `good`, it runs as far from `bad` as it may: back for a regression, forward for a fix.
+
+    With a mirror of xla alone, the pairs have no commit of pytorch.
+    """
     pairing = pairing or Pairing()
     good_end = resolve_end(mirrors, good, "good", pairing) if good else None
     bad_end = resolve_end(mirrors, bad, "bad", pairing)
     if good_end is None:
         tips = find == "fix" and resolve_end(mirrors, End("latest"), "good", pairing)
         good_end = tips or Anchor(oldest(mirrors, bad_end.pair, not_before), BY_TIME)
-    good_pair, bad_pair = good_end.pair.from_source, bad_end.pair.from_source
+    good_pair, bad_pair = (Pair(**{repo: end.pair.commit(repo) for repo in mirrors}) for end in (good_end, bad_end))
     if good_pair == bad_pair:
         if good is None:
             furthest = "newer" if find == "fix" else "older"
             raise NoOtherPair(f"there is no {furthest} pair than {bad_pair.label}.", bad_pair)
-        raise UsageError(f"both ends are the same pair, {bad_pair.label}. Move one of them.", key="bad")
+        raise SamePair(bad_pair)
     _check_length(mirrors, good_pair, bad_pair)
-    forks = [_fork(mirrors[repo], good_pair.commit(repo), bad_pair.commit(repo)) for repo in REPOS]
+    ends = {repo: (good_pair.commit(repo), bad_pair.commit(repo)) for repo in REPOS}
+    forks = [_fork(mirrors[repo], *ends[repo]) if repo in mirrors else _Fork("", [], []) for repo in REPOS]
     direction = direction_of(_plainly_older(forks) or _earlier_date(good, bad), find)
 
     # Always walk from old to new, so that a fix is a commit that was added, like a regression.
     is_fix = direction == "fix"
     start = bad_pair if is_fix else good_pair
     walks = [_walk(f.bad, f.base, f.good) if is_fix else _walk(f.good, f.base, f.bad) for f in forks]
+    walks = [_with_backports(mirrors[repo], walk) if walk else walk for repo, walk in zip(REPOS, walks, strict=True)]
     heads = {repo: [start.commit(repo), *(move.head for move in walk)] for repo, walk in zip(REPOS, walks, strict=True)}
     ranks = pairing.anchors(heads)
     pairs, commits = [start], []
@@ -77,7 +83,7 @@ def staircase(
 
 
 def _check_length(mirrors: Mapping[Repo, Mirror], good: Pair, bad: Pair) -> None:
-    length = sum(mirrors[repo].count(good.commit(repo), bad.commit(repo)) for repo in REPOS)
+    length = sum(mirror.count(good.commit(repo), bad.commit(repo)) for repo, mirror in mirrors.items())
     if length > MOST_COMMITS:
         raise UsageError(
             f"there are {length:,} commits between these ends, and a job may have {MOST_COMMITS:,}. Move them closer.",
@@ -106,7 +112,7 @@ def _annotated(timeline: Timeline, ends: Sequence[Anchor], anchors: Sequence[Anc
     prebuilt: dict[int, Pair] = {}
     reasons: dict[int, str] = {}
     for anchor in [*(end for end in ends if end.pair.wheels), *anchors, *ends]:
-        if (position := timeline.positions.get(anchor.pair.from_source.key)) is not None:
+        if (position := timeline.positions.get(timeline.plain(anchor.pair).key)) is not None:
             if anchor.why != BY_TIME:
                 reasons.setdefault(position, anchor.why)
             if anchor.pair.wheels:
@@ -146,6 +152,14 @@ def _earlier_date(good: End | None, bad: End) -> str | None:
     if good is None or good.moment is None or bad.moment is None:
         return None
     return "good" if good.moment < bad.moment else "bad"
+
+
+def _with_backports(mirror: Mirror, walk: list[_Move]) -> list[_Move]:
+    commits = note_backports(mirror, [move.commit for move in walk])
+    return [
+        move if commit is move.commit else replace(move, commit=commit)
+        for move, commit in zip(walk, commits, strict=True)
+    ]
 
 
 def _walk(leaving: list[Commit], base: str, arriving: list[Commit]) -> list[_Move]:

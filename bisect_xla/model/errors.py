@@ -22,5 +22,12 @@ class NoOtherPair(UsageError):
         self.pair = pair
 
 
+class SamePair(UsageError):
+    """Both ends have the same commits."""
+
+    def __init__(self, pair: Pair) -> None:
+        super().__init__(f"both ends are the same pair, {pair.label}. Move one of them.", key="bad")
+
+
 class InfrastructureError(Exception):
     """The machine, engine or network failed. It says nothing about any pair."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, Literal
 
 Kind = Literal["signal", "exception", "incompatible", "infrastructure", "timeout", "exit", "none"]
@@ -32,6 +33,19 @@ class Failure:
     raw_message: str | None = field(default=None, compare=False)  # `message` as it was printed
     last_output: str | None = field(default=None, compare=False)  # all there is to go by when no error is stated
     excerpt: tuple[str, ...] = field(default=(), compare=False)  # the log around the cause, for reports
+    python_files: tuple[str, ...] = field(default=(), compare=False)  # of each of `python_frames`, where it is known
+
+    @property
+    def python_stack(self) -> list[tuple[str, str]]:
+        """Each Python frame's function and file."""
+        return list(zip_longest(self.python_frames, self.python_files, fillvalue=""))
+
+    @property
+    def stack(self) -> list[str]:
+        """`frames` for a person. A Python function's name says little without its file."""
+        if self.frames != self.python_frames:
+            return list(self.frames)
+        return [f"{function} ({file})" if file else function for function, file in self.python_stack]
 
     @property
     def fingerprint(self) -> str:
@@ -49,7 +63,7 @@ class Failure:
             name = f"exit {self.exit_code}"
         if gist := _FOLDERS.sub("…/", self.message or self.statement or ""):
             return f"{name}: {gist if len(gist) <= _GIST_WIDTH else gist[: _GIST_WIDTH - 1] + '…'}"
-        return f"{name} in {self.frames[0]}" if self.frames else name
+        return f"{name} in {self.stack[0]}" if self.frames else name
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "fingerprint": self.fingerprint}

@@ -20,7 +20,7 @@ Depth = Literal["release", "nightly", "commit"]
 class Pair:
     """What one trial tests: two commits, and the way that they are made. With commits alone, that is from source.
 
-    A release's commits are empty until its wheels have been read.
+    A release's commits are empty until its wheels have been read. So is pytorch's on a timeline that holds torch.
     """
 
     pytorch: str = ""
@@ -49,7 +49,7 @@ class Pair:
 
     @property
     def label(self) -> str:
-        commits = f"{self.pytorch[:8]}+{self.xla[:8]}"
+        commits = "+".join(filter(None, [self.pytorch[:8], self.xla[:8]]))
         return self.release or self.nightly or (f"{commits}@{self.over}" if self.over else commits)
 
     @property
@@ -58,8 +58,9 @@ class Pair:
 
     def laid_over(self, prebuilt: Pair) -> Pair:
         """These commits on the binaries of a release or nightly."""
-        is_its_own = (self.pytorch, self.xla) == (prebuilt.pytorch, prebuilt.xla)
-        return prebuilt if is_its_own else Pair(self.pytorch, self.xla, over=prebuilt.wheels)
+        pytorch = self.pytorch or prebuilt.pytorch
+        is_its_own = (pytorch, self.xla) == (prebuilt.pytorch, prebuilt.xla)
+        return prebuilt if is_its_own else Pair(pytorch, self.xla, over=prebuilt.wheels)
 
     def commit(self, repo: Repo) -> str:
         return self.pytorch if repo == "pytorch" else self.xla
@@ -77,6 +78,7 @@ class Commit:
     time: int  # the committer's, in seconds since the epoch
     removed: bool = False  # the step takes it away: it is on the older end's own branch
     restored_by: str | None = None  # the merge that brings a removed commit back before the newer end
+    same_patch_as: str | None = None  # a backport and its original, one removed and one added, which cancel out
 
     @property
     def pull_request(self) -> int | None:
@@ -100,6 +102,20 @@ class Timeline:
     def depth(self) -> Depth:
         return "commit" if self.commits else "release" if self.pairs[0].release else "nightly"
 
+    @property
+    def holds_torch(self) -> bool:
+        """Only xla moves. Each pair has the torch of the wheels that it runs over, so pytorch's history is not read."""
+        return bool(self.commits) and not self.pairs[0].pytorch
+
+    def plain(self, pair: Pair) -> Pair:
+        """Its commits as this timeline would have them, without the way that it is made."""
+        return Pair(xla=pair.xla) if self.holds_torch else pair.from_source
+
+    def have_the_same_torch(self, one: Pair, other: Pair) -> bool:
+        """Whether the wheels under two pairs do."""
+        torches = {pair.wheels: pair.torch_version or pair.pytorch for pair in self.prebuilt.values()}
+        return bool(one.wheels and other.wheels) and torches.get(one.wheels) == torches.get(other.wheels)
+
     @cached_property
     def positions(self) -> dict[str, int]:
         return {pair.key: position for position, pair in enumerate(self.pairs)}
@@ -108,7 +124,7 @@ class Timeline:
         """Of its commits, however they are made."""
         if pair.release and self.commits:  # its wheels may record other commits than its tags
             return next((at for at, prebuilt in self.prebuilt.items() if prebuilt.key == pair.key), None)
-        return self.positions.get(pair.key, self.positions.get(pair.from_source.key))
+        return self.positions.get(pair.key, self.positions.get(self.plain(pair).key))
 
     @property
     def waypoints(self) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from .checks import Check
 from .failure import Failure
+from .hunk import Hunk
 from .pair import Commit, Direction, Pair, Repo
 from .trial import Marking, Trial
 
@@ -47,6 +48,15 @@ class Implicated:
     commit: Commit
     score: float
     reasons: tuple[str, ...]
+    hunks: tuple[Hunk, ...] = ()  # those that the best reasons are about
+
+
+@dataclass(frozen=True)
+class Reverted:
+    """An earlier landing of the change, whose effect a later commit took away."""
+
+    landed: Commit
+    reverted: Commit
 
 
 @dataclass(frozen=True)
@@ -133,6 +143,9 @@ class Result:
     checks: tuple[Check, ...] = ()
     check_trials: tuple[Trial, ...] = ()
     checks_were_stopped: bool = False  # by the user, in the call that returned this
+    likely_sides: tuple[Side, Side] | None = None  # the good and the bad one, whose runs point to `likely`
+    history: tuple[Reverted, ...] = ()  # oldest first
+    cause_is_native: bool = False  # one side's Python files behave like the other side, over that side's binaries
 
     @property
     def is_reproduced(self) -> bool:

@@ -5,17 +5,27 @@ from __future__ import annotations
 import math
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from ..model.checks import QUESTIONS, CheckName
-from ..model.pair import REPOS, Commit, Pair
-from ..model.result import Result, Side, Suspect
-from ..model.text import count, duration
+from ..model.hunk import Hunk
+from ..model.pair import REPOS, Commit, Pair, Repo
+from ..model.result import Implicated, Result, Side
+from ..model.text import count, duration, one_line, percent
 from ..model.trial import Trial
 
 _CACHE_FOLDER = re.compile(r"(?<![\w:/.])/(?:[^/\s]+/)*[0-9a-f]{16,24}/(?:tree/|run/)?")
 
+WITH_HUNKS = 3  # the suspects whose diffs are shown
 ANSWERS = {"shown": "Yes.", "refuted": "No.", "untested": "Could not be tested."}  # to the checks' questions
+
+
+class Listed(NamedTuple):
+    commit: Commit
+    probability: float | None
+    reasons: tuple[str, ...] = ()
+    hunks: tuple[Hunk, ...] = ()
 
 
 def title(result: Result) -> str:
@@ -52,8 +62,85 @@ def sides(result: Result) -> list[tuple[str, Side]]:
     return named[::-1] if result.direction == "fix" else named
 
 
-def likeliest(result: Result, most: int) -> list[Suspect]:
-    return sorted(result.suspects, key=lambda suspect: -suspect.probability)[:most]
+def likely_sides(result: Result) -> list[tuple[str, Side]]:
+    """The two pairs whose runs point to the likely commit, oldest first."""
+    named = (
+        list(zip(("good", "bad"), result.likely_sides, strict=True)) if result.likely and result.likely_sides else []
+    )
+    return named[::-1] if result.direction == "fix" else named
+
+
+def evidence(result: Result) -> str:
+    """What was measured for the likely commit, as a sentence."""
+    if not (result.likely and likely_sides(result)):
+        return ""
+    (_, older), (_, newer) = likely_sides(result)
+    commit = f"{result.projects[result.likely.repo].name} commit {result.likely.sha[:10]}"
+    first, second = (commit, "its parent") if result.likely.removed else ("the parent", commit)
+    return f"On the {newer.pair.wheels} binary, {first} {outcome(older)} and {second} {outcome(newer)}."
+
+
+def outcome(side: Side) -> str:
+    if side.failures:
+        return tally(side)
+    return f"passed {side.runs} of {count(side.runs, 'run')}"
+
+
+def confidence(result: Result) -> str:
+    """It is about the two sides, and never about a likely commit."""
+    if result.confidence is None:
+        return "none is claimed"
+    if not (result.likely and result.good and result.bad):
+        return f"{percent(result.confidence)} that the change lies between these two pairs"
+    (_, older), (_, newer) = sides(result)
+    span = f"{older.pair.label} and {newer.pair.label}"
+    return f"{percent(result.confidence)} that the change lies between {span}; none is claimed for the commit"
+
+
+def history(result: Result) -> list[str]:
+    """A sentence for each earlier landing that the search went past."""
+    came, went = ("was first fixed by", "came back") if result.direction == "fix" else ("first came with", "was gone")
+
+    def named(commit: Commit) -> str:
+        return f"{'the removal of ' * commit.removed}{commit.sha[:10]} ({one_line(commit.subject, 100)})"
+
+    return [
+        f"The failure {came} {named(each.landed)}, and {went} after {named(each.reverted)}." for each in result.history
+    ]
+
+
+def legend(result: Result) -> str:
+    """Explains the labels of pairs, where a report has any."""
+    pairs = [trial.pair for trial in result.trials]
+    if result.depth != "commit" or all(pair.release or pair.nightly for pair in pairs):
+        return ""
+    return labels({repo: project.name for repo, project in result.projects.items()}, any(pair.over for pair in pairs))
+
+
+def labels(names: Mapping[Repo, str], has_wheels: bool) -> str:
+    over = ", and a+b@W is their Python files over the binaries of the release or nightly W" if has_wheels else ""
+    return f"A pair a+b is {names['pytorch']} at commit a with {names['xla']} at commit b{over}."
+
+
+def suspects(result: Result) -> list[Listed]:
+    """One list, the likeliest first: the commits that remain or, above commit depth, those that the runs point at."""
+    ranked = {each.commit.sha: each for each in result.ranking}
+    if not result.suspects:
+        return listed(result.ranking)
+    return [
+        Listed(
+            each.commit, each.probability, *((why.reasons, why.hunks) if (why := ranked.get(each.commit.sha)) else ())
+        )
+        for each in sorted(result.suspects, key=lambda suspect: -suspect.probability)
+    ]
+
+
+def listed(ranking: Iterable[Implicated]) -> list[Listed]:
+    return [Listed(each.commit, None, each.reasons, each.hunks) for each in ranking]
+
+
+def diff(suspect: Listed) -> list[str]:
+    return [line for hunk in suspect.hunks for line in hunk.as_diff()]
 
 
 def tally(side: Side) -> str:
@@ -96,8 +183,12 @@ def repositories(result: Result) -> str:
 
 
 def commands(result: Result) -> list[tuple[str, str]]:
-    """For each side that was tried, a command that runs it often enough to show the failure 19 times in 20."""
-    rerun, bad = result.rerun, result.bad
+    """For each side that was tried, a command that runs it often enough to show the failure 19 times in 20.
+
+    Where there is a likely commit, the sides are the two pairs that point to it.
+    """
+    rerun, shown = result.rerun, likely_sides(result) or sides(result)
+    bad = dict(shown).get("bad")
     if rerun is None:
         return []
     rate = bad.failures / bad.runs if bad and bad.failures else 1
@@ -106,14 +197,14 @@ def commands(result: Result) -> list[tuple[str, str]]:
     start = ["bisect-xla", "try", f"./{rerun.config}" if rerun.config.startswith("-") else rerun.config]
     return [
         (name, shlex.join([*start, _typed(side.pair, rerun.has_wheels), *times, *rerun.options]))
-        for name, side in sides(result)
+        for name, side in shown
         if side.pair.key in tried
     ]
 
 
 def _typed(pair: Pair, has_wheels: bool) -> str:
     made = f"@{pair.over or 'source'}" if has_wheels else ""
-    return pair.release or pair.nightly or f"{pair.pytorch[:12]}+{pair.xla[:12]}{made}"
+    return pair.release or pair.nightly or "+".join(filter(None, [pair.pytorch[:12], pair.xla[:12]])) + made
 
 
 def way(pair: Pair) -> str:

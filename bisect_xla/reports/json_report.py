@@ -7,7 +7,7 @@ from typing import Any
 
 from ..model.checks import Check
 from ..model.pair import REPOS, Commit, Pair, Repo
-from ..model.result import Implicated, Project, Result, Side
+from ..model.result import Implicated, Project, Result, Side, Suspect
 from ..model.trial import Trial
 from . import digest
 
@@ -26,10 +26,16 @@ def as_json(result: Result) -> dict[str, Any]:
         "bad": _side(result.bad),
         "compare": {repo: result.compare_url(repo) for repo in REPOS},
         "culprits": [_commit(commit, result.projects) for commit in result.culprits],
-        "suspects": [{**_commit(s.commit, result.projects), "probability": s.probability} for s in result.suspects],
+        "suspects": [_suspect(suspect, result) for suspect in result.suspects],
         "suspect_releases": [{"release": name, "probability": p} for name, p in result.suspect_releases.items()],
         "held": result.held and {"repo": result.held.repo, "commit": result.held.sha},
         "likely": result.likely and _commit(result.likely, result.projects),
+        "likely_sides": {name: _side(side) for name, side in digest.likely_sides(result)} or None,
+        "history": [
+            {"landed": _commit(each.landed, result.projects), "reverted": _commit(each.reverted, result.projects)}
+            for each in result.history
+        ],
+        "cause_is_native": result.cause_is_native,
         "confidence": result.confidence,
         "failure": result.failure and result.failure.to_json(),
         "other_failure": result.other_failure and result.other_failure.to_json(),
@@ -47,7 +53,13 @@ def as_json(result: Result) -> dict[str, Any]:
 
 
 def implicated_json(implicated: Implicated, projects: Mapping[Repo, Project]) -> dict[str, Any]:
-    return {**_commit(implicated.commit, projects), "score": implicated.score, "reasons": list(implicated.reasons)}
+    why = {"reasons": list(implicated.reasons), "hunks": ["\n".join(hunk.as_diff()) for hunk in implicated.hunks]}
+    return {**_commit(implicated.commit, projects), "score": implicated.score, **why}
+
+
+def _suspect(suspect: Suspect, result: Result) -> dict[str, Any]:
+    reasons = next((each.reasons for each in result.ranking if each.commit.sha == suspect.commit.sha), ())
+    return {**_commit(suspect.commit, result.projects), "probability": suspect.probability, "reasons": list(reasons)}
 
 
 def _check(check: Check) -> dict[str, Any]:

@@ -5,10 +5,11 @@ Positions run from 0, the good end, to the bad end. "The change is at c" means t
 
 from .decisions import Conclusion, Probe
 from .descent import Descent
-from .evidence import Knowledge, Tally
+from .evidence import Knowledge, Landing, Tally, Transition
 from .forecast import Forecast, Outlay, forecast
 from .hunch import Suspicion, suspicion_from
 from .misfits import fails_like
+from .reverts import LastChange, Undoing
 from .route import Catalogue
 from .rules import Rules
 from .schedule import Capacity, Orders, Task, schedule
@@ -22,6 +23,8 @@ __all__ = [
     "Descent",
     "Forecast",
     "Knowledge",
+    "Landing",
+    "LastChange",
     "Orders",
     "Outlay",
     "Probe",
@@ -30,6 +33,8 @@ __all__ = [
     "Suspicion",
     "Tally",
     "Task",
+    "Transition",
+    "Undoing",
     "confirmed",
     "fails_like",
     "forecast",

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..model.pair import Commit, Pair, Timeline
+from ..model.pair import Pair, Timeline
+from ..model.result import Reverted
+from .evidence import Transition
 from .posterior import Floats
 from .route import Route
 
@@ -26,6 +29,7 @@ Finding = Literal[
     "needs_compile",
     "bad_end_needs_compile",
     "depends_on_load",  # the two sides differed among other work, and do not when they take turns
+    "reverted",  # the step that was found may have been undone, and no later one can be told
 ]
 
 
@@ -62,5 +66,20 @@ class Conclusion:
     suspects: dict[int, float] = field(default_factory=dict)  # each position that may be the first bad one
     likely: tuple[int, int] | None = None  # when the budget ran out: two closer sides, not yet settled
     disputed: tuple[int, ...] = ()  # the positions whose results or marks contradict each other
-    hint: Commit | None = None  # the suspect that hybrids point to
+    hint: Transition | None = None  # the suspect that hybrids point to
     from_source: Pair | None = None  # the build that failed, or did not do what its wheels do
+    crossed: Pair | None = None  # one side's Python files, which take on the outcome of the other side's binaries
+    unlikely: Set[str] = frozenset()  # the hashes of the suspects that hybrids speak against
+    history: tuple[Reverted, ...] = ()  # the earlier landings that the search has gone past
+    doubted: Reverted | None = None  # the one that it could not get past
+
+    @property
+    def named(self) -> Transition | None:
+        """The culprit or, short of that, the hint."""
+        if self.finding != "found" or not self.route.commits:
+            return self.hint
+        return Transition(self.route.commits[self.good], self.route.pairs[self.good], self.route.pairs[self.bad])
+
+    @property
+    def older_side(self) -> Pair:
+        return self.route.pairs[self.bad if self.route.direction == "fix" else self.good]

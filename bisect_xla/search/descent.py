@@ -6,21 +6,20 @@ ways found only says where to look: the two sides of an answer are always made t
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 
 from ..model.pair import Commit, Pair, Timeline
 from .among_wheels import AmongWheels
 from .decisions import Conclusion, Finding, Probe
-from .evidence import Knowledge
+from .evidence import Knowledge, Transition
 from .hunch import Suspicion
 from .python_alone import Lead, PythonAlone, compare_ends
 from .route import Route
 from .rules import Rules
 from .search import Search
-from .terrain import Bracket, Terrain, Wheelhouse
-
-_TRUST_IN_HINTS = 0.8  # assumed. It only orders the suspects of a range.
+from .shares import reweighed
+from .terrain import Bracket, Stop, Terrain, Wheelhouse
 
 
 class Descent:
@@ -34,11 +33,12 @@ class Descent:
         may_compile: bool = True,
         may_stand_in: bool = True,
         suspicion: Suspicion | None = None,
+        wheels: Iterable[Pair] = (),
     ) -> None:
         """With `may_stand_in`, wheels just before the bad end may show the failure in its place."""
         self.timeline, self.rules = timeline, rules
-        self.terrain = Terrain(timeline, wheelhouse, rules, suspicion or {})
-        self._may_compile = may_compile
+        self.terrain = Terrain(timeline, wheelhouse, rules, suspicion or {}, wheels)
+        self._may_compile, self._may_stand_in = may_compile, may_stand_in
         self._among_wheels = AmongWheels(self.terrain, may_compile, may_stand_in) if timeline.prebuilt else None
         self._pythons: dict[Bracket, PythonAlone] = {}
         self._searches: dict[tuple[int, int, bool], Search] = {}
@@ -55,10 +55,23 @@ class Descent:
         here, stops = self.timeline.position(pair), self.timeline.prebuilt
         if pair.wheels or not stops:
             return pair
-        cheapest = pair if here is None else self._cheapest_pairs[here]
+        cheapest = pair if here is None else self.terrain.cheapest[here]
         if cheapest.wheels or self._may_compile:
             return cheapest
         return pair.laid_over(stops[min(stops, key=lambda at: abs(at - (here or 0)))])
+
+    def since(self, stop: Stop) -> Descent:
+        """The search from this stop to the newer end."""
+        timeline, terrain, is_fix = self.timeline, self.terrain, self.timeline.direction == "fix"
+        first, last = (0, stop.at) if is_fix else (stop.at, terrain.last)
+        stops = {**timeline.prebuilt, stop.at: stop.pair} if stop.pair.wheels else timeline.prebuilt
+        part = replace(
+            timeline.part(first, last),
+            prebuilt={at - first: stops[at] for at in sorted(stops) if first <= at <= last},
+            open_ended=timeline.open_ended and is_fix,
+        )
+        settings = self._may_compile, self._may_stand_in, terrain.suspicion, terrain.prebuilt.values()
+        return Descent(part, terrain.wheelhouse, self.rules, *settings)
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         if self._among_wheels is None:
@@ -95,33 +108,32 @@ class Descent:
         if self._may_compile:
             return self._from_source(bracket, lead.hint, knowledge)
         finding: Finding = "budget" if knowledge.spent else "unconfirmed_hybrid" if lead.hint else "needs_compile"
-        return _hinting(self.terrain.conclude(finding, bracket), lead.hint)
-
-    @cached_property
-    def _cheapest_pairs(self) -> list[Pair]:
-        return self.terrain.cheapest_pairs()
+        conclusion = reweighed(self.terrain.conclude(finding, bracket), lead.hint, lead.unlikely)
+        return replace(conclusion, crossed=lead.crossed)
 
     def _are_true_neighbours(self, bracket: Bracket) -> bool:
         """Two wheels of one kind, with nothing but one native commit between them."""
         good, bad = bracket.good, bracket.bad
         are_neighbours = bad.at - good.at == 1 and self.terrain.wheelhouse.made_alike(good.pair, bad.pair)
+        if self.timeline.holds_torch and not self.timeline.have_the_same_torch(good.pair, bad.pair):
+            return False
         return are_neighbours and self._python(bracket).changes_native_code
 
     def _python(self, bracket: Bracket) -> PythonAlone:
         if bracket not in self._pythons:
-            self._pythons[bracket] = PythonAlone(self.terrain, bracket)
+            self._pythons[bracket] = PythonAlone(self.terrain, bracket, self._may_compile)
         return self._pythons[bracket]
 
-    def _from_source(self, bracket: Bracket, hint: Commit | None, knowledge: Knowledge) -> Probe | Conclusion:
+    def _from_source(self, bracket: Bracket, hint: Transition | None, knowledge: Knowledge) -> Probe | Conclusion:
         if hint:
             decision = compare_ends(
-                self.terrain, self._around(hint), bracket, knowledge, self.rules, self.rules.rough.doubt
+                self.terrain, self._around(hint.commit), bracket, knowledge, self.rules, self.rules.rough.doubt
             )
             if isinstance(decision, Probe) or (decision and decision.finding == "found"):
                 return decision
             hint = hint if decision else None  # it stands if those two could not be tested
         decision = self._between(bracket, knowledge)
-        return decision if isinstance(decision, Probe) or decision.finding == "found" else _hinting(decision, hint)
+        return decision if isinstance(decision, Probe) or decision.finding == "found" else reweighed(decision, hint)
 
     def _between(self, bracket: Bracket, knowledge: Knowledge) -> Probe | Conclusion:
         terrain, good, bad = self.terrain, bracket.good, bracket.bad
@@ -163,17 +175,6 @@ class Descent:
                 part, self.terrain.wheelhouse, self.rules, self.terrain.suspicion
             )
         return self._searches[good, bad, open_ended]
-
-
-def _hinting(conclusion: Conclusion, hint: Commit | None) -> Conclusion:
-    """The hint takes most of the other suspects' shares, and clears none of them."""
-    chances = conclusion.suspects
-    hinted = next((at for at in chances if conclusion.route.commits[at - 1] == hint), None)
-    if hinted is None:
-        return conclusion
-    shares = {at: (1 - _TRUST_IN_HINTS) * chance for at, chance in chances.items()}
-    shares[hinted] += _TRUST_IN_HINTS * sum(chances.values())
-    return replace(conclusion, hint=hint, suspects=shares)
 
 
 def _finding(decision: Probe | Conclusion) -> Finding | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from ..model.build import Build
-from ..model.pair import Pair
+from ..model.pair import Commit, Pair
 from ..model.trial import Mark, Outcome
 
 # How much one trial that is no evidence counts towards giving a pair up, which happens at 1. A build fails the same way
@@ -54,6 +54,25 @@ NOTHING = Tally()
 
 
 @dataclass(frozen=True)
+class Transition:
+    """A commit, and the two pairs around it between which the outcome changes."""
+
+    commit: Commit
+    good: Pair
+    bad: Pair
+
+
+@dataclass(frozen=True)
+class Landing:
+    """A step that the search has found, and the hashes of the later commits that may have undone it."""
+
+    step: Transition
+    older_side: Pair  # of the answer that it was part of, which for a hint is further away than the step's own
+    reverts: tuple[str, ...] = ()  # the step is not named unless its effect is seen right after each of these
+    edits: tuple[str, ...] = ()  # these are tested where they can be
+
+
+@dataclass(frozen=True)
 class Knowledge:
     tallies: Mapping[str, Tally] = field(default_factory=dict)  # by the pair's key, in the order first tried
     at_hand: Set[str] = frozenset()  # the keys of builds that would take no time
@@ -67,6 +86,7 @@ class Knowledge:
     hybrids: Set[str] = frozenset()  # the keys of tested pairs that are not what a true build would give
     # Once trials have run beside other work: those of each pair that were run in turn, on one host under one load.
     turns: Mapping[str, Tally] | None = None
+    landings: Sequence[Landing] = ()  # in the order that they were found
 
     def of(self, pair: Pair) -> Tally:
         return self.tallies.get(pair.key, NOTHING)

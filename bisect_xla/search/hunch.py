@@ -11,7 +11,7 @@ from ..model.pair import REPOS, Timeline
 from .posterior import Floats
 
 _NO_CHANGE = 0.03
-_INERT = 0.02  # against 1 for another commit: path classes can be wrong
+_INERT = 0.02  # against 1 for another commit: path classes can be wrong, and so can a backport's twin
 _MOST_FOR_THE_TRACE = 0.8  # of the blame. The rest is the floor, which a misleading trace cannot take away.
 
 # By hash, the blame that a commit gets on top of its own, counted in average commits. So it fits any part of a route.
@@ -30,7 +30,7 @@ def hunch(route: Timeline, inert: Set[str], suspicion: Suspicion) -> Floats:
     steps = len(route.pairs) - 1
     weights = np.ones(steps)
     if route.commits:
-        weights[[commit.sha in inert for commit in route.commits]] = _INERT
+        weights[[commit.sha in inert or bool(commit.same_patch_as) for commit in route.commits]] = _INERT
         for repo in REPOS:
             own = np.array([commit.repo == repo for commit in route.commits])
             weights[own] /= max(weights[own].sum(), 1)

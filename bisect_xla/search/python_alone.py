@@ -6,13 +6,14 @@ that they are hybrids, which may fail from the mismatch alone, and so only give 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from functools import cached_property
+from itertools import pairwise, takewhile
 
-from ..model.pair import Commit, Pair, Timeline
+from ..model.pair import Pair, Timeline
 from .decisions import Conclusion, Probe
-from .evidence import Knowledge
+from .evidence import Knowledge, Transition
 from .misfits import is_clean
 from .route import Route
 from .rules import Rules
@@ -22,8 +23,10 @@ from .terrain import Bracket, Stop, Terrain
 @dataclass(frozen=True)
 class Lead:
     bracket: Bracket  # without the commits that true pairs have cleared
-    hint: Commit | None = None
+    hint: Transition | None = None
     only_wheels_differ: bool = False  # no commit is left
+    crossed: Pair | None = None  # as in a Conclusion
+    unlikely: Set[str] = frozenset()  # the commits that the crossed pair speaks against
 
 
 def compare_ends(
@@ -41,8 +44,8 @@ def compare_ends(
 
 
 class PythonAlone:
-    def __init__(self, terrain: Terrain, bracket: Bracket) -> None:
-        self._terrain, self._bracket = terrain, bracket
+    def __init__(self, terrain: Terrain, bracket: Bracket, may_compile: bool) -> None:
+        self._terrain, self._bracket, self._may_compile = terrain, bracket, may_compile
         self._wheels = [terrain.prebuilt.get(side.pair.wheels) for side in (bracket.good, bracket.bad)]
         part = terrain.timeline.part(bracket.good.at, bracket.bad.at)
         self._travelling = terrain.wheelhouse.travelling(part.commits)
@@ -86,13 +89,37 @@ class PythonAlone:
         if isinstance(bracket, Probe):
             return bracket
         # With `expect: any`, a mismatch would count as the failure.
-        for route in self._hybrid_routes(bracket) if knowledge.ways_round and not hint else ():
-            decision = compare_ends(self._terrain, route, bracket, knowledge, rules, rules.rough.doubt)
+        return self._by_hybrids(bracket, knowledge, rules) if knowledge.ways_round and not hint else Lead(bracket, hint)
+
+    def _by_hybrids(self, bracket: Bracket, knowledge: Knowledge, rules: Rules) -> Probe | Lead:
+        # Without builds to follow, the report says that the cause is native, so that has to be sure.
+        doubt = rules.rough.doubt if self._may_compile else rules.doubt
+        for route in self._hybrid_routes(bracket):
+            decision = compare_ends(self._terrain, route, bracket, knowledge, rules, doubt)
             if isinstance(decision, Probe):
                 return decision
-            if (hint := self._hint(decision)) or decision is None:
-                break
-        return Lead(bracket, hint)
+            if decision is None:
+                return self._native(bracket, route, knowledge)
+            if hint := self._hint(decision):
+                return Lead(bracket, hint)
+        return Lead(bracket)
+
+    def _native(self, bracket: Bracket, route: Route, knowledge: Knowledge) -> Lead:
+        """Both ends of the route behave alike. That speaks against its commits, unless they change native code too."""
+        first, last = route.timeline.pairs[0], route.timeline.pairs[-1]
+        if last.wheels == bracket.good.pair.wheels and not knowledge.of(last).failures and knowledge.of(last).passes:
+            crossed = last
+        elif first.wheels == bracket.bad.pair.wheels and knowledge.of(first).failures:
+            crossed = first
+        else:
+            return Lead(bracket)
+        return Lead(bracket, crossed=crossed, unlikely=self._not_native & {c.sha for c in route.timeline.commits})
+
+    @cached_property
+    def _not_native(self) -> set[str]:
+        part = self._terrain.timeline.part(self._bracket.good.at, self._bracket.bad.at)
+        steps = zip(part.commits, pairwise(self._terrain.wheelhouse.needs(part.pairs)), strict=True)
+        return {commit.sha for commit, (before, after) in steps if before == after}
 
     def _settled(self, good: Stop, bad: Stop, knowledge: Knowledge, rules: Rules) -> Probe | Bracket:
         """Closer sides, once they are as certain as the wheels were. A single failure is enough only for steering."""
@@ -110,11 +137,9 @@ class PythonAlone:
         """A build from source would share its binaries too, and so meet the same untestable Python."""
         return decision.finding == "contradictory" or self._terrain.is_proven(decision, knowledge)
 
-    def _hint(self, decision: Conclusion | None) -> Commit | None:
-        if decision is None or decision.finding != "found":
-            return None
-        commit = decision.route.commits[decision.good]
-        return commit if commit.sha in self._travelling else None
+    def _hint(self, decision: Conclusion | None) -> Transition | None:
+        step = decision and decision.named
+        return step if step and step.commit.sha in self._travelling else None
 
     def _hybrid_routes(self, bracket: Bracket) -> Iterator[Route]:
         """Each is for when the one before cannot be tested. pytorch's Python is the likelier to need its binaries."""

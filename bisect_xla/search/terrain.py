@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -43,10 +43,18 @@ class Bracket:
 
 
 class Terrain:
-    def __init__(self, timeline: Timeline, wheelhouse: Wheelhouse, rules: Rules, suspicion: Suspicion) -> None:
+    def __init__(
+        self,
+        timeline: Timeline,
+        wheelhouse: Wheelhouse,
+        rules: Rules,
+        suspicion: Suspicion,
+        wheels: Iterable[Pair] = (),
+    ) -> None:
+        """`wheels` are for a part of a timeline, whose first or last stop may be laid over wheels that lie outside."""
         self.timeline, self.wheelhouse, self.rules, self.suspicion = timeline, wheelhouse, rules, suspicion
         self.last = len(timeline.pairs) - 1
-        self.prebuilt = {pair.wheels: pair for pair in timeline.prebuilt.values()}
+        self.prebuilt = {pair.wheels: pair for pair in [*timeline.prebuilt.values(), *wheels]}
         self._routes: dict[Hashable, Route] = {}
         self._concluded: dict[tuple[Route, Rules], tuple[object, Conclusion]] = {}
 
@@ -56,11 +64,13 @@ class Terrain:
         stops = [Stop(*stop) for stop in sorted(self.timeline.prebuilt.items())]
         ends = [(0, stops[0]), (self.last, stops[-1])] if stops else []
         for at, nearest in ends[self.timeline.open_ended :]:
-            if at != nearest.at and self.wheelhouse.fit([self.timeline.pairs[at]], nearest.pair)[0]:
-                stops.append(Stop(at, self.timeline.pairs[at].laid_over(nearest.pair)))
+            wheels = self.prebuilt[nearest.pair.wheels]
+            if at != nearest.at and self.wheelhouse.fit([self.timeline.pairs[at]], wheels)[0]:
+                stops.append(Stop(at, self.timeline.pairs[at].laid_over(wheels)))
         return sorted(stops)
 
-    def cheapest_pairs(self) -> list[Pair]:
+    @cached_property
+    def cheapest(self) -> list[Pair]:
         """The timeline's, each made without a compiler if the wheels before or after it have its native inputs."""
         pairs, stops = list(self.timeline.pairs), sorted(self.timeline.prebuilt.items())
         if stops:

@@ -1,7 +1,8 @@
 """A failure and some commits in; those that its trace points at out, with the reasons. Nothing is built."""
 
 from .clues import Clue, clues_in
+from .followups import Followups, followups
 from .ranking import rank
 from .relatives import last_landing, revert_stories
 
-__all__ = ["Clue", "clues_in", "last_landing", "rank", "revert_stories"]
+__all__ = ["Clue", "Followups", "clues_in", "followups", "last_landing", "rank", "revert_stories"]

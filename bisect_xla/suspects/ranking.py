@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from ..history import Inputs
+from ..model.hunk import Hunk
 from ..model.pair import Commit, Repo
 from ..model.result import Implicated
 from .clues import Clue
@@ -14,34 +15,41 @@ from .footprints import Footprint, footprints
 from .matching import hit
 
 _ORDINARY_FILES = 20  # a larger commit fits clues by its size alone
-_MOST_REASONS = 3
+_MOST_REASONS, _MOST_HUNKS = 3, 2
 
 
 def rank(
     clues: Sequence[Clue], commits: Sequence[Commit], inputs: Mapping[Repo, Inputs], may_fetch: bool = True
 ) -> list[Implicated]:
-    """The likeliest first. Scores add up to 1 at most, and to less for a weak trace."""
+    """The likeliest first. Scores add up to 1 at most, and to less for a weak trace. Backports cancel out."""
     if not clues:
         return []
 
     def promise(footprint: Footprint) -> float:
         return sum(clue.weight for clue in clues if hit(clue, footprint))
 
+    differences = [commit for commit in commits if not commit.same_patch_as]
     touched = [
         footprint
         for repo in inputs
-        for footprint in footprints(inputs[repo], [c for c in commits if c.repo == repo], promise, may_fetch)
+        for footprint in footprints(inputs[repo], [c for c in differences if c.repo == repo], promise, may_fetch)
     ]
     earned: dict[Commit, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    hunks: dict[tuple[Commit, str], Hunk] = {}
     for clue in clues:
         hits = [(footprint, found) for footprint in touched if (found := hit(clue, footprint))]
         strengths = [found.strength * min(1, math.sqrt(_ORDINARY_FILES / len(f.paths))) for f, found in hits]
         all_strength = max(sum(strengths), 1)
         for (footprint, found), strength in zip(hits, strengths, strict=True):
             earned[footprint.commit][found.reason] += clue.weight * strength / all_strength
+            if found.hunk:
+                hunks[footprint.commit, found.reason] = found.hunk.around()
     total = max(sum(sum(reasons.values()) for reasons in earned.values()), 1)
-    ranking = [
-        Implicated(commit, sum(why.values()) / total, tuple(sorted(why, key=lambda r: -why[r])[:_MOST_REASONS]))
-        for commit, why in earned.items()
-    ]
+    ranking = []
+    for commit, why in earned.items():
+        reasons = sorted(why, key=why.__getitem__, reverse=True)[:_MOST_REASONS]
+        shown: dict[tuple[str, int], Hunk] = {}
+        for hunk in (hunks[commit, reason] for reason in reasons if (commit, reason) in hunks):
+            shown.setdefault((hunk.path, hunk.line), hunk)
+        ranking.append(Implicated(commit, sum(why.values()) / total, tuple(reasons), (*shown.values(),)[:_MOST_HUNKS]))
     return sorted(ranking, key=lambda implicated: -implicated.score)

@@ -28,6 +28,15 @@ def last_landing(mirror: Mirror, commit: Commit, tip: str) -> Commit:
     return story[-1] if (len(story) - position) % 2 else commit
 
 
+def reverts_of(mirror: Mirror, commit: Commit, later: Sequence[Commit]) -> list[Commit]:
+    """Those of the `later` commits, which are oldest first, whose wording says that they take its change back."""
+    if commit.removed or not later:
+        return []
+    story = [each.sha for each in _stories_of(mirror, [commit], later[-1].sha).get(commit.sha, [commit])]
+    reverts = story[story.index(commit.sha) + 1 :: 2]
+    return [each for each in later if each.sha in reverts]
+
+
 def _stories_of(mirror: Mirror, commits: Sequence[Commit], tip: str) -> dict[str, list[Commit]]:
     since = min(commit.time for commit in commits) - _MEMORY_SECONDS
     line = mirror.landed_since(since, tip)

@@ -16,7 +16,7 @@ from ..model.trial import Attempt, Stage
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _BLOCK = 8 << 20
-_TAIL_BYTES, _TAIL_LINES = 1024, 6
+_LINE_BYTES = 170  # on average, in a tail
 
 
 class LogReader:
@@ -45,14 +45,14 @@ class LogReader:
         new = self.attempt(old.pair, old.stage, old.ending, old.seconds, log)
         return replace(old, reading=new.reading, printed_pass=new.printed_pass)
 
-    def tail(self, attempt: Attempt) -> tuple[str, ...]:
+    def tail(self, attempt: Attempt, most_lines: int = 6) -> tuple[str, ...]:
         try:
             with (self._out / attempt.log).open("rb") as file:
-                start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+                start = file.seek(max(0, file.seek(0, os.SEEK_END) - most_lines * _LINE_BYTES))
                 lines = file.read().decode(errors="replace").strip().splitlines()
         except OSError:
             return ()
-        return tuple(lines[bool(start and lines[1:]) :][-_TAIL_LINES:])  # the first may have been cut
+        return tuple(lines[bool(start and lines[1:]) :][-most_lines:])  # the first may have been cut
 
     def _printed_pass(self, log: Path) -> bool:
         if self._pass_pattern is None:

@@ -31,10 +31,11 @@ class UpstreamPairing(Pairing):
             return None
         recorded = self._releases.recorded_commits(release, self._python)
         tags = {"pytorch": f"v{str(release.torch_version).partition('+')[0]}", "xla": f"v{release.release}"}
-        shas = [self._first_of(repo, recorded.get(repo), tags[repo], f"v{release.release}") for repo in REPOS]
-        if not (shas[0] and shas[1]):
+        shas = {repo: self._first_of(repo, recorded.get(repo), tags[repo], tags["xla"]) for repo in self._mirrors}
+        if not all(shas.values()):
             return None
-        return Anchor(replace(release, pytorch=shas[0], xla=shas[1]), f"release {release.release}")
+        pytorch = shas.get("pytorch") or recorded.get("pytorch", "")
+        return Anchor(replace(release, pytorch=pytorch, xla=str(shas["xla"])), f"release {release.release}")
 
     def partner(self, repo: Repo, sha: str, is_dated: bool) -> Anchor | None:
         if is_dated:
@@ -66,3 +67,25 @@ class UpstreamPairing(Pairing):
 
     def _first_of(self, repo: Repo, *refs: str | None) -> str | None:
         return next((sha for ref in refs if ref and (sha := self._mirrors[repo].find(ref))), None)
+
+
+class HeldTorch(UpstreamPairing):
+    """For xla's history alone. It knows the wheels, and passes over the pins, which name commits of pytorch."""
+
+    def __init__(
+        self, xla: Mirror, python: Python, releases: Releases | None, nightlies: Nightlies | None, until: float
+    ) -> None:
+        """Nightlies are read `until` then, since they go on with newer wheels of torch while xla stands still."""
+        super().__init__({"xla": xla}, python, releases, nightlies)
+        self._xla, self._until = xla, until
+
+    def partner(self, repo: Repo, sha: str, is_dated: bool) -> Anchor | None:
+        return None
+
+    def anchors(self, heads: Heads) -> list[list[Anchor]]:
+        ends = heads["xla"][0], heads["xla"][-1]
+        wheels = [anchor for end in ends for anchor in self._releases_at(end)]
+        if self._nightlies:
+            start = self._xla.time(self._xla.merge_base(*ends) or ends[0])
+            wheels += self._built(start, max(self._until, *map(self._xla.time, ends)))
+        return [wheels]

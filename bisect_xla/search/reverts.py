@@ -1,0 +1,176 @@
+"""The answer is the change that makes the bad end fail. A change that was reverted on the way there is not.
+
+The search finds one step at which the failure starts. If a later commit may have undone that step, the pair after that
+commit is tested. If the failure is gone there, the search starts again from it. A fix is followed in the same way.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ..model.pair import Commit, Pair, Timeline
+from ..model.result import Reverted
+from .decisions import Conclusion, Finding, Probe
+from .descent import Descent
+from .evidence import Knowledge, Landing, Tally, Transition
+from .misfits import fails_like
+from .shares import reweighed
+from .terrain import Bracket, Stop
+
+_MOST_UNTESTABLE = 3  # pairs after a revert, before it is left in doubt
+
+# For each direction, the findings which say that the older end is not what it was taken for.
+_ABOUT_THE_OLDER_END: dict[str, set[Finding]] = {
+    "regression": {"good_end_fails", "good_end_untestable"},
+    "fix": {"not_reproduced", "bad_end_untestable", "bad_end_needs_compile"},
+}
+
+
+@dataclass(frozen=True)
+class Undoing:
+    """A later commit that has undone a landing, or that may have."""
+
+    by: Commit
+    seen_at: Stop | None  # None if no pair just after it can be tested
+
+
+class _Followed(NamedTuple):
+    search: Descent  # from the latest revert on
+    undone: list[tuple[Landing, Undoing]]
+    doubted: dict[Commit, tuple[Landing, Undoing]]  # the landings that no search can be started after
+
+
+class LastChange:
+    """Like Descent, whose answer it follows past reverts, `decide` is a function of its argument alone."""
+
+    def __init__(self, descent: Descent, may_compile: bool) -> None:
+        self.descent, self._may_compile = descent, may_compile
+        self._terrain, self._timeline = descent.terrain, descent.timeline
+        self._is_fix = descent.timeline.direction == "fix"
+        self._later: dict[Stop, Descent] = {}
+
+    def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
+        # The landings come first, since to the search that found one, a pass beyond it is a contradiction.
+        followed = self._follow(knowledge)
+        if isinstance(followed, Probe):
+            return followed
+        search, undone, doubted = followed
+        decision = search.decide(knowledge)
+        if isinstance(decision, Probe):
+            return decision
+        if decision.named and decision.named.commit in doubted:
+            undone.append(doubted[decision.named.commit])
+            decision = self._up_to_the_end(*undone[-1], knowledge)
+        elif undone and decision.finding in _ABOUT_THE_OLDER_END[self._timeline.direction]:
+            decision = self._up_to_the_end(*undone[-1], knowledge)
+        elif undone and decision.finding != "found" and decision.older_side.key in knowledge.hybrids:
+            decision = self._widened(decision, undone[0][0])
+        history = tuple(Reverted(landing.step.commit, undoing.by) for landing, undoing in undone if undoing.seen_at)
+        gone = {commit.sha for each in history for commit in (each.landed, each.reverted)}
+        return replace(reweighed(decision, unlikely=gone), history=history)
+
+    def stage(self, knowledge: Knowledge) -> Descent:
+        """The search that is under way: the first, or the one that starts after the latest revert."""
+        followed = self._follow(replace(knowledge, spent=True))
+        assert not isinstance(followed, Probe)
+        return followed.search
+
+    def _follow(self, knowledge: Knowledge) -> Probe | _Followed:
+        search = self.descent
+        undone: list[tuple[Landing, Undoing]] = []
+        doubted: dict[Commit, tuple[Landing, Undoing]] = {}
+        for landing in knowledge.landings:
+            finding = self.look_past(landing, knowledge) if landing.step.commit in search.timeline.commits else None
+            if isinstance(finding, Probe):
+                return finding
+            if finding and finding.seen_at and 0 < finding.seen_at.at < self._terrain.last:
+                undone.append((landing, finding))
+                search = self._from(finding.seen_at)
+            elif finding:
+                doubted[landing.step.commit] = landing, finding
+        return _Followed(search, undone, doubted)
+
+    def look_past(self, landing: Landing, knowledge: Knowledge) -> Probe | Undoing | None:
+        """None once the landing's effect has been seen after each of its follow-ups. The latest is tested first."""
+        doubt, commits = None, self._timeline.commits
+        steps = [at for at, commit in enumerate(commits) if commit.sha in (*landing.reverts, *landing.edits)]
+        for step in steps if self._is_fix else reversed(steps):
+            is_revert = commits[step].sha in landing.reverts
+            finding = self._after(step, landing, knowledge, _MOST_UNTESTABLE if is_revert else 1)
+            if isinstance(finding, Probe) and not knowledge.spent:
+                return finding
+            if isinstance(finding, Stop):
+                return Undoing(commits[step], finding)
+            if isinstance(finding, Probe) or (is_revert and not finding):
+                doubt = Undoing(commits[step], None)
+        return doubt
+
+    def _after(self, step: int, landing: Landing, knowledge: Knowledge, tries: int) -> Probe | Stop | bool:
+        """The pair at which the landing is undone. Otherwise, whether it was seen to hold right after the step."""
+        positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._terrain.last + 1)
+        for at in positions:
+            ways = sorted(self._ways(landing.step, at, knowledge), key=lambda pair: not knowledge.of(pair).runs)
+            pair = next((pair for pair in ways if not self._is_exhausted(knowledge.of(pair))), None)
+            if pair is not None:
+                fails = self._fails(knowledge.of(pair), landing.step, knowledge)
+                if fails is None:
+                    return Probe(Timeline((pair,), (), self._timeline.direction), 0, None)
+                return Stop(at, pair) if fails == self._is_fix else at == positions[0]
+            if not (tries := tries - bool(ways)):
+                break
+        return False
+
+    def _ways(self, step: Transition, at: int, knowledge: Knowledge) -> Iterator[Pair]:
+        """The pairs that can show whether the step still has its effect at this position, the cheapest first."""
+        terrain, pair, repo = self._terrain, self._timeline.pairs[at], step.commit.repo
+        wheels = terrain.prebuilt.get(step.bad.wheels)
+        # Where only builds from source have shown the failure, a wheel's pass says nothing.
+        if wheels or any(knowledge.of(each).failures for each in terrain.prebuilt.values()):
+            yield from filter(lambda cheapest: cheapest.wheels, [terrain.cheapest[at]])
+        # With the other repository held, there is less to build, but a mismatch may pass for the failure.
+        is_safe = knowledge.shortcuts or (knowledge.ways_round and not self._may_compile)
+        if is_safe and step.good.wheels == step.bad.wheels and (wheels or repo == "xla"):
+            held = step.bad.moved(repo, pair.commit(repo))
+            yield held.laid_over(wheels) if wheels else held
+        if self._may_compile:
+            yield pair
+
+    def _fails(self, tally: Tally, step: Transition, knowledge: Knowledge) -> bool | None:
+        """A pass that starts a new search need not be sure, since that search proves its own answer."""
+        rules = self.descent.rules if self._is_fix else self.descent.rules.rough
+        failing = [each for each in knowledge.tallies.values() if each.failures]
+        pooled = Tally(sum(each.passes for each in failing), sum(each.failures for each in failing))
+        return fails_like(tally, pooled, knowledge.of(step.good), rules.doubt)
+
+    def _is_exhausted(self, tally: Tally) -> bool:
+        return tally.untestable or tally.runs >= self.descent.rules.most_runs
+
+    def _from(self, stop: Stop) -> Descent:
+        if stop not in self._later:
+            self._later[stop] = self.descent.since(stop)
+        return self._later[stop]
+
+    def _up_to_the_end(self, landing: Landing, undoing: Undoing, knowledge: Knowledge) -> Conclusion:
+        """No commit from the landing on is cleared."""
+        at = 0 if self._is_fix else self._terrain.last
+        ways = [self._terrain.cheapest[at], self._timeline.pairs[at]]
+        end = Stop(at, max(ways, key=lambda pair: knowledge.of(pair).runs))
+        conclusion = self._between(landing, end, "budget" if knowledge.spent else "reverted", None)
+        return replace(conclusion, doubted=Reverted(landing.step.commit, undoing.by))
+
+    def _widened(self, later: Conclusion, landing: Landing) -> Conclusion:
+        """A hybrid may say where to look, but it clears no commit, and so cannot be a side of a range."""
+        newer = later.route.pairs[later.good if self._is_fix else later.bad]
+        at = self._timeline.position(newer)
+        end = Stop((0 if self._is_fix else self._terrain.last) if at is None else at, newer)
+        wide = self._between(landing, end, later.finding, later.confidence)
+        return replace(reweighed(wide, later.hint), from_source=later.from_source)
+
+    def _between(self, landing: Landing, newer: Stop, finding: Finding, confidence: float | None) -> Conclusion:
+        at = self._timeline.position(landing.older_side)
+        before_the_step = self._timeline.commits.index(landing.step.commit) + self._is_fix
+        older = Stop(before_the_step if at is None else at, landing.older_side)
+        good, bad = (newer, older) if self._is_fix else (older, newer)
+        return self._terrain.conclude(finding, Bracket(good, bad, confidence))

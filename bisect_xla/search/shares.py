@@ -1,0 +1,31 @@
+"""What hybrids say of the suspects of a range. It changes their shares, and clears none of them."""
+
+from __future__ import annotations
+
+from collections.abc import Set
+from dataclasses import replace
+
+from .decisions import Conclusion
+from .evidence import Transition
+
+# Both are assumed.
+_TRUST_IN_HINTS = 0.8
+_LEFT_TO_THE_UNLIKELY = 0.01
+
+
+def reweighed(conclusion: Conclusion, hint: Transition | None = None, unlikely: Set[str] = frozenset()) -> Conclusion:
+    """The hint takes most of the other suspects' shares, and the `unlikely` commits give up most of theirs."""
+    commits, total = conclusion.route.commits, sum(conclusion.suspects.values())
+    if not (commits and total):
+        return conclusion
+    weights = {
+        at: chance * (_LEFT_TO_THE_UNLIKELY if commits[at - 1].sha in unlikely else 1)
+        for at, chance in conclusion.suspects.items()
+    }
+    hinted = next((at for at in weights if hint and commits[at - 1] == hint.commit), None)
+    scale = total / sum(weights.values()) * (1 if hinted is None else 1 - _TRUST_IN_HINTS)
+    shares = {at: scale * weight for at, weight in weights.items()}
+    if hinted is not None:
+        shares[hinted] += _TRUST_IN_HINTS * total
+        conclusion = replace(conclusion, hint=hint)
+    return replace(conclusion, suspects=shares, unlikely=conclusion.unlikely | unlikely)
