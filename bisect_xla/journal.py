@@ -58,6 +58,15 @@ def checks_of(experiment: str) -> str:
     return f"{experiment}/checks"
 
 
+def own_paths(folder: Path) -> list[Path]:
+    """What a journal puts into its folder before it has any trial."""
+    return [folder / name for name in (_FILE, "logs", _EXPERIMENT, _LOCK)]
+
+
+def is_in_use(folder: Path) -> bool:
+    return is_locked(folder / _LOCK)
+
+
 def has_journal(folder: Path) -> bool:
     return (folder / _FILE).exists()
 
@@ -97,7 +106,7 @@ class Journal:
     @property
     def is_busy(self) -> bool:
         """Whether someone else has the folder's lock."""
-        return self.access != "exclusive" and is_locked(self.folder / _LOCK)
+        return self.access != "exclusive" and is_in_use(self.folder)
 
     def announce(self, experiment: str) -> None:
         (self.folder / _EXPERIMENT).write_text(experiment)

@@ -75,7 +75,8 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         yield label, Text(_commit(result.projects, commit), "bold")
         if url := result.projects[commit.repo].commit_url(commit.sha):
             yield label, url
-    if digest.likely_sides(result):
+    if evidence := digest.evidence(result):
+        yield from [] if evidence in result.reason else [("evidence", one_line(evidence, 400))]
         yield from ((f"{name} side", command) for name, command in digest.commands(result))
     yield from (("history", one_line(sentence, 400)) for sentence in digest.history(result))
     yield from (("suspects", f"{percent(chance):>5}  {name}") for name, chance in result.suspect_releases.items())

@@ -104,7 +104,7 @@ class Bisection:
     def decide_on(self, knowledge: Knowledge) -> Probe | Conclusion:
         decision = self.last_change.decide(knowledge)
         if isinstance(decision, Conclusion):
-            decision = with_warm_sides(decision, self.evidence, knowledge.spent)
+            decision = with_warm_sides(decision, self.evidence, knowledge)
         if isinstance(decision, Conclusion) and (step := decision.named):
             found = Found(step, decision.older_side, is_hint=decision.finding != "found")
             if self.landings.add(found):

@@ -68,7 +68,11 @@ def _span(result: Result, conclusion: Conclusion) -> str:
 def _budget(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
     assert result.good and result.bad
     span, other = _span(result, conclusion), None
-    if not result.bad.failures:
+    if doubted := conclusion.doubted:
+        span = (
+            f"It was not yet clear whether {_commit(result, doubted.reverted)} undoes {_commit(result, doubted.landed)}"
+        )
+    elif not result.bad.failures:
         span = "The failure had not been confirmed at the bad end"
         if instead := _usual_trouble(bisection.evidence.of(result.bad.pair)):
             other = instead.failure

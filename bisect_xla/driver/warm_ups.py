@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ..config import Config
 from ..model.pair import Pair, Timeline
-from ..search import Conclusion, Probe
+from ..search import Conclusion, Knowledge, Probe
 from .evidence import Evidence
 
 
@@ -24,13 +24,13 @@ def needs_warm_up(config: Config, evidence: Evidence, pair: Pair, only_steers: b
     return not (only_steers and pair.over and wheels_work and not evidence.of(pair))
 
 
-def with_warm_sides(conclusion: Conclusion, evidence: Evidence, spent: bool) -> Probe | Conclusion:
-    """Asks for another run of any side that has had no warm-up. With no budget for that, no commit is named."""
+def with_warm_sides(conclusion: Conclusion, evidence: Evidence, knowledge: Knowledge) -> Probe | Conclusion:
+    """Asks for another run of any side that has had no warm-up. If that cannot be had, no commit is named."""
     route, hint, warm = conclusion.route, conclusion.hint, evidence.warm_pairs()
     sides = [route.pairs[conclusion.good], route.pairs[conclusion.bad], *((hint.good, hint.bad) if hint else ())]
     cold = [pair for pair in sides if pair.key not in warm and evidence.side(pair).runs]
     if not cold:
         return conclusion
-    if spent:
-        return replace(conclusion, finding="budget", hint=None)
+    if knowledge.spent or knowledge.of(cold[0]).untestable:
+        return replace(conclusion, finding="budget" if knowledge.spent else "untestable", hint=None)
     return Probe(Timeline((cold[0],), (), route.direction), 0, None)

@@ -15,7 +15,8 @@ _Names = tuple[str, ...]
 
 
 def applies(lab: Lab, case: Case) -> bool:
-    return not all(map(selects_device, lab.job.config.reproducer.env))
+    """PYTHONPATH alone is not worth the runs, since a test of xla's is given one for its helpers."""
+    return not all(selects_device(name) or name == "PYTHONPATH" for name in lab.job.config.reproducer.env)
 
 
 def check(lab: Lab, case: Case) -> Iterator[Check]:

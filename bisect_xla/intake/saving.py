@@ -13,16 +13,15 @@ from ..config import Config, load_config
 from ..config.document import Document, dotted
 from ..config.settings import leaves
 from ..config.text import read_text
+from ..journal import is_in_use, own_paths
 from ..model.errors import UsageError
-from ..storage import digest, is_locked, write_whole
+from ..storage import digest, write_whole
 from .one_line import LineJob
 
 _HEADER = """\
 # `bisect-xla run` wrote this file from its command line. The other commands take it as their CONFIG.
 # Once it is edited, no command line replaces it. Checksum: {checksum}
 """
-_LOCK = ".lock"
-_OF_AN_EMPTY_JOURNAL = ("journal.sqlite", "logs", ".experiment", _LOCK)
 
 
 @contextlib.contextmanager
@@ -33,7 +32,7 @@ def saved(job: LineJob, note: Callable[[str], None]) -> Iterator[Config]:
     if previous is not None and not _is_as_written(previous):
         yield _edited(job, note)
         return
-    in_folder = (path, *map(path.with_name, _OF_AN_EMPTY_JOURNAL))
+    in_folder = (path, *own_paths(path.parent))
     new = [*filter(_is_missing, in_folder), *takewhile(_is_missing, path.parents)]
     holds_secret = job.config.redactor().text(job.config.text) != job.settings.as_yaml()
     was_private = previous is not None and not path.stat().st_mode & 0o077
@@ -95,7 +94,7 @@ def _is_missing(path: Path) -> bool:
 
 def _remove_unused(out: Path, new: list[Path]) -> None:
     """A new job that has logs keeps its folder: they may be hours of trials, or what the error refers to."""
-    if is_locked(out / _LOCK) or (out / "logs" in new and any(out.glob("logs/*"))):
+    if is_in_use(out) or (out / "logs" in new and any(out.glob("logs/*"))):
         return
     for path in new:
         with contextlib.suppress(OSError):
