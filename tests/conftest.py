@@ -24,6 +24,8 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("docker") and not os.environ.get("BISECT_XLA_TEST_IMAGE"):
         stop = pytest.fail if os.environ.get("BISECT_XLA_REQUIRE_DOCKER") else pytest.skip
         stop("needs a Docker engine, and BISECT_XLA_TEST_IMAGE naming an image with Python, c++ and git")
+    if item.get_closest_marker("bazel") and not os.environ.get("BISECT_XLA_TEST_UPSTREAM_IMAGE"):
+        pytest.skip("needs the image with Bazel that .ci/docker-engine makes where there is micromamba")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -158,3 +158,18 @@ def test_an_older_era_is_refused_before_any_build(world):
         world.run()
     assert not list(world.out.glob("logs/*"))
     assert "2023-04-25" in plan_job(Request(load_config(world.config()), world.out)).obstacle
+
+
+def test_torchax_is_laid_over_a_build_and_scripts_cost_nothing(world):
+    world.write("repro.py", "import torchax\nassert torchax.WORKS\n")
+    world.xla.first = world.change("xla", {"torchax/torchax/__init__.py": "WORKS = True\n"})
+    idle = [world.change("xla", {path: "# harmless\n"}) for path in ("scripts/a.py", ".gitignore", "torchax/format.sh")]
+    culprit = world.change("xla", {"torchax/torchax/__init__.py": "WORKS = False\n"})
+    report = world.run()
+    assert (culprits(report), report["totals"]["builds"]) == ([culprit], 2)
+    native = [
+        world.change("xla", {path: "# harmless\n"}) for path in (".bazelrc", ".bazelversion", "torchax/torchax/a")
+    ]
+    with Request(load_config(world.config()), world.folder / "other").open("exclusive") as job:
+        assert job.builds.inert(job.timeline.commits) == set(idle)
+        assert job.builds.travelling(job.timeline.commits).isdisjoint(native)

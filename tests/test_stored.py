@@ -10,13 +10,19 @@ from pathlib import Path
 import pytest
 
 from bisect_xla import api
+from bisect_xla.builds import ReleaseBuilds, Workshop
+from bisect_xla.config import load_config
 from bisect_xla.demo import write_demo
 from bisect_xla.driver import job
+from bisect_xla.driver.outline import outline
+from bisect_xla.driver.sources import Sources
 from bisect_xla.engines.local import LocalEngine
-from bisect_xla.packages import find_python
-from bisect_xla.storage import default_root
+from bisect_xla.journal import Journal
+from bisect_xla.model.progress import Progress
+from bisect_xla.packages import Python, find_python
+from bisect_xla.storage import Scratch, default_root, digest
 
-from .support.world import cli
+from .support.world import cli, merged
 
 
 @pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda release: release.name)
@@ -87,3 +93,30 @@ def test_a_newer_cache_is_neither_used_nor_pruned(world):
     assert world.run(fresh=True)["totals"]["builds"] == builds
     assert cli("cache", "prune", "--max-size", "0").returncode == 0
     assert (set(default_root().glob("v99/**/*")), list(default_root().glob("v1/builds/*"))) == (files, [])
+
+
+# The digests are those that version 0.1.0 computes.
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, "84c0b91acf764ffdfe96a408"),
+        ({"good": "2023-06-01", "bad": "2024-01-01"}, "863b80f732d5df073ab47ce2"),
+        ({"repos": {"xla": {"build_env": {"DEBUG": "1"}, "inert_paths": ["/notes/"]}}}, "2171d9c698eae6d0684b9b07"),
+        (
+            {"repos": {"pytorch": {"build": "make"}}, "reproducer": {"requirements": ["numpy>=2"]}},
+            "1ff0f85fe0c08e92e3b67af8",
+        ),
+    ],
+)
+def test_mending_the_built_in_recipe_leaves_the_name_of_the_experiment_alone(changes, expected, tmp_path, cache):
+    usual = {"good": "2025-01-01", "bad": "latest", "prebuilt": "pypi", "reproducer": {"command": "true"}}
+    (tmp_path / "config.yaml").write_text(json.dumps(merged(usual, changes)))
+    config, progress = load_config(tmp_path / "config.yaml"), Progress()
+    python = Python("python3", "/usr/bin/python3.11", "3.11.2", "x86_64", "2.36", None, [], {})
+    with contextlib.closing(Scratch(cache)) as scratch:
+        engine, sources = LocalEngine(scratch), Sources(config, cache, progress)
+        engine.identity = "an image"
+        workshop = Workshop(engine, cache, Journal(tmp_path, access="snapshot"), progress)
+        builds = job._builds(config, sources, None, python, workshop, outline(config, sources))
+    releases = ReleaseBuilds(sources.releases, None, python, workshop)
+    assert digest(builds.identity, releases.identity, builds.warm_up) == expected

@@ -6,11 +6,14 @@ import threading
 
 import pytest
 
+from bisect_xla.config import load_config
+from bisect_xla.driver import Request
 from bisect_xla.engines import lease
 from bisect_xla.model.errors import InfrastructureError
 from bisect_xla.model.progress import Progress
 from bisect_xla.upstream import tpu
 
+from .support.index import write_wheel
 from .support.world import EXCEPTION, cli, cli_command, culprits
 
 ON_TPU = {"reproducer": {"device": "tpu"}}
@@ -142,3 +145,12 @@ def test_the_pin_in_each_eras_words(tmp_path, declared, pinned):
     (tmp_path / "torch_xla/lib").mkdir(parents=True)
     (tmp_path / "torch_xla/lib/libtpu.so").touch()
     assert tpu.pinned_libtpu(tmp_path) is None
+
+
+def test_libtpu_is_found_on_a_later_page_though_an_earlier_one_is_gone(world, chip, index, monkeypatch):
+    write_wheel(index.folder / "newer", "libtpu", "1", {"libtpu.py": ""})
+    monkeypatch.setattr(tpu, "LIBTPU_PAGES", [f"{index.url}/gone/", f"{index.url}/newer/"])
+    world.xla.first = pin(world, 1)
+    world.pad(1)
+    with Request(load_config(world.config(**ON_TPU)), world.out).open("exclusive") as job:
+        assert job.bench.installed(job.timeline.pairs[0], "libtpu") == "1"

@@ -8,6 +8,7 @@ from .patches import patch_name
 from .releases import ReleaseBuilds
 from .source import SourceBuilds
 from .supply import Builds
+from .toolchain import Toolchain
 
 __all__ = [
     "Builds",
@@ -19,6 +20,7 @@ __all__ = [
     "Ready",
     "ReleaseBuilds",
     "SourceBuilds",
+    "Toolchain",
     "Workshop",
     "patch_name",
 ]

@@ -27,6 +27,7 @@ from ..storage import Unsafe, copy_into, digest, digest_files, remove_tree
 from ..upstream import recipe as upstream
 from .base import NotBuilt, Workshop
 from .patches import Patches
+from .toolchain import Toolchain
 
 _WORTH_MENTIONING_SECONDS = 5
 
@@ -48,6 +49,7 @@ class Recipe:
         mirrors: Mapping[Repo, Mirror],
         python: Python,
         workshop: Workshop,
+        toolchain: Toolchain,
         era: float,
     ) -> None:
         """`era` is the moment whose variables the built-in recipe takes, for every commit alike."""
@@ -58,12 +60,20 @@ class Recipe:
         self._mirrors = mirrors
         self._python = python
         self._workshop = workshop
+        self._toolchain = toolchain
         self._files = self._freeze_files(config.folder)
         self._scripts = absolute_scripts(own.build or "")
         scripts = [path.read_bytes() for path in self._scripts]
-        self._platform = (workshop.engine.identity, python.executable, python.version)
-        self.identity = digest(settings.build, settings.build_env, digest_files(self._files), scripts, self._platform)
-        self.inputs = Inputs(mirrors[repo], PathClasses(settings))
+        self._platform = toolchain.platform
+        self.inputs = Inputs(mirrors[repo], (upstream.UpstreamPaths if self._is_built_in else PathClasses)(settings))
+        # `name` is what trials and timings are filed under. It stays the same when the built-in recipe is mended.
+        named = upstream.first_released(repo, own, era) if self._is_built_in else own
+        self.name = digest(named.build, named.build_env, digest_files(self._files), scripts, self._platform)
+        # The classes count too: a build that one config may share among commits, another may not.
+        self.identity = self.build_identity = digest(self.name, PathClasses(named).identity)
+        if self._is_built_in:
+            today = (settings.build, settings.build_env, self.inputs.classes.identity, toolchain.keeps_numpy_2)
+            self.build_identity = digest(self.identity, today)
         self.patches = Patches(config, mirrors[repo], self.inputs, workshop)
 
     def label(self, pair: Pair) -> str:
@@ -72,13 +82,16 @@ class Recipe:
     def build(self, pair: Pair, key: str, against: Path | None, tree: Path) -> tuple[float, list[str]]:
         """Fill `tree`, or raise NotBuilt. Returns the seconds and the patches. xla is built `against` its pytorch."""
         journal, progress = self._workshop.journal, self._workshop.progress
+        self._toolchain.require([pair])
+        checkout = self._toolchain.checkout(self._repo, pair.commit(self._repo)) if self._is_built_in else None
+        packages, _ = self._toolchain.packages(checkout, against) if checkout else (None, [])
         with self._lasting_site() if self._is_built_in else self._passing_site() as site:
             progress.working(f"Checking out {self.label(pair)}")
             self._check_out(pair, site)
             patches, misfits = self.patches.apply(pair.commit(self._repo), site.checkout)
             log = journal.new_log(f"build-{self._repo}-{pair.commit(self._repo)[:8]}")
             progress.working(f"Building {self.label(pair)}{' with ' * bool(patches)}{', '.join(patches)}", log)
-            finished = self._run(site, against, tree, log)
+            finished = self._run(site, against, packages, tree, log)
         with log.open(encoding="utf-8", errors="replace") as lines:
             if finished.ending.ok and met_a_full_disk(lines):  # for too short a moment for the supervisor to see
                 finished = replace(finished, ending=replace(finished.ending, disk_was_full=True))
@@ -157,7 +170,7 @@ class Recipe:
             site.checkout.mkdir(exist_ok=True)
             check_out(self._mirrors["xla"], pair.xla, site.checkout)
 
-    def _run(self, site: _Site, against: Path | None, out: Path, log: Path) -> Finished:
+    def _run(self, site: _Site, against: Path | None, packages: Path | None, out: Path, log: Path) -> Finished:
         settings, engine, folder = self.settings, self._workshop.engine, site.folder
         assert settings.build
         binds = [Bind(site.tools or folder, writable=True), Bind(out, writable=True), *map(Bind, self._scripts)]
@@ -167,22 +180,30 @@ class Recipe:
         if site.tools or sharers > 1:
             env |= upstream.parallelism(sharers)
         if site.tools:
-            env["BISECT_TOOLS"] = str(site.tools)
+            env |= {"BISECT_TOOLS": str(site.tools), "BISECT_WORK": str(folder), **self._toolchain.env(self._repo)}
         if site.tools and sharers > 1:  # one ccache for all the places, with paths taken from the top of each
             ccache = self._workshop.cache.folder("compilers", digest(self._platform, "ccache"))
             env = {"CCACHE_DIR": str(ccache), "CCACHE_BASEDIR": str(folder), **env}
             binds.append(Bind(ccache, writable=True))
         env |= settings.build_env
+        binds += [Bind(tree) for tree in (against, packages) if tree]
+        if site.tools:  # PATH is part of Bazel's keys, so the trees on it are always at the same places
+            packages = _link(folder / "packages", packages)
+            against = against and _link(folder / "installed", against)
         if against:
-            binds.append(Bind(against))
-            if site.tools:  # or PATH would differ from one build to the next
-                (folder / "installed").symlink_to(against)
-                against = folder / "installed"
             env.update(BISECT_PYTORCH=str(against), BISECT_PYTORCH_SRC=str(folder / "pytorch"))
-            env.setdefault("PYTHONPYCACHEPREFIX", str(folder / "bytecode"))  # keeps it out of the cached pytorch
-        env = make_venv(folder / "venv", self._python, [against] if against else [], isolated=False).activated(env)
+        if trees := [tree for tree in (against, packages) if tree]:
+            env.setdefault("PYTHONPYCACHEPREFIX", str(folder / "bytecode"))  # keeps it out of the cached trees
+        env = make_venv(folder / "venv", self._python, trees, isolated=False).activated(env)
         env.update(BISECT_OUT=str(out), BISECT_FILES=str(shutil.copytree(self._files, folder / "files")))
-        return engine.run(Command(settings.build, site.checkout, env, log, settings.build_timeout, binds))
+        command = Command(settings.build, site.checkout, env, log, settings.build_timeout, binds)
+        return engine.run(replace(command, downloads=self._is_built_in))
+
+
+def _link(link: Path, target: Path | None) -> Path:
+    if target:
+        link.symlink_to(target)
+    return link
 
 
 def _unpack_output(tree: Path) -> str | None:

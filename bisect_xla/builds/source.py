@@ -25,6 +25,7 @@ from .failures import Failures
 from .overlay import Base, Edits
 from .recipe import Recipe
 from .shelf import Shelf
+from .toolchain import Toolchain
 
 # A cache entry holds the install, and a record of what it was built from.
 _TREE, _ORIGIN = "tree", "origin.json"
@@ -50,17 +51,17 @@ class SourceBuilds:
         self._config = config
         self._workshop = workshop
         self.shelf = Shelf(config, workshop)
-        self._recipes = {repo: Recipe(repo, config, mirrors, python, workshop, era) for repo in REPOS}
+        self.toolchain = Toolchain(config, mirrors, python, workshop, era)
+        self._recipes = {repo: Recipe(repo, config, mirrors, python, workshop, self.toolchain, era) for repo in REPOS}
         self.inputs = {repo: recipe.inputs for repo, recipe in self._recipes.items()}
-        # The classes count too: a build that one config may share among commits, another may not.
-        self._identities = {r: digest(self._recipes[r].identity, self.inputs[r].classes.identity) for r in REPOS}
         self.assumed_seconds: Mapping[str, float] = {repo: self._first_build_seconds(repo) for repo in REPOS}
         self._needs: dict[Pair, Needs] = {}
         self._failures = Failures()
         self._bases: dict[tuple[str, str], Base] = {}
         self._overlays: dict[str, Path] = {}
         self._key_of = functools.cache(digest)
-        self.identity = digest(self._identities, [recipe.patches.identity for recipe in self._recipes.values()])
+        identities = {repo: recipe.identity for repo, recipe in self._recipes.items()}
+        self.identity = digest(identities, [recipe.patches.identity for recipe in self._recipes.values()])
 
     def needs(self, pairs: Sequence[Pair]) -> list[Needs]:
         new = [pair for pair in pairs if pair not in self._needs]
@@ -110,13 +111,13 @@ class SourceBuilds:
 
     def _key(self, repo: Repo, sha: str, native_digest: str, built_against: str | None) -> str:
         patches = self._recipes[repo].patches.keys(sha)
-        return self._key_of(repo, native_digest, self._identities[repo], built_against, *patches)
+        return self._key_of(repo, native_digest, self._recipes[repo].build_identity, built_against, *patches)
 
     def _python(self, repo: Repo, pair: Pair) -> list[Mapping[str, Entry]]:
         return [self.inputs[source].python_files(pair.commit(source)) for source in _BUILT_FROM[repo]]
 
     def _timing_key(self, repo: Repo) -> str:
-        return digest(without_credentials(self._config.repositories[repo].url or ""), self._recipes[repo].identity)
+        return digest(without_credentials(self._config.repositories[repo].url or ""), self._recipes[repo].name)
 
     def _first_build_seconds(self, repo: Repo) -> float:
         """Of this recipe, in any job. Later builds may have had help from a compiler cache."""

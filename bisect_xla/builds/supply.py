@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from ..config import Config
 from ..model.build import Needs
 from ..model.pair import REPOS, Commit, Pair
 from ..storage import digest
-from ..upstream import facts
+from ..upstream import facts, jax
 from ..upstream.nightlies import Nightly, same_abi
 from .base import Ready
 from .libraries import Libraries
@@ -38,7 +39,9 @@ class Builds:
         self.inputs = source.inputs
         self._prebuilt: dict[str | None, Pair] = {}
         self._is_upstream = not config.has_own_recipe
-        # Changes when the same pair would come out differently.
+        self._brings_jax = any(map(jax.is_jax, config.reproducer.requirements))
+        self._jax_of = functools.cache(functools.partial(jax.required_by, source.inputs["xla"].trees))
+        # Changes when the config would make the same pair come out differently. See also `distrusts`.
         self.identity = digest(source.identity, releases.identity)
         self.constraints: Sequence[str] = facts.CONSTRAINTS if self._is_upstream else ()  # on packages beside a pair
         self.assumed_seconds: Mapping[str, float] = {**_INSTALL_SECONDS, **source.assumed_seconds}  # until one is timed
@@ -90,10 +93,13 @@ class Builds:
         base = self._base(pair)
         way = self._releases if base.release else self._nightlies if base.nightly else self.source
         ready = way.ready(base)
+        if self._is_upstream and base.nightly:
+            search_path = self._config.reproducer.env.get("LD_LIBRARY_PATH")
+            self._libraries.require_system_libraries(ready.trees["pytorch"], search_path)
         if pair.over:
             ready = self._over_wheels.lay(pair, ready)
-        if self._is_upstream and not ready.self_contained:
-            ready = replace(ready, libraries=[self._libraries.dependencies(ready)], self_contained=True)
+        if self._is_upstream and (wanted := self._dependencies(ready)):
+            ready = replace(ready, libraries=[self._libraries.dependencies(wanted)], self_contained=True)
         if self._config.reproducer.device == "tpu" and (libtpu := self._libraries.libtpu(ready)):
             ready = replace(ready, libraries=[libtpu, *ready.libraries])
         return ready
@@ -105,6 +111,37 @@ class Builds:
     def forget_failures(self) -> None:
         """Really try again next time: a failure turned out to be the machine's."""
         self.source.forget_failures()
+
+    def distrusts(self, pair: Pair) -> str | None:
+        """Why a trial of this pair is no evidence if version 0.1.0 made it. It builds and installs nothing."""
+        uses_the_recipe = not (pair.wheels or self._config.repos.xla.build)
+        if uses_the_recipe and self.source.toolchain.checkout("xla", pair.xla).has_bazel_workspace:
+            return "Bazel may have reused code that it had generated from another commit of pytorch"
+        if self._is_upstream and not self._brings_jax and self._requires_jax(pair):
+            return "it ran without the JAX that torch_xla requires"
+        return None
+
+    def _requires_jax(self, pair: Pair) -> bool:
+        if pair.release:  # which has always been installed with all that it requires
+            return False
+        if not pair.wheels or (pair.over and self._jax_of(pair.xla)):
+            return bool(self._jax_of(pair.xla))
+        nightly = self._nightlies.known.get(pair.wheels)
+        if nightly and (tree := self._libraries.unpacked(nightly.contents["xla"])):
+            return any(map(jax.is_jax, self._libraries.declared({"xla": tree})))
+        first, last = jax.REQUIRED_IN_NIGHTLIES
+        return bool(nightly and (not nightly.day or first <= nightly.day <= last))
+
+    def _dependencies(self, ready: Ready) -> list[str]:
+        """What has to be installed beside the pair. A release has its own already."""
+        declared = self._libraries.declared(ready.trees)
+        wanted = [] if ready.self_contained else [*declared, *facts.UNDECLARED]
+        # A commit's Python files may require JAX though the wheel under them does not.
+        if ready.pair.over and not any(map(jax.is_jax, declared)):
+            wanted += self._jax_of(ready.pair.xla)
+        if self._brings_jax:
+            return [each for each in wanted if not jax.is_jax(each)]
+        return list(map(jax.by_number, wanted)) if self._config.prebuilt == "pypi" else wanted
 
     def _base(self, pair: Pair) -> Pair:
         return self._prebuilt[pair.over] if pair.over else pair

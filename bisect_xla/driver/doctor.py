@@ -5,39 +5,32 @@ from __future__ import annotations
 import contextlib
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import git
 
-from ..config import Config, Runtime
+from ..builds import Toolchain, Workshop
+from ..config import Config, End, Runtime
 from ..engines import Command, Engine, holders, open_engine, settle_engine
-from ..history import commit_of, complaint, run_git
+from ..history import Mirror, commit_of, complaint, run_git
+from ..journal import Journal
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.text import count, size
-from ..packages import find_python
+from ..packages import Python, find_python
 from ..storage import Cache, Scratch, Store, default_root
 from ..upstream import facts, recipe, tpu
+from ..upstream.checkouts import Checkout
+from ..upstream.traps import Check, State
 from .limits import check_supported
-from .outline import outline
+from .outline import Outline, outline
 from .sources import Sources
-
-State = Literal["ok", "warning", "problem"]
 
 _OLDEST_GIT = (2, 29)  # which fetches the files of a partial clone in bulk
 _LEAST_DISK = 10e9  # two releases with torch's CUDA libraries
-_BUILD_TOOLS = ("git", "cmake", "bazel", "c++")
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    state: State
-    found: str
-    mend: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,21 +54,39 @@ def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
         return Diagnosis([*checks, Check("disk", "problem", "the cache cannot be written", str(error))])
     with contextlib.closing(cache):
         checks += _room(config, cache)
-        image = None
-        if config:
-            with contextlib.closing(Sources(config, cache, progress)) as sources:
-                checks += (access := list(_access(config, sources)))
-                checks += [_store(config.store)] if config.store else []
-                try:
-                    check_supported(config)
-                    image = config.runtime.image or outline(config, sources).image(config)
-                    _find_the_ends(config, sources)
-                except (UsageError, InfrastructureError) as error:
-                    if all(check.state == "ok" for check in access):  # otherwise those have said why
-                        key = error.key if isinstance(error, UsageError) else None
-                        checks.append(Check("config", "problem", str(error), f"See {config.locate(key or 'bad')}."))
-        checks += _engine(config, image, cache)
+        if config is None:
+            return Diagnosis([*checks, *_engine(None, None, cache, lambda *_: ())])
+        with contextlib.closing(Sources(config, cache, progress)) as sources:
+            checks += _job(config, sources, cache)
     return Diagnosis(checks)
+
+
+def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Check]:
+    yield from (access := list(_access(config, sources)))
+    if config.store:
+        yield _store(config.store)
+    image, ends = None, None
+    try:
+        check_supported(config)
+        image = config.runtime.image
+        if _compiles_upstream(config) or not image:
+            ends = outline(config, sources)
+            image = image or ends.image(config)
+        _find_the_ends(config, sources)
+    except (UsageError, InfrastructureError) as error:
+        if all(check.state == "ok" for check in access):  # otherwise those have said why
+            key = error.key if isinstance(error, UsageError) else None
+            yield Check("config", "problem", str(error), f"See {config.locate(key or 'bad')}.")
+
+    def inside(engine: Engine, python: Python) -> Iterator[Check]:
+        if sources.nightlies and not config.has_own_recipe:
+            yield from _blas(engine)
+        if ends and _compiles_upstream(config):
+            journal = Journal(engine.scratch.folder("doctor"), access="snapshot", redactor=config.redactor())
+            with contextlib.closing(journal):
+                yield from _preflight(config, sources, ends, python, Workshop(engine, cache, journal, sources.progress))
+
+    yield from _engine(config, image, cache, inside)
 
 
 def _find_the_ends(config: Config, sources: Sources) -> None:
@@ -156,7 +167,10 @@ def _access(config: Config, sources: Sources) -> Iterator[Check]:
         )
 
 
-def _engine(config: Config | None, image: str | None, cache: Cache) -> Iterator[Check]:
+def _engine(
+    config: Config | None, image: str | None, cache: Cache, inside: Callable[[Engine, Python], Iterable[Check]]
+) -> Iterator[Check]:
+    """`inside` makes further checks, if the engine and its Python work."""
     runtime = config.runtime if config else Runtime()
     choice = {"engine": "local"}
     if runtime.engine == "local":
@@ -184,15 +198,14 @@ def _engine(config: Config | None, image: str | None, cache: Cache) -> Iterator[
     with contextlib.closing(Scratch(cache)) as scratch:
         try:
             with contextlib.closing(open_engine(choice, runtime, scratch)) as engine:
-                yield _python(config, engine)
-                if _compiles_upstream(config):
-                    yield _tools(engine)
+                python = find_python(engine, runtime.python)
+                yield _python(config, engine, python)
+                yield from inside(engine, python)
         except (InfrastructureError, UsageError) as error:
             yield Check("python", "problem", str(error), "Set runtime.python, or choose an image with Python 3.8+.")
 
 
-def _python(config: Config | None, engine: Engine) -> Check:
-    python = find_python(engine, config.runtime.python if config else None)
+def _python(config: Config | None, engine: Engine, python: Python) -> Check:
     found = f"{python.version} on {python.machine}, in the {engine.name} engine"
     if config and config.has_own_recipe:
         return Check("python", "ok", found)
@@ -204,12 +217,34 @@ def _python(config: Config | None, engine: Engine) -> Check:
     return Check("python", "ok", found)
 
 
-def _tools(engine: Engine) -> Check:
-    with engine.scratch.temporary("tools") as folder:
-        script = f'for tool in {" ".join(_BUILD_TOOLS)}; do command -v $tool >/dev/null || echo "$tool"; done'
+def _preflight(config: Config, sources: Sources, ends: Outline, python: Python, workshop: Workshop) -> list[Check]:
+    toolchain = Toolchain(config, sources.mirrors, python, workshop, ends.newest)
+    try:
+        return toolchain.preflight(
+            [
+                toolchain.checkout(repo, sha) if (sha := _at_hand(mirror, end, time)) else Checkout.assumed(repo, time)
+                for repo, mirror in sources.mirrors.items()
+                if not config.repositories[repo].build
+                for end, time in ((config.good, ends.oldest), (config.bad, ends.newest))
+            ]
+        )
+    except (InfrastructureError, UsageError) as error:
+        return [Check("tools", "problem", str(error), "The preflight needs the repositories and pip's index.")]
+
+
+def _at_hand(mirror: Mirror, end: End | None, time: float) -> str | None:
+    """The commit at about that end, unless the repository would have to be downloaded for it."""
+    if not mirror.at_hand("HEAD"):
+        return None
+    named = end and not end.is_dated and (ref := end.ref(mirror.repo)) and mirror.at_hand(ref)
+    return named or mirror.last_before(time) or mirror.first_parents(mirror.tip)[-1]
+
+
+def _blas(engine: Engine) -> Iterator[Check]:
+    with engine.scratch.temporary("blas") as folder:
+        script = f"/sbin/ldconfig -p; ls {facts.SYSTEM_LIBRARIES} $(echo $LD_LIBRARY_PATH | tr : ' ')"
         engine.run(Command(script, Path("/"), engine.base_env, folder / "log", timeout=60))
-        missing = (folder / "log").read_text().split()
-    if missing:
-        mend = "Builds need them. Use Docker and leave runtime.image out, which takes upstream's development image."
-        return Check("tools", "problem", f"no {', '.join(missing)} in the {engine.name} engine", mend)
-    return Check("tools", "ok", ", ".join(_BUILD_TOOLS))
+        listed = (folder / "log").read_text(errors="replace")
+    for name, mend in facts.BLAS.items():
+        if name not in listed:
+            yield Check("libraries", "warning", f"no {name}, which upstream's nightlies of torch link to", mend)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..config import Config
 from ..history import Trees
 from ..model.errors import UsageError
-from ..model.pair import REPOS
+from ..model.pair import REPOS, Pair
 from ..upstream import eras
 from .job import Job
 
@@ -34,6 +34,35 @@ def require_buildable(job: Job) -> None:
     """Raises UsageError before the search starts, if the job's commits could not be built."""
     if refusal := obstacle(job):
         raise refusal
+    if _may_compile_here(job):
+        _preflight(job)
+
+
+def _may_compile_here(job: Job) -> bool:
+    """A job that is continued may have nothing left to build. If it has, its first build runs the preflight."""
+    config, timeline = job.config, job.timeline
+    if config.cluster or all(repo.build for repo in config.repositories.values()):
+        return False
+    if not (timeline.commits and config.search.compile) or job.journal.attempts(job.bench.experiment):
+        return False
+    return not {key for needs in job.builds.needs(_ends(job)) for key in needs.values()} <= job.builds.at_hand()
+
+
+def _ends(job: Job) -> list[Pair]:
+    """The far end of an open range is only a limit, which the search seldom reaches."""
+    return [job.timeline.pairs[at].from_source for at in ((-1,) if job.timeline.open_ended else (0, -1))]
+
+
+def _preflight(job: Job) -> None:
+    """Wheels may give the answer with no build at all, so a job that has some is only warned."""
+    toolchain, ends = job.builds.source.toolchain, _ends(job)
+    checks = toolchain.preflight(toolchain.checkouts(ends)) if job.timeline.prebuilt else toolchain.require(ends)
+    for check in checks:
+        if check.mend:
+            start = "A build would fail, if it comes to one" if check.state == "problem" else "A build may fail"
+            job.progress.note(f"{start}: {check.found}. {check.mend}")
+        elif check.name != "tools":
+            job.progress.note(f"Preflight: {check.found}")
 
 
 def obstacle(job: Job) -> UsageError | None:

@@ -46,6 +46,7 @@ class Command:
     binds: Sequence[Bind] = ()
     stacks: Path | None = None  # where crashing processes leave their stacks, if they are to be collected
     devices: Sequence[Path] = ()  # the nodes of an accelerator that it may use
+    downloads: bool = False  # it cannot work without the network, so `runtime.network: none` does not hold for it
 
 
 @dataclass(frozen=True)

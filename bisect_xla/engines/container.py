@@ -108,7 +108,7 @@ class DockerEngine(Engine):
 
     def _supervise(self, command: Command, control: Path) -> None:
         binds = [Bind(command.log, True), *command.binds]
-        with self._container(_START_COMMAND, control, binds, command.devices) as container:
+        with self._container(_START_COMMAND, control, binds, command.devices, command.downloads) as container:
             container.start()
             _await_removal(container, command.timeout + SUPERVISOR_GRACE)
 
@@ -126,12 +126,18 @@ class DockerEngine(Engine):
 
     @contextlib.contextmanager
     def _container(
-        self, start: str, control: Path, needed: Sequence[Bind], devices: Sequence[Path], **options: Any
+        self,
+        start: str,
+        control: Path,
+        needed: Sequence[Bind],
+        devices: Sequence[Path],
+        downloads: bool = False,
+        **options: Any,
     ) -> Iterator[Container]:
         """One that has yet to be started, and is removed afterwards."""
         own = [Bind(self.guest), Bind(self.scratch.lifeline), Bind(control, True)]
         own += [Bind(node, True) for node in devices]
-        network = self._runtime.network
+        network = None if downloads and self._runtime.network == "none" else self._runtime.network
         if devices:  # a TPU's runtime pins memory, and talks to the metadata server and to agents on the host
             options |= {"privileged": True, "ulimits": self._unlimited_pinning}
             network = network or "host"

@@ -5,6 +5,7 @@ from .index import Index, OwnWheels
 from .installer import Installer, Unresolvable
 from .listing import WheelFile, list_wheels
 from .python import Python, find_python, find_pythons
+from .tools import Tools, find_tools, missing_libraries
 from .venv import Venv, make_venv
 from .web import Web
 from .wheels import Wheel, declared_requirements, distribution_names, installed_version, module_names, unpack_wheel
@@ -16,6 +17,7 @@ __all__ = [
     "Installer",
     "OwnWheels",
     "Python",
+    "Tools",
     "Unresolvable",
     "Venv",
     "Web",
@@ -25,9 +27,11 @@ __all__ = [
     "distribution_names",
     "find_python",
     "find_pythons",
+    "find_tools",
     "installed_version",
     "list_wheels",
     "make_venv",
+    "missing_libraries",
     "module_names",
     "unpack_wheel",
 ]

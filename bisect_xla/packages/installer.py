@@ -13,6 +13,7 @@ import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from packaging.version import Version
 from uv import find_uv_bin
 
 from ..engines import owned
@@ -51,6 +52,11 @@ class Installer:
     def with_links(self, pages: Sequence[str]) -> Installer:
         """One that also looks on these pages."""
         return Installer(self._index, self._python, self._cache, self._scratch, self._progress, pages)
+
+    def versions(self, package: str) -> set[Version]:
+        """Those of which the index has a wheel for the engine's interpreter."""
+        wheels = self._index.wheels(package)
+        return {wheel.version for wheel in wheels if wheel.tags & self._python.wheel_tags and not wheel.yanked}
 
     def lock(self, wanted: Sequence[str], constraints: Sequence[str], without: Collection[str], log: Path) -> list[str]:
         """Exact versions of `wanted` and of all they depend on, but for the packages in `without`."""

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from packaging import tags
+from packaging.requirements import Requirement
 
 from ..engines import Bind, Command, Engine
 from ..model.errors import UsageError
@@ -38,6 +39,11 @@ class Python:
     @property
     def glibc_minor(self) -> int:
         return int(self.glibc.split(".")[1]) if self.glibc else 0
+
+    def needs(self, requirement: Requirement) -> bool:
+        """Whether the requirement's marker holds for this interpreter, with no extras."""
+        facts = {"python_version": "{}.{}".format(*self.series), "python_full_version": self.version, "extra": ""}
+        return not requirement.marker or requirement.marker.evaluate({**facts, "platform_machine": self.machine})
 
     @cached_property
     def wheel_tags(self) -> frozenset[tags.Tag]:

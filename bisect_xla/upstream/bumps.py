@@ -46,7 +46,7 @@ def _openxla(*states: Mapping[str, bytes]) -> Iterator[Bump]:
 
 
 def _packages(*states: Mapping[str, bytes]) -> Iterator[Bump]:
-    before, after = map(_pinned, states)
+    before, after = map(pinned_versions, states)
     for name, new in after.items():
         if (old := before.get(name, new)) != new:
             are_tagged = name in ("jax", "jaxlib") and "dev" not in old + new  # libtpu's source is not public
@@ -59,7 +59,7 @@ def distribution(name: str, version: str) -> str:
     return "libtpu-nightly" if name == "libtpu" and version.startswith("0.1.dev") else name
 
 
-def _pinned(files: Mapping[str, bytes]) -> dict[str, str]:
+def pinned_versions(files: Mapping[str, bytes]) -> dict[str, str]:
     versions: dict[str, str] = {}
     for path in filter(_PACKAGING.fullmatch, files):
         versions |= {canonicalize_name(name): v for name, v in _EXACT.findall(re.sub("#.*", "", _text(files[path])))}

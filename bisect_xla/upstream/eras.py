@@ -17,8 +17,12 @@ _IMAGES = "us-central1-docker.pkg.dev/tpu-pytorch-releases/docker/development"
 # Nightlies for Python 3.10 exist from mid-2023 to the end, so the older image serves any range that starts earlier.
 IMAGE = {"2000-01-01": f"{_IMAGES}:3.10_tpuvm", "2025-07-01": f"{_IMAGES}:3.12_tpuvm"}
 
-# The version of GCC to take, where the image has it.
+# The version of GCC that upstream built with.
 GCC = {"2000-01-01": "10", "2025-09-10": "11"}
+
+# pytorch's commits before these days do not compile with those tools.
+PYTORCH_TAKES_NUMPY_2 = "2024-03-14"
+FBGEMM_TAKES_GCC_12 = "2025-04-08"
 
 # As in the nightlies. At first neither was set, and pytorch took the compiler's own.
 ABI: dict[str, Mapping[str, str]] = {

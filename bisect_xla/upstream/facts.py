@@ -28,9 +28,12 @@ CONSTRAINTS = ['numpy<2; python_version < "3.13"', "setuptools<80"]
 # Some releases import these without declaring them. pip is for set-up scripts.
 UNDECLARED = ["numpy", "packaging", "pyyaml", "requests", "setuptools", "pip"]
 UNNEEDED = ["triton"]  # GPU kernels; torch's CPU build does without it too
-# Some nightlies require a nightly of JAX that may be gone. Only Pallas and torchax import it.
-ON_REQUEST = ["jax", "jaxlib"]
 SYSTEM_LIBRARIES = "/usr/local/lib"  # where upstream's images have the MKL that their torch links to
+# How to get the libraries that upstream's nightlies of torch link to, by the start of their names.
+BLAS = {
+    "libopenblas": "Install OpenBLAS, which on Debian is libopenblas0.",
+    "libmkl": "Run `pip install mkl`, and put its lib folder on LD_LIBRARY_PATH.",
+}
 
 _STAMPS: dict[Repo, dict[Repo, str]] = {
     "pytorch": {"pytorch": "git_version"},

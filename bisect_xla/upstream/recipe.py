@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 from importlib import resources
 from pathlib import Path
 
 from ..config import Repository
+from ..history import PathClasses
 from ..model.pair import Repo
 from . import eras
 
 NESTED_AT = "xla"  # Bazel takes the folder above xla's checkout for pytorch's
 
+_SCRIPTS: dict[Repo, list[str]] = {"pytorch": ["toolchain", "pytorch"], "xla": ["toolchain", "bazel", "xla"]}
 _ENV: dict[Repo, dict[str, str]] = {
     "pytorch": {"USE_CUDA": "0", "BUILD_TEST": "0"},
     "xla": {
@@ -36,7 +39,7 @@ _PYTHON_PATHS: dict[Repo, list[str]] = {
         # The build copies or runs these.
         *("!/torch/_utils_internal.py", "!/torch/utils/data/datapipes/gen_pyi.py"),
     ],
-    "xla": ["/torch_xla/**/*.py", "!/torch_xla/csrc/**", "!/torch_xla/version.py"],
+    "xla": ["/torch_xla/**/*.py", "!/torch_xla/csrc/**", "!/torch_xla/version.py", "/torchax/torchax/**/*.py"],
 }
 _INERT_IN_BOTH = ["/docs/", "/test/", "/benchmarks/", "/.github/", "/.circleci/", "/.devcontainer/", "*.md"]
 _INERT_PATHS: dict[Repo, list[str]] = {
@@ -50,7 +53,13 @@ _INERT_PATHS: dict[Repo, list[str]] = {
         *("/examples/", "/contrib/", "/experimental/", "/plugins/", "/CODEOWNERS", "/torch_xla/version.py"),
         # These shape upstream's nightlies, but not a build by this recipe.
         *("/infra/", "/docker/", "/.kokoro/", "/.torch_commit", ".torch_pin"),
-        *("/torchax/test/", "/torchax/examples/", "/torchax/docs/"),
+        # The wheel took only torchax's package, and not its own packaging.
+        *("/torchax/test/", "/torchax/test_dist/", "/torchax/examples/", "/torchax/docs/", "/torchax/LICENSE"),
+        *("/torchax/pyproject.toml", "/torchax/*.txt", "/torchax/*.sh"),
+        # Two scripts generated code until the build moved to Bazel.
+        *("/scripts/**", "!/scripts/gen_lazy_tensor.py", "!/scripts/generate_code.sh"),
+        *("/.gitignore", "/.vscode/", "/.clang-format", "/.clangd", "/.style.yapf", ".DS_Store"),
+        "/configuration.yaml",  # which documents the environment variables
     ],
 }
 
@@ -59,17 +68,46 @@ _FEWEST_CORES, _LEAST_MEMORY, _LEAST_DISK = 16, 32e9, 100e9
 _MEMORY_FOR_A_JOB = 2e9
 
 
+class UpstreamPaths(PathClasses):
+    """For a while xla's wheel also held torchax, whose package lies one folder down in the repository."""
+
+    def installed(self, path: str) -> str:
+        return path.removeprefix("torchax/") if path.startswith("torchax/torchax/") else super().installed(path)
+
+
+def script(*names: str) -> str:
+    return "\n".join((resources.files(__package__) / "scripts" / f"{name}.sh").read_text() for name in names)
+
+
 def built_in(repo: Repo, settings: Repository, moment: float) -> Repository:
     """The user's settings on top of upstream's, as of `moment`."""
-    scripts = resources.files(__package__) / "scripts"
+    recipe = Repository.model_construct(
+        build=script(*_SCRIPTS[repo]),
+        build_env=_ENV[repo],
+        python_paths=_PYTHON_PATHS[repo],
+        inert_paths=_INERT_PATHS[repo],
+    )
+    return _on_top(settings, recipe, moment)
+
+
+def first_released(repo: Repo, settings: Repository, moment: float) -> Repository:
+    """What `built_in` gave in version 0.1.0. It is never run.
+
+    Journals file their trials under a digest of it, and mending the recipe must not lose them. So never edit that file.
+    """
+    recipes = json.loads((resources.files(__package__) / "first_recipe.json").read_text())
+    return _on_top(settings, Repository.model_construct(**recipes[repo]), moment)
+
+
+def _on_top(settings: Repository, recipe: Repository, moment: float) -> Repository:
     era = {"GCC_VERSION": eras.at(eras.GCC, moment), **eras.at(eras.ABI, moment)}
-    recipe = {
-        "build": "\n".join((scripts / f"{name}.sh").read_text() for name in ("toolchain", repo)),
-        "build_env": {**_ENV[repo], **era, **settings.build_env},
-        "python_paths": [*_PYTHON_PATHS[repo], *settings.python_paths],
-        "inert_paths": [*_INERT_PATHS[repo], *settings.inert_paths],
+    merged = {
+        "build": recipe.build,
+        "build_env": {**recipe.build_env, **era, **settings.build_env},
+        "python_paths": [*recipe.python_paths, *settings.python_paths],
+        "inert_paths": [*recipe.inert_paths, *settings.inert_paths],
     }
-    return settings.model_copy(update=recipe)
+    return settings.model_copy(update=merged)
 
 
 def parallelism(sharers: float = 1) -> dict[str, str]:

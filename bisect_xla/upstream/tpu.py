@@ -19,6 +19,7 @@ LIBTPU_PAGES = [
     "https://storage.googleapis.com/libtpu-wheels/index.html",
     "https://storage.googleapis.com/libtpu-releases/index.html",
     "https://storage.googleapis.com/jax-releases/libtpu_releases.html",
+    "https://us-python.pkg.dev/ml-oss-artifacts-published/jax/simple/libtpu/",  # from August 2025
 ]
 
 _SELECTORS = re.compile(

@@ -19,14 +19,5 @@ for info in install.glob("torch-*.dist-info"):
                 wheel.writestr(zipfile.ZipInfo(str(file.relative_to(install))), file.read_bytes())
 END
 
-# Every version of Bazel reads the rc file in $HOME.
-export HOME="$BISECT_TOOLS/home" BAZELISK_HOME="$BISECT_TOOLS/bazelisk"
-mkdir -p "$HOME"
-cat >"$HOME/.bazelrc" <<END
-startup "--output_user_root=$BISECT_TOOLS/bazel-output"
-build "--disk_cache=$BISECT_TOOLS/bazel-disk"
-build "--repository_cache=$BISECT_TOOLS/bazel-downloads"
-END
-
 python setup.py bdist_wheel
 mv dist/torch_xla-*.whl "$BISECT_OUT"

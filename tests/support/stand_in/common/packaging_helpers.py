@@ -24,7 +24,9 @@ def write_wheel(name, files, requires=()):
     metadata = "".join([f"Name: {name}\nVersion: 2.8.0\n", *(f"Requires-Dist: {line}\n" for line in requires)])
     os.makedirs("dist", exist_ok=True)
     with zipfile.ZipFile(f"dist/{name}-2.8.0-{tag}.whl", "w") as wheel:
-        for file in sorted(pathlib.Path(name).rglob("*.py")):
+        for file in sorted([*pathlib.Path(name).rglob("*.py"), *pathlib.Path("torchgen").rglob("*.py")]):
             wheel.write(file)
+        for file in sorted(pathlib.Path("torchax/torchax").rglob("*.py")):
+            wheel.write(file, file.relative_to("torchax"))
         for path, contents in {**files, f"{info}/METADATA": metadata, f"{info}/WHEEL": f"Tag: {tag}\n"}.items():
             wheel.writestr(path, contents)

@@ -1,0 +1,2 @@
+def buffer():
+    return "c10_storage()"
