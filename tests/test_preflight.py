@@ -146,6 +146,19 @@ def test_the_nearest_compiler(named, default, wanted, chosen):
 
 
 @pytest.mark.docker
+def test_missing_programs_are_a_problem_only_for_a_checkout_that_needs_them(world):
+    def states():
+        config = world.config(runtime={"engine": "docker", "image": os.environ["BISECT_XLA_TEST_IMAGE"]})
+        checks = diagnose(load_config(config), Progress()).checks
+        return {check.name: check.state for check in checks if check.name in ("headers", "tools")}
+
+    assert states() == {"tools": "warning"}
+    files = {"setup.py": "from tools import cmake", "CMakeLists.txt": "", "torch/csrc/utils/tensor_numpy.cpp": ""}
+    world.change("pytorch", files)
+    assert states() == {"headers": "problem", "tools": "problem"}
+
+
+@pytest.mark.docker
 def test_without_a_network_only_the_builds_have_one(world, monkeypatch):
     networks, create = {}, ContainerCollection.create
 

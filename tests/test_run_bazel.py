@@ -87,7 +87,7 @@ def test_each_trap_that_cannot_be_mended_is_named_before_anything_compiles(tool,
     done = as_a_user(tool, world, "run", config, "--out", world.out)
     said = " ".join(done.stderr.split())
     assert (done.returncode, list(world.out.glob("logs/*-build-[px]*"))) == (2, [])
-    assert all(remedy in said for remedy in ("make NumPy 1 available", "Install gcc-11", "chmod a+rx /usr/local/bin"))
+    assert all(remedy in said for remedy in ("Make NumPy 1 available", "Install gcc-11", "chmod a+rx /usr/local/bin"))
 
     done = as_a_user(tool, world, "doctor", config, "--json")
     problems = [check for check in json.loads(done.stdout)["checks"] if check["state"] == "problem"]

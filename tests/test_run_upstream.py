@@ -160,6 +160,15 @@ def test_an_older_era_is_refused_before_any_build(world):
     assert "2023-04-25" in plan_job(Request(load_config(world.config()), world.out)).obstacle
 
 
+def test_the_first_release_did_not_lay_torchax_over_wheels(world):
+    world.publish_nightly()
+    world.harmless("xla", "python")
+    world.change("xla", {"torchax/torchax/__init__.py": ""})
+    with Request(load_config(world.config(prebuilt="wheels")), world.out).open("exclusive") as job:
+        pairs = [pair.laid_over(job.timeline.prebuilt[0]) for pair in job.timeline.pairs]
+        assert [bool(job.builds.distrusts(pair)) for pair in pairs] == [False, False, True]
+
+
 def test_torchax_is_laid_over_a_build_and_scripts_cost_nothing(world):
     world.write("repro.py", "import torchax\nassert torchax.WORKS\n")
     world.xla.first = world.change("xla", {"torchax/torchax/__init__.py": "WORKS = True\n"})

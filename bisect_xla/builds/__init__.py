@@ -5,6 +5,7 @@ from .libraries import Libraries
 from .nightlies import NightlyBuilds
 from .over_wheels import OverWheels
 from .patches import patch_name
+from .preflight import Preflight
 from .releases import ReleaseBuilds
 from .source import SourceBuilds
 from .supply import Builds
@@ -17,6 +18,7 @@ __all__ = [
     "NightlyBuilds",
     "NotBuilt",
     "OverWheels",
+    "Preflight",
     "Ready",
     "ReleaseBuilds",
     "SourceBuilds",

@@ -82,7 +82,6 @@ class Recipe:
     def build(self, pair: Pair, key: str, against: Path | None, tree: Path) -> tuple[float, list[str]]:
         """Fill `tree`, or raise NotBuilt. Returns the seconds and the patches. xla is built `against` its pytorch."""
         journal, progress = self._workshop.journal, self._workshop.progress
-        self._toolchain.require([pair])
         checkout = self._toolchain.checkout(self._repo, pair.commit(self._repo)) if self._is_built_in else None
         packages, _ = self._toolchain.packages(checkout, against) if checkout else (None, [])
         with self._lasting_site() if self._is_built_in else self._passing_site() as site:
@@ -180,7 +179,7 @@ class Recipe:
         if site.tools or sharers > 1:
             env |= upstream.parallelism(sharers)
         if site.tools:
-            env |= {"BISECT_TOOLS": str(site.tools), "BISECT_WORK": str(folder), **self._toolchain.env(self._repo)}
+            env |= {"BISECT_TOOLS": str(site.tools), "BISECT_WORK": str(folder), **self._toolchain.mends(self._repo)}
         if site.tools and sharers > 1:  # one ccache for all the places, with paths taken from the top of each
             ccache = self._workshop.cache.folder("compilers", digest(self._platform, "ccache"))
             env = {"CCACHE_DIR": str(ccache), "CCACHE_BASEDIR": str(folder), **env}

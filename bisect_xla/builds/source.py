@@ -23,6 +23,7 @@ from ..storage import digest
 from .base import NeedsBuild, NotBuilt, Ready, Workshop
 from .failures import Failures
 from .overlay import Base, Edits
+from .preflight import Preflight
 from .recipe import Recipe
 from .shelf import Shelf
 from .toolchain import Toolchain
@@ -52,6 +53,7 @@ class SourceBuilds:
         self._workshop = workshop
         self.shelf = Shelf(config, workshop)
         self.toolchain = Toolchain(config, mirrors, python, workshop, era)
+        self.preflight = Preflight(self.toolchain)
         self._recipes = {repo: Recipe(repo, config, mirrors, python, workshop, self.toolchain, era) for repo in REPOS}
         self.inputs = {repo: recipe.inputs for repo, recipe in self._recipes.items()}
         self.assumed_seconds: Mapping[str, float] = {repo: self._first_build_seconds(repo) for repo in REPOS}
@@ -159,6 +161,7 @@ class SourceBuilds:
                 raise failure
             if purpose == "look":
                 raise NeedsBuild(repo)
+            self.preflight.require([pair])
             (entry / _TREE).mkdir()
             try:
                 seconds, patches = self._recipes[repo].build(pair, key, against, entry / _TREE)

@@ -119,18 +119,31 @@ class Builds:
             return "Bazel may have reused code that it had generated from another commit of pytorch"
         if self._is_upstream and not self._brings_jax and self._requires_jax(pair):
             return "it ran without the JAX that torch_xla requires"
+        if pair.over and not self._config.repos.xla.build and self._changes_torchax(pair):
+            return "the commit's torchax was not laid over the wheel's"
         return None
 
-    def _requires_jax(self, pair: Pair) -> bool:
-        if pair.release:  # which has always been installed with all that it requires
+    def _changes_torchax(self, pair: Pair) -> bool:
+        if pair.over not in self._prebuilt:  # so it is not on this job's timeline
             return False
-        if not pair.wheels or (pair.over and self._jax_of(pair.xla)):
-            return bool(self._jax_of(pair.xla))
-        nightly = self._nightlies.known.get(pair.wheels)
-        if nightly and (tree := self._libraries.unpacked(nightly.contents["xla"])):
+        trees, shas = self.inputs["xla"].trees, (pair.xla, self._base(pair).xla)
+        own, wheels = (trees.listing(sha, ["torchax/torchax"]) for sha in shas)
+        return own != wheels
+
+    def _requires_jax(self, pair: Pair) -> bool:
+        """A release has always been installed with all that it requires, so it does not count."""
+        is_by_commit = pair.over or not pair.wheels
+        if is_by_commit and self._jax_of(pair.xla):
+            return True
+        nightly = self._nightlies.known.get(pair.nightly or pair.over)
+        if nightly is None:
+            return False
+        if tree := self._libraries.unpacked(nightly.contents["xla"]):
             return any(map(jax.is_jax, self._libraries.declared({"xla": tree})))
+        if nightly.pair.xla and self.inputs["xla"].trees.mirror.at_hand(nightly.pair.xla):
+            return bool(self._jax_of(nightly.pair.xla))
         first, last = jax.REQUIRED_IN_NIGHTLIES
-        return bool(nightly and (not nightly.day or first <= nightly.day <= last))
+        return not nightly.day or first <= nightly.day <= last
 
     def _dependencies(self, ready: Ready) -> list[str]:
         """What has to be installed beside the pair. A release has its own already."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import git
 
-from ..builds import Toolchain, Workshop
+from ..builds import Preflight, Toolchain, Workshop
 from ..config import Config, End, Runtime
 from ..engines import Command, Engine, holders, open_engine, settle_engine
 from ..history import Mirror, commit_of, complaint, run_git
@@ -220,11 +220,11 @@ def _python(config: Config | None, engine: Engine, python: Python) -> Check:
 def _preflight(config: Config, sources: Sources, ends: Outline, python: Python, workshop: Workshop) -> list[Check]:
     toolchain = Toolchain(config, sources.mirrors, python, workshop, ends.newest)
     try:
-        return toolchain.preflight(
+        return Preflight(toolchain).of(
             [
                 toolchain.checkout(repo, sha) if (sha := _at_hand(mirror, end, time)) else Checkout.assumed(repo, time)
                 for repo, mirror in sources.mirrors.items()
-                if not config.repositories[repo].build
+                if repo in toolchain.repos
                 for end, time in ((config.good, ends.oldest), (config.bad, ends.newest))
             ]
         )

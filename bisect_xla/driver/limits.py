@@ -41,7 +41,7 @@ def require_buildable(job: Job) -> None:
 def _may_compile_here(job: Job) -> bool:
     """A job that is continued may have nothing left to build. If it has, its first build runs the preflight."""
     config, timeline = job.config, job.timeline
-    if config.cluster or all(repo.build for repo in config.repositories.values()):
+    if config.cluster or not job.builds.source.toolchain.repos:
         return False
     if not (timeline.commits and config.search.compile) or job.journal.attempts(job.bench.experiment):
         return False
@@ -55,8 +55,8 @@ def _ends(job: Job) -> list[Pair]:
 
 def _preflight(job: Job) -> None:
     """Wheels may give the answer with no build at all, so a job that has some is only warned."""
-    toolchain, ends = job.builds.source.toolchain, _ends(job)
-    checks = toolchain.preflight(toolchain.checkouts(ends)) if job.timeline.prebuilt else toolchain.require(ends)
+    preflight, ends = job.builds.source.preflight, _ends(job)
+    checks = preflight.of_pairs(ends) if job.timeline.prebuilt else preflight.require(ends)
     for check in checks:
         if check.mend:
             start = "A build would fail, if it comes to one" if check.state == "problem" else "A build may fail"

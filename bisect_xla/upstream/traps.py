@@ -31,9 +31,10 @@ class Check:
 
 
 def nearest_gcc(tools: Tools, wanted: int) -> int | None:
-    """The versions that upstream has built with come first, since they work for every era."""
+    """Failing that very version, those that upstream has built with come first, since newer ones reject older code."""
     available = {*tools.gccs, *filter(None, [tools.default_gcc])}
-    return min(available, key=lambda major: (str(major) not in eras.GCC.values(), abs(major - wanted)), default=None)
+    proven = {wanted, *map(int, eras.GCC.values())}
+    return min(available, key=lambda major: (major not in proven, abs(major - wanted), major), default=None)
 
 
 def programs(missing: Sequence[str], checkouts: Sequence[Checkout], engine: str) -> Check:
@@ -56,14 +57,14 @@ def compiler(gcc: int | None, env: Mapping[str, str], checkouts: Sequence[Checko
         )
 
 
-def numpy(version: str, cause: str, checkouts: Sequence[Checkout]) -> Iterator[Check]:
-    """For builds that have to keep NumPy 2, because of `cause`."""
+def numpy(version: str, mend: str, checkouts: Sequence[Checkout]) -> Iterator[Check]:
+    """For builds that have to keep NumPy 2."""
     if older := _before(eras.PYTORCH_TAKES_NUMPY_2, checkouts):
         yield Check(
             "numpy",
             _state(older, "numpy"),
-            f"pytorch before {eras.PYTORCH_TAKES_NUMPY_2} does not compile with NumPy {version}, and {cause}",
-            "Use Python 3.12 or older, and make NumPy 1 available in the image or on pip's index.",
+            f"pytorch before {eras.PYTORCH_TAKES_NUMPY_2} does not compile with NumPy {version}",
+            mend,
         )
 
 

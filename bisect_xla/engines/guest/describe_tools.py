@@ -36,8 +36,9 @@ def versions() -> dict[str, str]:
     """Those of Python packages. CMake and Ninja count however they were installed."""
     found = {package.metadata["Name"] or "": package.version for package in reversed(list(metadata.distributions()))}
     for program in ("cmake", "ninja"):
-        if version := re.search(r"\d+(\.\d+)+", output_of(program, "--version")):
-            found[program] = version[0]
+        if shutil.which(program):
+            version = re.search(r"\d+(\.\d+)+", output_of(program, "--version"))
+            found[program] = version[0] if version else "0"
     with contextlib.suppress(Exception):
         found["numpy"] = import_module("numpy").__version__
     return found
@@ -51,7 +52,7 @@ if __name__ == "__main__":
         "gccs": [major for major in range(9, 30) if shutil.which(f"gcc-{major}") and shutil.which(f"g++-{major}")],
         "forbidden_bazel": bazel,
         "may_read_bazel": bool(bazel and os.access(bazel, os.R_OK)),
-        "has_python_headers": os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h")),
+        "has_python_headers": os.path.exists(os.path.join(sysconfig.get_config_var("INCLUDEPY"), "Python.h")),
         "versions": versions(),
     }
     with open(sys.argv[1], "w") as file:

@@ -21,12 +21,14 @@ def write_wheel(name, files, requires=()):
     assert sys.argv[1:] == ["bdist_wheel"]
     tag = "cp{0}{1}-cp{0}{1}-linux_{2}".format(*sys.version_info[:2], platform.machine())
     info = f"{name}-2.8.0.dist-info"
-    metadata = "".join([f"Name: {name}\nVersion: 2.8.0\n", *(f"Requires-Dist: {line}\n" for line in requires)])
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 2.8.0\n"
+    metadata += "".join(f"Requires-Dist: {line}\n" for line in requires)
     os.makedirs("dist", exist_ok=True)
     with zipfile.ZipFile(f"dist/{name}-2.8.0-{tag}.whl", "w") as wheel:
         for file in sorted([*pathlib.Path(name).rglob("*.py"), *pathlib.Path("torchgen").rglob("*.py")]):
             wheel.write(file)
         for file in sorted(pathlib.Path("torchax/torchax").rglob("*.py")):
             wheel.write(file, file.relative_to("torchax"))
-        for path, contents in {**files, f"{info}/METADATA": metadata, f"{info}/WHEEL": f"Tag: {tag}\n"}.items():
+        records = {f"{info}/METADATA": metadata, f"{info}/WHEEL": f"Wheel-Version: 1.0\nTag: {tag}\n"}
+        for path, contents in {**files, **records}.items():
             wheel.writestr(path, contents)
