@@ -27,27 +27,22 @@ _MOST_SUBSTITUTES = 5
 _Resolver = Callable[[Installer, Path], list[str]]
 
 
+def required_by_wheels(trees: Mapping[Repo, Path]) -> list[str]:
+    """What the wheels that were unpacked there require, without their extras."""
+    required = {
+        str(requirement)
+        for repo, tree in trees.items()
+        for requirement in declared_requirements(tree, facts.PACKAGES[repo])
+        if "extra" not in str(requirement.marker) and canonicalize_name(requirement.name) not in _LEFT_OUT
+    }
+    return sorted(required)
+
+
 class Libraries:
     def __init__(self, installer: Installer, python: Python, workshop: Workshop, libtpu_pages: Sequence[str]) -> None:
         self._installer, self._workshop, self._libtpu_pages = installer, workshop, libtpu_pages
         self._platform = (python.series, python.machine, bool(python.glibc))
         self._loadable: set[Path] = set()
-
-    def declared(self, trees: Mapping[Repo, Path]) -> list[str]:
-        """What the wheels that were unpacked there require."""
-        return sorted(
-            {
-                str(requirement)
-                for repo, tree in trees.items()
-                for requirement in declared_requirements(tree, facts.PACKAGES[repo])
-                if "extra" not in str(requirement.marker) and canonicalize_name(requirement.name) not in _LEFT_OUT
-            }
-        )
-
-    def unpacked(self, contents: str) -> Path | None:
-        """The tree of a nightly's wheel, if the cache has it."""
-        tree = self._workshop.cache.root / "wheels" / contents
-        return tree if tree.exists() else None
 
     def dependencies(self, wanted: list[str]) -> Path:
         """Resolved once for the job, so pairs that declare the same get the same."""

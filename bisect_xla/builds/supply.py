@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,8 @@ from ..storage import digest
 from ..upstream import facts, jax
 from ..upstream.nightlies import Nightly, same_abi
 from .base import Ready
-from .libraries import Libraries
+from .distrust import distrust
+from .libraries import Libraries, required_by_wheels
 from .nightlies import NightlyBuilds
 from .over_wheels import OverWheels
 from .releases import ReleaseBuilds
@@ -39,8 +39,6 @@ class Builds:
         self.inputs = source.inputs
         self._prebuilt: dict[str | None, Pair] = {}
         self._is_upstream = not config.has_own_recipe
-        self._brings_jax = any(map(jax.is_jax, config.reproducer.requirements))
-        self._jax_of = functools.cache(functools.partial(jax.required_by, source.inputs["xla"].trees))
         # Changes when the config would make the same pair come out differently. See also `distrusts`.
         self.identity = digest(source.identity, releases.identity)
         self.constraints: Sequence[str] = facts.CONSTRAINTS if self._is_upstream else ()  # on packages beside a pair
@@ -114,45 +112,17 @@ class Builds:
 
     def distrusts(self, pair: Pair) -> str | None:
         """Why a trial of this pair is no evidence if version 0.1.0 made it. It builds and installs nothing."""
-        uses_the_recipe = not (pair.wheels or self._config.repos.xla.build)
-        if uses_the_recipe and self.source.toolchain.checkout("xla", pair.xla).has_bazel_workspace:
-            return "Bazel may have reused code that it had generated from another commit of pytorch"
-        if self._is_upstream and not self._brings_jax and self._requires_jax(pair):
-            return "it ran without the JAX that torch_xla requires"
-        if pair.over and not self._config.repos.xla.build and self._changes_torchax(pair):
-            return "the commit's torchax was not laid over the wheel's"
-        return None
-
-    def _changes_torchax(self, pair: Pair) -> bool:
-        if pair.over not in self._prebuilt:  # so it is not on this job's timeline
-            return False
-        trees, shas = self.inputs["xla"].trees, (pair.xla, self._base(pair).xla)
-        own, wheels = (trees.listing(sha, ["torchax/torchax"]) for sha in shas)
-        return own != wheels
-
-    def _requires_jax(self, pair: Pair) -> bool:
-        """A release has always been installed with all that it requires, so it does not count."""
-        is_by_commit = pair.over or not pair.wheels
-        if is_by_commit and self._jax_of(pair.xla):
-            return True
-        nightly = self._nightlies.known.get(pair.nightly or pair.over)
-        if nightly is None:
-            return False
-        if tree := self._libraries.unpacked(nightly.contents["xla"]):
-            return any(map(jax.is_jax, self._libraries.declared({"xla": tree})))
-        if nightly.pair.xla and self.inputs["xla"].trees.mirror.at_hand(nightly.pair.xla):
-            return bool(self._jax_of(nightly.pair.xla))
-        first, last = jax.REQUIRED_IN_NIGHTLIES
-        return not nightly.day or first <= nightly.day <= last
+        base = self._prebuilt.get(pair.over, pair) if pair.over else pair  # the journal may have other timelines' pairs
+        return distrust(self._config, self.source, pair, base, self._nightlies.known.get(base.nightly))
 
     def _dependencies(self, ready: Ready) -> list[str]:
         """What has to be installed beside the pair. A release has its own already."""
-        declared = self._libraries.declared(ready.trees)
+        declared = required_by_wheels(ready.trees)
         wanted = [] if ready.self_contained else [*declared, *facts.UNDECLARED]
         # A commit's Python files may require JAX though the wheel under them does not.
         if ready.pair.over and not any(map(jax.is_jax, declared)):
-            wanted += self._jax_of(ready.pair.xla)
-        if self._brings_jax:
+            wanted += jax.required_by(self.inputs["xla"].trees, ready.pair.xla)
+        if any(map(jax.is_jax, self._config.reproducer.requirements)):  # the user has chosen one
             return [each for each in wanted if not jax.is_jax(each)]
         return list(map(jax.by_number, wanted)) if self._config.prebuilt == "pypi" else wanted
 

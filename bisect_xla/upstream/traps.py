@@ -41,7 +41,7 @@ def programs(missing: Sequence[str], checkouts: Sequence[Checkout], engine: str)
     if not missing:
         return Check("tools", "ok", ", ".join(PROGRAMS))
     found = f"no {', '.join(missing)} in the {engine} engine"
-    return Check("tools", _state(checkouts, *missing), found, f"Install them, or {_TAKE_THE_IMAGE}.")
+    return Check("tools", _state(checkouts, *missing), found, f"Install what is missing, or {_TAKE_THE_IMAGE}.")
 
 
 def compiler(gcc: int | None, env: Mapping[str, str], checkouts: Sequence[Checkout]) -> Iterator[Check]:

@@ -1,0 +1,39 @@
+"""The trials that the faults of version 0.1.0's recipe could have falsified."""
+
+from __future__ import annotations
+
+from ..config import Config
+from ..history import Trees
+from ..model.pair import Pair
+from ..storage import Cache
+from ..upstream import jax
+from ..upstream.nightlies import Nightly
+from .libraries import required_by_wheels
+from .source import SourceBuilds
+
+
+def distrust(config: Config, source: SourceBuilds, pair: Pair, base: Pair, nightly: Nightly | None) -> str | None:
+    """`base` is the pair whose binaries it has, and `nightly` is that pair's, if it is one."""
+    trees, toolchain = source.inputs["xla"].trees, source.toolchain
+    if "xla" not in toolchain.repos:
+        return None
+    if not pair.wheels and toolchain.checkout("xla", pair.xla).has_bazel_workspace:
+        return "Bazel may have reused code that it had generated from another commit of pytorch"
+    if not (config.has_own_recipe or any(map(jax.is_jax, config.reproducer.requirements))):
+        # A release has always been installed with all that it requires.
+        by_its_commit = (pair.over or not pair.wheels) and jax.required_by(trees, pair.xla)
+        if by_its_commit or (nightly and _requires_jax(nightly, trees, toolchain.workshop.cache)):
+            return "it ran without the JAX that torch_xla requires"
+    if pair.over and trees.listing(pair.xla, ["torchax/torchax"]) != trees.listing(base.xla, ["torchax/torchax"]):
+        return "the commit's torchax was not laid over the wheel's"
+    return None
+
+
+def _requires_jax(nightly: Nightly, trees: Trees, cache: Cache) -> bool:
+    """Goes by the best that needs no download: the wheel, then its commit, and then its date."""
+    if (unpacked := cache.root / "wheels" / nightly.contents["xla"]).exists():
+        return any(map(jax.is_jax, required_by_wheels({"xla": unpacked})))
+    if nightly.pair.xla and trees.mirror.at_hand(nightly.pair.xla):
+        return bool(jax.required_by(trees, nightly.pair.xla))
+    first, last = jax.REQUIRED_IN_NIGHTLIES
+    return not nightly.day or first <= nightly.day <= last
