@@ -208,3 +208,13 @@ def test_a_fix_that_another_failure_hides(world):
     assert report["reason"].startswith(
         "The abort is gone in 2.8.1, which fails in another way; 2.9.0 is the first to pass."
     )
+
+
+@pytest.mark.parametrize("may_compile", [False, True])
+def test_doctor_says_beforehand_which_histories_are_needed(world, may_compile):
+    plant(world, world.python, in_python(world))
+    checks = json.loads(cli("doctor", world.config(search={"compile": may_compile}), "--json").stdout)["checks"]
+    needs, lacks = (each for each in checks if each["name"] == "history")
+    assert ("only if xla does not explain" in needs["found"]) != may_compile
+    assert lacks["state"] == "warning" and "empty has no tag for 2.8.0 or 2.9.0" in lacks["found"]
+    assert ("the search may end at a release" in lacks["found"]) == may_compile

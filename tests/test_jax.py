@@ -1,6 +1,8 @@
 """A torch_xla that requires JAX passes without it, and for no good reason."""
 
+import contextlib
 import json
+import sqlite3
 
 import pytest
 from packaging.version import Version
@@ -86,6 +88,19 @@ def test_which_of_the_first_releases_trials_are_distrusted(world):
     with_bazel = world.change("xla", {"WORKSPACE": ""})
     assert reasons() == [None, "jax", "jax", "jax", None, "jax", "bazel"]
     assert reasons(reproducer={"requirements": ["jax"]}) == [*[None] * 6, "bazel"]
+
+
+def test_a_continued_job_makes_the_distrusted_trials_again_and_keeps_the_others(world):
+    culprit = plant(world)
+    with_jax = require_jax(world, "jax==0.6.0")
+    first = world.run()["trials"]
+    with contextlib.closing(sqlite3.connect(world.out / "journal.sqlite")) as journal, journal:
+        journal.execute("UPDATE attempts SET attempt = json_remove(attempt, '$.recipe')")  # as 0.1.0 wrote them
+    report = world.run()
+    kept = {trial["log"] for trial in report["trials"]}
+    assert culprits(report) == [culprit] and any("ran without the JAX" in note for note in report["caveats"])
+    assert all(trial["log"] not in kept for trial in first if trial["xla"] == with_jax)
+    assert all(trial["log"] in kept for trial in first if trial["xla"] in (culprit, world.xla.first))
 
 
 def test_the_nearest_stable_versions():

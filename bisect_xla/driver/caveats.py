@@ -13,6 +13,8 @@ from .loop import Bisection
 def caveats(bisection: Bisection, conclusion: Conclusion, failure: Failure | None, is_held: bool) -> Iterator[str]:
     if limitation := bisection.job.bench.capture.limitation:
         yield f"Crashes show Python frames only, since {limitation}."
+    for why, trials in bisection.evidence.outdated.items():
+        yield f"Not counted: {count(trials, 'trial')} by an earlier version of this tool, since {why}."
     target = bisection.evidence.target
     if failure and target and not target.takes_any and not (failure.frames or failure.raw_message):
         yield "The failure has no stack or error message, so another that ends the same way can pass for it."

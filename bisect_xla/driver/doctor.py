@@ -6,7 +6,7 @@ import contextlib
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from ..storage import Cache, Scratch, Store, default_root
 from ..upstream import facts, recipe, tpu
 from ..upstream.checkouts import Checkout
 from ..upstream.traps import Check, State
+from .held_torch import may_hold_torch
 from .limits import check_supported
 from .outline import Outline, outline
 from .sources import Sources
@@ -63,6 +64,8 @@ def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
 
 def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Check]:
     yield from (access := list(_access(config, sources)))
+    if config.search.depth == "commit" and not config.has_own_recipe:
+        yield from _histories(config, sources)
     if config.store:
         yield _store(config.store)
     image, ends = None, None
@@ -74,7 +77,7 @@ def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Check]:
             image = image or ends.image(config)
         _find_the_ends(config, sources)
     except (UsageError, InfrastructureError) as error:
-        if all(check.state == "ok" for check in access):  # otherwise those have said why
+        if all(check.state != "problem" for check in access):  # otherwise those have said why
             key = error.key if isinstance(error, UsageError) else None
             yield Check("config", "problem", str(error), f"See {config.locate(key or 'bad')}.")
 
@@ -87,6 +90,33 @@ def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Check]:
                 yield from _preflight(config, sources, ends, python, Workshop(engine, cache, journal, sources.progress))
 
     yield from _engine(config, image, cache, inside)
+
+
+def _histories(config: Config, sources: Sources) -> Iterator[Check]:
+    """Which clones the search will need, and whether the local ones have the releases that the ends name."""
+    is_held = may_hold_torch(config)
+    pytorch = "pytorch's only if xla does not explain the failure" if is_held else "so is pytorch's"
+    yield Check("history", "ok", f"xla's is needed, and {pytorch}")
+    versions = [str(end.word) for end in (config.good, config.bad) if end and end.is_version]
+    for repo, mirror in sources.mirrors.items():
+        lacks = [version for version in versions if mirror.remote.is_local and not _has_release(mirror, version)]
+        if lacks:
+            outcome = (
+                "only xla's commits can be searched"
+                if is_held and repo == "pytorch"
+                else "the search may end at a release"
+            )
+            found = f"{mirror.remote} has no tag for {' or '.join(lacks)}, so {outcome}"
+            yield Check("history", "warning", found, "Run `git fetch --tags` there.")
+
+
+def _has_release(mirror: Mirror, version: str) -> bool:
+    """By the series, since torch and torch_xla differ in their patch releases. It copies nothing."""
+    series = ".".join(version.lower().removeprefix("v").split(".")[:2])
+    try:
+        return bool(run_git(mirror.remote.url, "tag", "--list", f"v{series}.*", f"{series}.*"))
+    except (git.GitError, OSError):
+        return True  # the check of access says what is wrong
 
 
 def _find_the_ends(config: Config, sources: Sources) -> None:
@@ -153,7 +183,9 @@ def _access(config: Config, sources: Sources) -> Iterator[Check]:
             return Check("access", "problem", str(error), mend)
 
     for repo, mirror in sources.mirrors.items() if config.search.depth == "commit" else ():
-        yield check(mirror.remote, mirror.remote.check, f"Check repos.{repo}.url and your git credentials.")
+        reached = check(mirror.remote, mirror.remote.check, f"Check repos.{repo}.url and your git credentials.")
+        is_optional = repo == "pytorch" and may_hold_torch(config)
+        yield replace(reached, state="warning") if is_optional and reached.state == "problem" else reached
     if nightlies := sources.nightlies:
         listed = check(nightlies, lambda: f", with {count(nightlies.size, 'wheel')}", "Check `prebuilt` and any proxy.")
         if listed.state == "ok" and not nightlies.size:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..model.pair import REPOS, Pair, Timeline
 from ..model.result import Side
-from ..model.trial import Attempt, Marking, Outcome, Trial
+from ..model.trial import RECIPE, Attempt, Marking, Outcome, Trial
 from ..search import Tally
 from ..verdicts import Hunt, judge
 
@@ -24,8 +26,14 @@ class Evidence:
         hunt: Hunt,
         earlier: list[Attempt],
         retry_ends: bool,
+        distrusts: Callable[[Pair], str | None],
     ) -> None:
-        """`coarser` has the releases that were searched first, and `bad_ends` the ways of making the bad end."""
+        """`coarser` has the releases that were searched first, and `bad_ends` the ways of making the bad end.
+
+        `distrusts` says why a pair's trials are no evidence, if an earlier release of the tool made them.
+        """
+        self._distrusts = functools.cache(distrusts)
+        self.outdated: Counter[str] = Counter()  # how many trials were set aside, by the reason
         self._timeline, self._hunt = timeline, hunt
         self._bad_ends = {pair.key: pair for pair in [*(coarser.pairs[-1:] if coarser else ()), *bad_ends]}
         listed = [
@@ -53,6 +61,9 @@ class Evidence:
         trial = judge(attempt, self.target)
         if not self.covers(attempt.pair):
             return trial
+        if why := self.why_outdated(attempt):
+            self.outdated[why] += 1
+            return trial
         self.trials.append(trial)
         self._numbers.append(self._attempts - 1)
         if self._can_teach(attempt) and (target := self._hunt.target(self.of(attempt.pair))):
@@ -68,6 +79,9 @@ class Evidence:
                 for each in self.trials
             ]
         return self.trials[-1]
+
+    def why_outdated(self, attempt: Attempt) -> str | None:
+        return self._distrusts(attempt.pair) if attempt.recipe < RECIPE else None
 
     def warm_pairs(self) -> dict[str, Pair]:
         """Those that have passed their warm-up, by key."""

@@ -32,7 +32,9 @@ class Bisection:
         self._build_faults: list[InfrastructureError] = []
         earlier = [job.bench.logs.reread(attempt) for attempt in job.journal.attempts(job.bench.experiment)]
         bad_ends = self._search.descent.bad_ends
-        self.evidence = Evidence(job.timeline, job.coarser, bad_ends, job.hunt, earlier, retry_ends)
+        self.evidence = Evidence(
+            job.timeline, job.coarser, bad_ends, job.hunt, earlier, retry_ends, job.builds.distrusts
+        )
         self.evidence.marks = job.journal.marks(job.bench.experiment)
 
     @property

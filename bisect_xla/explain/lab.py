@@ -99,7 +99,8 @@ class Lab:
     def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
         """With the search's own."""
         trials = [*self.bisection.evidence.counted(), *self._trials]
-        return [self._strictly(t) for t in trials if t.pair.key == pair.key and t.attempt.variation == variation]
+        own = (t for t in trials if t.pair.key == pair.key and t.attempt.variation == variation)
+        return [self._strictly(trial) for trial in own if not self.bisection.evidence.why_outdated(trial.attempt)]
 
     def test(self, pair: Pair, variation: Variation = PLAIN, may_be_hybrid: bool = False) -> Trial:
         self._mind_the_budget()

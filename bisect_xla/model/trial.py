@@ -61,6 +61,7 @@ class Variation:
 
 
 PLAIN = Variation()
+RECIPE = 2  # counts the mendings of the built-in recipe that could change an outcome
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Attempt:
     load: Load | None = None
     lost: bool = False  # its worker died, so the log may stop short, and the ending is not known
     warm_up_is_due: bool = False  # it was put off, so this run stops counting if the pair fails it later
+    recipe: int = 1  # the RECIPE of the tool that made it
 
 
 @dataclass(frozen=True)

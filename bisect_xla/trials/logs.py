@@ -12,7 +12,7 @@ from ..crashes import first_build_error, read_log
 from ..model.ending import Ending
 from ..model.failure import Reading
 from ..model.pair import Pair
-from ..model.trial import Attempt, Stage
+from ..model.trial import RECIPE, Attempt, Stage
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _BLOCK = 8 << 20
@@ -35,7 +35,8 @@ class LogReader:
         if stage == "build" and reading.failure.kind != "infrastructure" and not ending.timed_out:
             with log.open(encoding="utf-8", errors="replace") as lines:
                 reading = Reading(first_build_error(lines) or reading.failure)
-        return Attempt(pair, stage, ending, seconds, str(log.relative_to(self._out)), reading, printed_pass)
+        name = str(log.relative_to(self._out))
+        return Attempt(pair, stage, ending, seconds, name, reading, printed_pass, recipe=RECIPE)
 
     def reread(self, old: Attempt) -> Attempt:
         """The log is the record, and today's patterns apply to it. The stored reading is for when it is gone."""
