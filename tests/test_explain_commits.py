@@ -95,15 +95,15 @@ def test_a_mismatch_is_not_taken_for_the_other_half_of_a_fix(causes):
     assert (culprits(report), answers(report)) == ([fix], {"interaction": "untested"})
 
 
-def test_a_reland_is_reverted_in_the_culprits_place(causes):
+def test_the_reland_is_named_and_reverted_even_if_the_first_landing_is_marked(causes):
     culprit = causes.add("xla", "bug")
     causes.xla.git("revert", "--no-edit", "HEAD", when=START + 10_000_000)
     reland = causes.xla.commit("Reland: Add bug", files={"plugin/moved.py": ""}, when=START + 10_000_001)
     causes.fails_if("has('bug') or has('moved')")
     assert cli("mark", causes.config(), culprit, "bad", "--out", causes.out).returncode == 0
     report = causes.explain("revert")
-    assert (culprits(report), answers(report)) == ([culprit], {"revert": "shown"})
-    assert f"its reland {reland[:10]}" in check(report, "revert")["detail"]
+    assert (culprits(report), answers(report)) == ([reland], {"revert": "shown"})
+    assert check(report, "revert")["patch"] == f"patches/revert-{reland[:10]}.patch"
 
 
 def test_a_pair_that_is_marked_skipped_is_not_crossed(causes):

@@ -9,7 +9,7 @@ from bisect_xla.storage import default_root
 
 from .support.release_world import ReleaseWorld, loader
 from .support.wheel_world import WheelWorld
-from .support.world import EXCEPTION, check, cli, culprits
+from .support.world import EXCEPTION, START, check, cli, culprits
 
 
 @pytest.fixture
@@ -148,9 +148,9 @@ def test_only_the_wheels_and_the_sides_are_warmed_up_and_a_continuation_repeats_
     culprit = world.xla.commit(files={"torch_xla/flag.py": "ON = 1"})
     for _ in range(15):
         world.python()
-    world.release("2.9.0")
+    world.release("2.8.1", torch=None)
     world.write("repro.py", "import torch_xla\nassert not getattr(getattr(torch_xla, 'flag', 0), 'ON', 0)\n")
-    report = world.run()
+    report = world.run(bad="2.8.1")
     tested, warmed = {(trial["xla"], trial["over"]) for trial in report["trials"]}, world.logs("warm-up")
     assert culprits(report) == [culprit] and len(warmed) <= len(tested) - 2
     assert all(any(report[side]["xla"][:8] in log for log in warmed) for side in ("good", "bad"))
@@ -218,3 +218,22 @@ def test_doctor_says_beforehand_which_histories_are_needed(world, may_compile):
     assert ("only if xla does not explain" in needs["found"]) != may_compile
     assert lacks["state"] == "warning" and "empty has no tag for 2.8.0 or 2.9.0" in lacks["found"]
     assert ("the search may end at a release" in lacks["found"]) == may_compile
+
+
+@pytest.mark.parametrize("expect", [None, "any"])
+def test_a_commit_that_only_needs_the_newer_torch_is_not_named(world, expect):
+    """Over the older torch it fails the reproducer's assertion, just as the real culprit does."""
+    torch = "def run():\n    return {}\n"
+    world.pytorch.commit(files={"torch/__init__.py": torch.format(1)})
+    world.pytorch.git("tag", "v2.8.0")
+    world.xla.commit(files=loader("return 1"))
+    world.release("2.8.0", torch="return 1")
+    world.pytorch.commit(files={"torch/__init__.py": torch.format(2)}, when=START + 86_400)
+    world.pytorch.git("tag", "v2.9.0")
+    world.xla.commit("Follow torch", files=loader("return 2"), when=START + 86_401)
+    culprit = world.xla.commit("The culprit", files=loader("return 3"), when=START + 86_402)
+    world.release("2.9.0", torch="return 2")
+    world.write("repro.py", "import torch\nfrom torch_xla import loader\nassert loader.load() <= torch.run()\n")
+    assert culprits(world.run(expect=expect)) == []
+    report = world.run(expect=expect, repos={"pytorch": {"url": "pytorch"}})
+    assert culprits(report) == [culprit]

@@ -113,3 +113,10 @@ def test_an_unfinished_job_is_reported_as_it_stands_and_not_posted(world, github
     assert world.report()["culprits"] == [] and "Not finished" in (world.out / "report.html").read_text()
     refused = cli("report", *arguments, "--issue", "acme/xla#1")
     assert refused.returncode == 2 and "not finished" in refused.stderr and not github.requests
+
+
+def test_a_python_frame_is_shown_with_its_file(world):
+    world.plant("import ctypes; ctypes.string_at(0)")
+    failure = world.run()["failure"]
+    assert dict(zip(failure["python_frames"], failure["python_files"], strict=True))["run"] == "plugin/__init__.py"
+    assert all("run (plugin/__init__.py)" in (world.out / f"report.{kind}").read_text() for kind in ("md", "html"))

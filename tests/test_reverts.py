@@ -4,11 +4,12 @@ from dataclasses import replace
 from itertools import combinations
 
 import pytest
+import yaml
 
 from bisect_xla.search import Conclusion, Descent, Knowledge, Landing, LastChange, Rules, Tally
 
 from .support.release_world import ReleaseWorld, loader
-from .support.world import EXCEPTION, check, culprits
+from .support.world import EXCEPTION, START, check, culprits
 from .test_descent import Nights
 
 CLASSES = {
@@ -78,6 +79,36 @@ def test_nothing_is_named_if_the_pairs_between_the_revert_and_the_reland_cannot_
     assert (report["status"], report["reason_code"], report["confidence"]) == ("range", "untestable", None)
     assert {landing, reland} <= {suspect["commit"] for suspect in report["suspects"]}
     assert "may have relanded it" in report["reason"]
+
+
+def test_a_commit_that_was_reverted_is_not_named_when_the_failure_stays(causes):
+    landing, second = causes.add("xla", "first"), causes.add("xla", "second")
+    causes.xla.git("revert", "--no-edit", landing, when=START + 86_400)
+    causes.fails_if("has('first') or has('second')")
+    report = causes.run()
+    assert (report["reason_code"], report["culprits"]) == ("contradictory", [])
+    advice = yaml.safe_load(report["reason"].split("`")[1])
+    assert culprits(causes.run(**advice)) == [second]
+
+
+def test_a_move_that_cannot_be_tested_is_no_revert(causes):
+    culprit = causes.add("xla", "old", "BUG = 1\n")
+    causes.xla.git("mv", "plugin/old.py", "plugin/new.py")
+    causes.xla.commit("Move", files={"build.sh": "false"})
+    causes.xla.commit("Mend", files={"build.sh": 'cp -r plugin "$BISECT_OUT"'})
+    causes.pad(2)
+    causes.fails_if("has('old') or has('new')")
+    assert culprits(causes.run()) == [culprit]
+
+
+def test_a_landing_is_forgotten_with_the_failure_that_it_was_found_for(world):
+    world.xla.first = world.xla.commit(run="print('fine')")
+    history(world, (0, 6, 7), WORDINGS["no wording"], 8, ("pass", "print('fine')", "pass"))
+    world.write("repro.py", "import plugin\nplugin.run()\n")
+    assert world.run(repos=CLASSES, reproducer={"pass_pattern": "fine"})["history"]
+    culprit = world.xla.commit(run=EXCEPTION)
+    report = world.run(repos=CLASSES, bad={"pytorch": "main", "xla": culprit})
+    assert (culprits(report), report["history"]) == ([culprit], [])
 
 
 def test_a_revert_in_a_file_that_has_moved(world):

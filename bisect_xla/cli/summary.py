@@ -113,6 +113,6 @@ def _commit(projects: Mapping[Repo, Project], commit: Commit) -> str:
 
 def _failure(name: str, failure: Failure | None) -> Iterator[Row]:
     if failure:
-        yield name, one_line(failure.headline, 300)
+        yield name, one_line(failure.caption, 300)
         for frame in failure.stack[0 if failure.message or failure.statement else 1 : 3]:
             yield name, Text(f"  from {one_line(frame, 200)}", "dim")

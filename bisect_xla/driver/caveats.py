@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ..model.failure import Failure
 from ..model.text import count
 from ..search import Conclusion
+from .held_torch import NOT_SEARCHED, needs_pytorch
 from .loop import Bisection
 
 
@@ -15,6 +16,8 @@ def caveats(bisection: Bisection, conclusion: Conclusion, failure: Failure | Non
         yield f"Crashes show Python frames only, since {limitation}."
     for why, trials in bisection.evidence.outdated.items():
         yield f"Not counted: {count(trials, 'trial')} by an earlier version of this tool, since {why}."
+    if bisection.job.whole and needs_pytorch(bisection.search, conclusion, bisection.knowledge()):
+        yield NOT_SEARCHED
     target = bisection.evidence.target
     if failure and target and not target.takes_any and not (failure.frames or failure.raw_message):
         yield "The failure has no stack or error message, so another that ends the same way can pass for it."

@@ -8,10 +8,11 @@ from typing import Literal
 from ..config import Config
 from ..model.pair import Pair, Repo, Timeline
 from ..model.result import Result
-from ..search import Conclusion
+from ..search import Conclusion, Descent, Knowledge
 
 Need = Literal["needed", "only if xla does not explain the failure", "not needed"]
 
+NOT_SEARCHED = "pytorch's commits have yet to be searched, which `bisect-xla run` goes on to do."
 _BETWEEN_THE_SIDES = ("needs_compile", "environment_differs", "untestable")
 _ABOUT_AN_END = (
     *("not_reproduced", "bad_end_untestable", "bad_end_needs_compile"),
@@ -21,10 +22,13 @@ _XLAS_SHARE = 0.5  # as in the search's prior, which gives each repository half 
 
 
 def may_hold_torch(config: Config) -> bool:
-    """The runs of a job with its own recipe get a checkout of each repository, and so need both."""
+    """The runs of a job with its own recipe get a checkout of each repository, and so need both.
+
+    With `expect: any`, a commit that needs a newer torch would count as failing.
+    """
     source, ends = config.reproducer.source, filter(None, [config.good, config.bad])
     reads_pytorch = config.has_own_recipe or (source and source.repo == "pytorch") or any(end.pytorch for end in ends)
-    return config.search.depth == "commit" and not config.search.compile and not reads_pytorch
+    return config.search.depth == "commit" and not (config.search.compile or reads_pytorch or config.expect.any)
 
 
 def histories(config: Config, timeline: Timeline) -> dict[Repo, Need]:
@@ -35,11 +39,14 @@ def histories(config: Config, timeline: Timeline) -> dict[Repo, Need]:
     return {"pytorch": "only if xla does not explain the failure" if is_held else "needed", "xla": "needed"}
 
 
-def needs_pytorch(timeline: Timeline, conclusion: Conclusion) -> bool:
+def needs_pytorch(search: Descent, conclusion: Conclusion, knowledge: Knowledge) -> bool:
     """Whether xla's commits have not explained the failure, and pytorch's may."""
-    if not timeline.holds_torch or conclusion.hint:
+    timeline = search.timeline
+    if not timeline.holds_torch:
         return False
     good, bad = (conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad))
+    if conclusion.finding == "unconfirmed_hybrid":
+        return search.terrain.held_torch_may_mislead(good, bad, knowledge)
     if conclusion.finding in _ABOUT_AN_END:  # an end that is no release may have another torch than its wheels
         return not (good.release and bad.release)
     return conclusion.finding in _BETWEEN_THE_SIDES and not timeline.have_the_same_torch(good, bad)
@@ -68,7 +75,7 @@ def with_torch_in_mind(result: Result, timeline: Timeline, conclusion: Conclusio
 def without_pytorch(result: Result, why: str) -> Result:
     """The answer so far, when pytorch's history cannot be had."""
     caveat = f"pytorch's commits were not searched: {why.rstrip('.')}. Mend that and run again to go on."
-    return replace(result, caveats=(*result.caveats, caveat))
+    return replace(result, caveats=tuple(caveat if each == NOT_SEARCHED else each for each in result.caveats))
 
 
 def _torch_of(timeline: Timeline, pair: Pair) -> str | None:

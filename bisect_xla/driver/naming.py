@@ -29,7 +29,7 @@ def find_pair(job: Job, name: str) -> Pair:
     wheels = {pair.label: pair for pair in timeline.prebuilt.values()}
     commits, _, way = name.rpartition("@")
     if timeline.commits and (way in wheels or way == "source") and commits:
-        pair = _named(job, commits)
+        pair = timeline.plain(_named(job, commits))
         if timeline.holds_torch and way == "source":
             raise UsageError("This job holds torch at its wheels, so it builds nothing. Allow search.compile.")
         return pair.laid_over(wheels[way]) if way in wheels else pair
@@ -61,18 +61,12 @@ class _Commits:
         self._mirrors = job.mirrors
         self._names = {repo: job.config.repositories[repo].name or repo for repo in REPOS}
         self._oldest_first = job.timeline.pairs[:: -1 if job.timeline.direction == "fix" else 1]
-        self._held = [pair.pytorch for pair in job.timeline.prebuilt.values()] if job.timeline.holds_torch else None
+        self._held = list(job.timeline.prebuilt.values()) if job.timeline.holds_torch else None
         self._own = {repo: {pair.commit(repo) for pair in job.timeline.pairs} for repo in REPOS}
 
     def pair(self, name: str) -> Pair:
-        if "+" in name and self._held is None:
-            return self._both(*name.split("+", 1))
         if "+" in name:
-            torch, name = map(str.strip, name.split("+", 1))
-            if not any(sha.startswith(torch.lower()) for sha in self._held or ()):
-                raise UsageError(
-                    f"This job holds torch at its wheels, and none is at `{torch}`. Write xla's commit alone."
-                )
+            return self._both(*name.split("+", 1)) if self._held is None else self._over_wheels(*name.split("+", 1))
         found = self._candidates(name, REPOS if self._held is None else ["xla"])
         if len(found) == 2 and is_version(name):  # a release is tagged in both, as in the config
             return self._both(name, name)
@@ -81,6 +75,13 @@ class _Commits:
         if not found:
             raise UsageError(f"`{name}` names no commit, tag or branch. {_FORMS}")
         return self._first_with(*found.popitem(), name)
+
+    def _over_wheels(self, torch: str, xla: str) -> Pair:
+        """Where torch is held, its commit says which wheels are meant."""
+        for wheels in self._held or ():
+            if wheels.pytorch.startswith(torch.strip().lower()):
+                return self.pair(xla.strip()).laid_over(wheels)
+        raise UsageError(f"This job holds torch at its wheels, and none is at `{torch}`. Write xla's commit alone.")
 
     def _both(self, *names: str) -> Pair:
         shas = []

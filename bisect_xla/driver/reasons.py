@@ -29,6 +29,7 @@ def with_reason(result: Result, bisection: Bisection, conclusion: Conclusion) ->
         "unsettled": _unsettled,
         "depends_on_load": _depends_on_load,
         "reverted": _reverted,
+        "outlasts_its_revert": _reverted,
         "not_reproduced": _not_reproduced,
         "bad_end_untestable": _not_reproduced,
         "good_end_fails": _good_end_fails,
@@ -123,6 +124,13 @@ def _reverted(result: Result, bisection: Bisection, conclusion: Conclusion) -> R
     reason = (
         f"The failure {'ends' if result.direction == 'fix' else 'starts'} with {landed}, but {reverted} undoes that"
     )
+    if conclusion.finding == "outlasts_its_revert":
+        first, revert = conclusion.doubted.landed, conclusion.doubted.reverted
+        patch = f"patches: [{{repo: {revert.repo}, commit: {revert.sha[:10]}, since: {first.sha[:10]}}}]"
+        reason += ", and the outcome stays, so a commit between the two has the same effect."
+        can_patch = bisection.job.config.search.compile and not first.removed
+        advice = f" To look for it, add `{patch}`." if can_patch else ""
+        return replace(result, reason_code="contradictory", reason=reason + advice)
     if conclusion.doubted in conclusion.history:
         reason += (
             ", and the pairs after it do not agree on a later change. `bisect-xla scan` shows where it comes and goes."

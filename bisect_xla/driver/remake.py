@@ -14,6 +14,8 @@ from .job import Job
 from .opening import Request, blaming_the_machine
 from .status import job_status
 
+_SEARCH = 2  # counts the changes to the search after which a kept answer has to be worked out again
+
 
 def keep_result(journal: Journal, result: Result) -> None:
     if result.status not in ("interrupted", "infrastructure"):
@@ -45,7 +47,7 @@ def has_answer(journal: Journal) -> bool:
 def _question(job: Job) -> str:
     config, search = job.config, job.config.search.model_dump(exclude={"explain", "check_budget", "jobs", "run_jobs"})
     judging = config.expect, config.patterns, config.reproducer.pass_pattern
-    return digest(job.bench.experiment, config.good, config.bad, config.prebuilt, judging, search)
+    return digest(job.bench.experiment, config.good, config.bad, config.prebuilt, judging, search, _SEARCH)
 
 
 def _stored(journal: Journal) -> str | None:

@@ -85,8 +85,8 @@ def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) 
             require_buildable(bisection.job)
             bisection.job.introduce()
             conclusion = _search(bisection)
-            if needs_pytorch(bisection.job.timeline, conclusion):
-                progress.note("xla's commits do not explain the failure, so pytorch's history is needed")
+            if needs_pytorch(bisection.search, conclusion, bisection.knowledge()):
+                progress.note("xla's commits alone do not settle it, so pytorch's history is needed")
                 try:
                     with blaming_the_machine():
                         whole = bisection.job.with_pytorch()

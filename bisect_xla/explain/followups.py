@@ -31,4 +31,6 @@ def look_for_a_revert(lab: Lab, case: Case) -> str:
     if finding and bisection.landings.add(Found(step, older_side, undone_by=(finding.by.sha,))):
         withdraw_answer(lab.job.journal)
         raise NotTheLastChange(f"The effect of {case.name(case.culprit)} is gone after {case.name(finding.by)}")
+    if finding:
+        return f"Its effect seemed gone after {case.name(finding.by)}, which the search could not confirm."
     return f"No test after the {count(len(later), 'later commit')} to its files has shown its effect gone."

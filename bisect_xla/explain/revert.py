@@ -16,7 +16,6 @@ from ..model.pair import Pair
 from ..model.text import one_line
 from ..model.trial import PLAIN, Variation
 from ..storage import digest
-from ..suspects import last_landing
 from .case import Case, commits_of
 from .followups import look_for_a_revert
 from .lab import Lab, Untestable
@@ -46,11 +45,6 @@ def _undo_it(lab: Lab, case: Case) -> Iterator[Check]:
     verb, done = ("revert", "reverted") if takes_away else ("apply", "applied")
     where = "the bad end" if end == job.timeline.pairs[-1] else f"{case.furthest.label}, the last failing pair tested"
 
-    it = "it"
-    if takes_away and (landing := last_landing(job.mirrors[repo], culprit, end.commit(repo))).sha != culprit.sha:
-        culprit, it = landing, f"its reland {landing.sha[:10]}"
-        bad, good = (commit.sha for commit in job.mirrors[repo].commits(landing.sha, 2))
-
     job.progress.working(f"Trying to {verb} {case.name(culprit)}")
     undone = undo(job.mirrors[repo], end.commit(repo), bad, good, job.workshop.engine.scratch)
     if undone.sha is None:
@@ -69,15 +63,13 @@ def _undo_it(lab: Lab, case: Case) -> Iterator[Check]:
     lab.control(before, case.failing)
     seen = lab.compare(after, Variation(undone=culprit.sha), (before, PLAIN))
     if seen.fails is None:
-        raise Untestable(f"With {it} {done}, {where} {seen}.")
+        raise Untestable(f"With it {done}, {where} {seen}.")
     if seen.fails:
-        detail = f"Still failing: with {it} {done}, {where} {seen}."
+        detail = f"Still failing: with it {done}, {where} {seen}."
         yield Check("revert", "refuted", detail, patch=patch)
     else:
         as_it_is = lab.tally(before)
-        detail = (
-            f"Confirmed: with {it} {done}, {where} {seen}, against {as_it_is.failures} of {as_it_is.runs} as it is."
-        )
+        detail = f"Confirmed: with it {done}, {where} {seen}, against {as_it_is.failures} of {as_it_is.runs} as it is."
         yield Check("revert", "shown", detail, patch=patch)
 
 

@@ -63,7 +63,13 @@ class Failure:
             name = f"exit {self.exit_code}"
         if gist := _FOLDERS.sub("…/", self.message or self.statement or ""):
             return f"{name}: {gist if len(gist) <= _GIST_WIDTH else gist[: _GIST_WIDTH - 1] + '…'}"
-        return f"{name} in {self.stack[0]}" if self.frames else name
+        return f"{name} in {self.frames[0]}" if self.frames else name
+
+    @property
+    def caption(self) -> str:
+        """The headline for a report, where a Python function has its file."""
+        ends_in_a_frame = self.frames and not (self.message or self.statement)
+        return self.headline.removesuffix(self.frames[0]) + self.stack[0] if ends_in_a_frame else self.headline
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "fingerprint": self.fingerprint}

@@ -30,6 +30,7 @@ Finding = Literal[
     "bad_end_needs_compile",
     "depends_on_load",  # the two sides differed among other work, and do not when they take turns
     "reverted",  # the step that was found may have been undone, and no later one can be told
+    "outlasts_its_revert",  # the step that was found has been undone, and the outcome stays, so it has another cause
 ]
 
 

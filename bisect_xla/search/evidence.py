@@ -68,7 +68,7 @@ class Landing:
 
     step: Transition
     older_side: Pair  # of the answer that it was part of, which for a hint is further away than the step's own
-    reverts: tuple[str, ...] = ()  # the step is not named unless its effect is seen right after each of these
+    reverts: tuple[str, ...] = ()  # with one of these, the step is not in the newer end, and is never named
     edits: tuple[str, ...] = ()  # these are tested where they can be
 
 

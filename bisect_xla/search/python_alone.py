@@ -64,7 +64,7 @@ class PythonAlone:
         """`rules` are for clearing commits and for hints. Naming one always takes the job's own."""
         good, bad, hint = self._bracket.good, self._bracket.bad, None
         spans = [(good.at, good.at + self._reach[0] - 1), (bad.at - self._reach[1] + 1, bad.at)]
-        is_explored = True
+        is_explored, may_mislead = True, self._terrain.held_torch_may_mislead(good.pair, bad.pair, knowledge)
         for side, (wheel, span) in enumerate(zip(self._wheels, spans, strict=True)):
             if good.at >= bad.at:
                 break  # every commit passes over the good wheels
@@ -75,6 +75,8 @@ class PythonAlone:
                 return decision
             sides = (decision.good, decision.bad) if decision else (0, -1)
             is_true = knowledge.hybrids.isdisjoint(route.timeline.pairs[at].key for at in sides)
+            if may_mislead and (decision or side == 1):  # a mismatch can bring a failure, but not a pass
+                is_true = False
             if decision is None and is_true and side == 0:
                 good = Stop(span[1], route.timeline.pairs[-1])
             elif decision is None and is_true:

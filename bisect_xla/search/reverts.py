@@ -33,7 +33,8 @@ class Undoing:
     """A later commit that has undone a landing, or that may have."""
 
     by: Commit
-    seen_at: Stop | None  # None if no pair just after it can be tested
+    seen_at: Stop | None = None  # the pair that has lost the landing's effect, if one has been seen to
+    effect_stays: bool = False  # although the landing is gone, so something else has the same effect
 
 
 class _Followed(NamedTuple):
@@ -82,7 +83,9 @@ class LastChange:
         undone: list[tuple[Landing, Undoing]] = []
         doubted: dict[Commit, tuple[Landing, Undoing]] = {}
         for landing in knowledge.landings:
-            finding = self.look_past(landing, knowledge) if landing.step.commit in search.timeline.commits else None
+            step = landing.step  # which may have been found for other ends, or another failure
+            stands = knowledge.of(step.good).passes and knowledge.of(step.bad).failures
+            finding = self.look_past(landing, knowledge) if stands and step.commit in search.timeline.commits else None
             if isinstance(finding, Probe):
                 return finding
             if finding and finding.seen_at and 0 < finding.seen_at.at < self._terrain.last:
@@ -93,7 +96,7 @@ class LastChange:
         return _Followed(search, undone, doubted)
 
     def look_past(self, landing: Landing, knowledge: Knowledge) -> Probe | Undoing | None:
-        """None once the landing's effect has been seen after each of its follow-ups. The latest is tested first."""
+        """None if it has no revert, and no edit has been seen to end its effect. The latest is tested first."""
         doubt, commits = None, self._timeline.commits
         steps = [at for at, commit in enumerate(commits) if commit.sha in (*landing.reverts, *landing.edits)]
         for step in steps if self._is_fix else reversed(steps):
@@ -103,15 +106,22 @@ class LastChange:
                 return finding
             if isinstance(finding, Stop):
                 return Undoing(commits[step], finding)
-            if isinstance(finding, Probe) or (is_revert and not finding):
-                doubt = Undoing(commits[step], None)
+            if isinstance(finding, Probe) or is_revert:
+                doubt = Undoing(commits[step], effect_stays=finding is True)
         return doubt
 
     def _after(self, step: int, landing: Landing, knowledge: Knowledge, tries: int) -> Probe | Stop | bool:
         """The pair at which the landing is undone. Otherwise, whether it was seen to hold right after the step."""
         positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._terrain.last + 1)
         for at in positions:
-            ways = sorted(self._ways(landing.step, at, knowledge), key=lambda pair: not knowledge.of(pair).runs)
+            # A pair that has been run comes first, and a true one overrules a hybrid.
+            ways = list(self._ways(landing.step, at, knowledge))
+            ways.sort(
+                key=lambda pair: (
+                    not knowledge.of(pair).runs,
+                    knowledge.of(pair).runs and pair.key in knowledge.hybrids,
+                )
+            )
             pair = next((pair for pair in ways if not self._is_exhausted(knowledge.of(pair))), None)
             if pair is not None:
                 fails = self._fails(knowledge.of(pair), landing.step, knowledge)
@@ -138,11 +148,9 @@ class LastChange:
             yield pair
 
     def _fails(self, tally: Tally, step: Transition, knowledge: Knowledge) -> bool | None:
-        """A pass that starts a new search need not be sure, since that search proves its own answer."""
-        rules = self.descent.rules if self._is_fix else self.descent.rules.rough
         failing = [each for each in knowledge.tallies.values() if each.failures]
         pooled = Tally(sum(each.passes for each in failing), sum(each.failures for each in failing))
-        return fails_like(tally, pooled, knowledge.of(step.good), rules.doubt)
+        return fails_like(tally, pooled, knowledge.of(step.good), self.descent.rules.doubt)
 
     def _is_exhausted(self, tally: Tally) -> bool:
         return tally.untestable or tally.runs >= self.descent.rules.most_runs
@@ -157,7 +165,10 @@ class LastChange:
         at = 0 if self._is_fix else self._terrain.last
         ways = [self._terrain.cheapest[at], self._timeline.pairs[at]]
         end = Stop(at, max(ways, key=lambda pair: knowledge.of(pair).runs))
-        conclusion = self._between(landing, end, "budget" if knowledge.spent else "reverted", None)
+        finding: Finding = (
+            "outlasts_its_revert" if undoing.effect_stays else "budget" if knowledge.spent else "reverted"
+        )
+        conclusion = self._between(landing, end, finding, None)
         return replace(conclusion, doubted=Reverted(landing.step.commit, undoing.by))
 
     def _widened(self, later: Conclusion, landing: Landing) -> Conclusion:

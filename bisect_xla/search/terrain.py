@@ -83,6 +83,13 @@ class Terrain:
                     pairs[position] = self.timeline.pairs[position].laid_over(wheel)
         return pairs
 
+    def held_torch_may_mislead(self, good: Pair, bad: Pair, knowledge: Knowledge) -> bool:
+        """Whether a commit between these two could seem guilty only because it needs another torch than it is given."""
+        if not self.timeline.holds_torch:
+            return False
+        wheels_fail = any(knowledge.of(wheels).failures for wheels in self.prebuilt.values())
+        return not (wheels_fail and (knowledge.shortcuts or self.timeline.have_the_same_torch(good, bad)))
+
     def from_source(self, at: int) -> Stop:
         return Stop(at, self.timeline.pairs[at])
 

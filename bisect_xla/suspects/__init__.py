@@ -3,6 +3,6 @@
 from .clues import Clue, clues_in
 from .followups import Followups, followups
 from .ranking import rank
-from .relatives import last_landing, revert_stories
+from .relatives import revert_stories
 
-__all__ = ["Clue", "Followups", "clues_in", "followups", "last_landing", "rank", "revert_stories"]
+__all__ = ["Clue", "Followups", "clues_in", "followups", "rank", "revert_stories"]

@@ -17,7 +17,7 @@ _MOST_FILES = 200  # that are followed. With more, git is asked for whole diffs,
 class Followups:
     """The hashes of the later commits that touch a change's files, or say that they revert it."""
 
-    reverts: tuple[str, ...] = ()  # they say so, or take all of it back
+    reverts: tuple[str, ...] = ()  # they do exactly the opposite, or say that they do and touch its lines
     rewrites: tuple[str, ...] = ()  # they take some of its lines away, or bring back some that it removed
     others: tuple[str, ...] = ()
 
@@ -27,12 +27,14 @@ def followups(inputs: Inputs, steps: Mapping[Commit, Step]) -> Followups:
     (first, *later), trees = steps, inputs.trees
     changes = dict(zip(steps, trees.changes(list(steps.values())), strict=True))
     own = [change for change in changes[first] if inputs.matters(change)]
-    paths = _with_renames({change.path for change in own}, [changes[commit] for commit in later])
+    own_paths = {change.path for change in own}
+    paths = _with_renames(own_paths, [changes[commit] for commit in later])
     touched = {commit: [change for change in changes[commit] if change.path in paths] for commit in steps}
     touching = [commit for commit in later if touched[commit]]
     worded = reverts_of(trees.mirror, first, later)
+    only_worded = [commit for commit in worded if commit not in touching]
     if not touching:
-        return Followups(tuple(commit.sha for commit in worded))
+        return Followups(rewrites=tuple(commit.sha for commit in only_worded))
 
     pathspecs = [f":(literal){path}" for path in sorted(paths)] if len(paths) <= _MOST_FILES else []
     read = [first, *touching]
@@ -40,14 +42,18 @@ def followups(inputs: Inputs, steps: Mapping[Commit, Step]) -> Followups:
     diffs = dict(zip(read, read_diffs(trees.mirror, [steps[commit] for commit in read], pathspecs), strict=True))
     removed, added = _lines(diffs[first], paths)
 
-    reverts, rewrites, others = list(worded), [], []
-    for commit in (commit for commit in touching if commit not in worded):
+    reverts, rewrites, others = [], only_worded, []
+    for commit in touching:
         takes, brings = _lines(diffs[commit], paths)
         # Whole files are compared too, since a binary one has no lines.
         restores = [any((c.path, c.new) == (change.path, change.old) for c in touched[commit]) for change in own]
-        if all(restores) or ((removed or added) and added <= takes and removed <= brings):
+        is_moved = any(change.old is None and change.path not in own_paths for change in touched[commit])
+        overlaps = any(restores) or added & takes or removed & brings
+        is_inverse = removed != added and (takes - brings, brings - takes) == (added - removed, removed - added)
+        is_whole = own_paths <= {change.path for change in touched[commit]} and not is_moved
+        if (is_whole and (all(restores) or is_inverse)) or (overlaps and commit in worded):
             reverts.append(commit)
-        elif any(restores) or added & takes or removed & brings:
+        elif overlaps or commit in worded:
             rewrites.append(commit)
         else:
             others.append(commit)

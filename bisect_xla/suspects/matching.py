@@ -95,11 +95,12 @@ def _check(clue: Clue, footprint: Footprint) -> Hit | None:
 
 def _name(clue: Clue, footprint: Footprint) -> Hit | None:
     name = clue.text
-    hunks = (hunk for hunk in _with(name, footprint) if _has_word(name, hunk.lines))
-    # An error names what is missing, so a hunk that takes the name away says the most.
-    hunk = min(hunks, key=lambda hunk: _has_word(name, "\n".join(hunk.added)), default=None)
-    if hunk or _has_word(name, footprint.commit.subject):
-        return Hit(1, f"touches {name}, which the message names", hunk and hunk.around(name))
+    hunks = [hunk for hunk in _with(name, footprint) if _has_word(name, hunk.lines)]
+    # An error often names what is missing, so a hunk that takes the name away says the most.
+    if hunk := next((hunk for hunk in hunks if not _has_word(name, "\n".join(hunk.added))), None):
+        return Hit(1, f"removes a line with {name}, which the message names", hunk.around(name))
+    if hunks or _has_word(name, footprint.commit.subject):
+        return Hit(0.8, f"touches {name}, which the message names", hunks[0].around(name) if hunks else None)
     return None
 
 

@@ -21,13 +21,6 @@ def revert_stories(mirror: Mirror, commits: Sequence[Commit], tip: str) -> dict[
     return {sha: _told(story) for sha, story in _stories_of(mirror, commits, tip).items()}
 
 
-def last_landing(mirror: Mirror, commit: Commit, tip: str) -> Commit:
-    """The reland by which `tip` has the change, if there is one."""
-    story = _stories_of(mirror, [commit], tip).get(commit.sha, [commit])
-    position = [each.sha for each in story].index(commit.sha)
-    return story[-1] if (len(story) - position) % 2 else commit
-
-
 def reverts_of(mirror: Mirror, commit: Commit, later: Sequence[Commit]) -> list[Commit]:
     """Those of the `later` commits, which are oldest first, whose wording says that they take its change back."""
     if commit.removed or not later:
