@@ -22,13 +22,10 @@ _XLAS_SHARE = 0.5  # as in the search's prior, which gives each repository half 
 
 
 def may_hold_torch(config: Config) -> bool:
-    """The runs of a job with its own recipe get a checkout of each repository, and so need both.
-
-    With `expect: any`, a commit that needs a newer torch would count as failing.
-    """
+    """The runs of a job with its own recipe get a checkout of each repository, and so need both."""
     source, ends = config.reproducer.source, filter(None, [config.good, config.bad])
     reads_pytorch = config.has_own_recipe or (source and source.repo == "pytorch") or any(end.pytorch for end in ends)
-    return config.search.depth == "commit" and not (config.search.compile or reads_pytorch or config.expect.any)
+    return config.search.depth == "commit" and not (config.search.compile or reads_pytorch)
 
 
 def histories(config: Config, timeline: Timeline) -> dict[Repo, Need]:
@@ -45,11 +42,12 @@ def needs_pytorch(search: Descent, conclusion: Conclusion, knowledge: Knowledge)
     if not timeline.holds_torch:
         return False
     good, bad = (conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad))
+    may_mislead = search.terrain.held_torch_may_mislead(good, bad, knowledge)
     if conclusion.finding == "unconfirmed_hybrid":
-        return search.terrain.held_torch_may_mislead(good, bad, knowledge)
+        return may_mislead
     if conclusion.finding in _ABOUT_AN_END:  # an end that is no release may have another torch than its wheels
         return not (good.release and bad.release)
-    return conclusion.finding in _BETWEEN_THE_SIDES and not timeline.have_the_same_torch(good, bad)
+    return conclusion.finding in _BETWEEN_THE_SIDES and (may_mislead or not timeline.have_the_same_torch(good, bad))
 
 
 def with_torch_in_mind(result: Result, timeline: Timeline, conclusion: Conclusion) -> Result:

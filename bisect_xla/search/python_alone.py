@@ -84,7 +84,8 @@ class PythonAlone:
             elif decision and is_true and self._is_an_answer(decision, knowledge):
                 return decision
             else:
-                is_explored, hint = False, hint or self._hint(decision)
+                is_explored = False
+                hint = hint or (self._hint(decision) if knowledge.ways_round or not may_mislead else None)
         if good.at >= bad.at or (is_explored and not self.changes_native_code and all(self._wheels)):
             return Lead(self._bracket, only_wheels_differ=all(self._wheels))
         bracket = self._settled(good, bad, knowledge, rules)
