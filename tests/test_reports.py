@@ -119,4 +119,6 @@ def test_a_python_frame_is_shown_with_its_file(world):
     world.plant("import ctypes; ctypes.string_at(0)")
     failure = world.run()["failure"]
     assert dict(zip(failure["python_frames"], failure["python_files"], strict=True))["run"] == "plugin/__init__.py"
-    assert all("run (plugin/__init__.py)" in (world.out / f"report.{kind}").read_text() for kind in ("md", "html"))
+    assert "SIGSEGV in string_at (ctypes/__init__.py)" in (world.out / "report.md").read_text()
+    assert "run (plugin/__init__.py)" in (world.out / "report.md").read_text()
+    assert " (plugin/__init__.py)" in (world.out / "report.html").read_text()  # the name itself is highlighted

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 
 from ..model.failure import Failure
@@ -61,8 +60,9 @@ def excerpt(log: Log, index: int, lead: int = _LEAD) -> tuple[str, ...]:
 
 def _file(file: str) -> str:
     """Without the folders that belong to the machine."""
-    installed = _INSTALLED.match(file)
-    return f"{installed[1]}.py" if installed else posixpath.basename(file)[:_EXCERPT_WIDTH]
+    if installed := _INSTALLED.match(file):
+        return f"{installed[1]}.py"
+    return "/".join(file.split("/")[-2 if file.endswith("/__init__.py") else -1 :])[:_EXCERPT_WIDTH]
 
 
 def _module(file: str) -> str | None:
