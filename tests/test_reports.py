@@ -73,7 +73,7 @@ def test_subjects_and_logs_stay_text(text):
 @pytest.mark.parametrize("text", ["`" * 10_000, "😀" * 10_000, "@|<" * 10_000], ids=["ticks", "emoji", "markup"])
 def test_it_always_fits_in_a_comment(text):
     body = Post("key", as_markdown(filled_with(text, size=300)), preface="x" * 1000).body()
-    assert len(body.encode()) < 65_536 and body.count("<details") == body.count("</details>") == 7
+    assert len(body.encode()) < 65_536 and body.count("<details") == body.count("</details>") == 6
 
 
 @pytest.mark.parametrize("result", [FOUND, filled_with(HOSTILE)], ids=["found", "range"])

@@ -5,8 +5,9 @@ from dataclasses import replace
 from bisect_xla.model.checks import Check
 from bisect_xla.model.ending import Ending
 from bisect_xla.model.failure import Failure, Reading
+from bisect_xla.model.hunk import Hunk
 from bisect_xla.model.pair import Commit, Pair
-from bisect_xla.model.result import Course, Implicated, Project, Rerun, Result, Side, Suspect, Totals
+from bisect_xla.model.result import Course, Implicated, Project, Rerun, Result, Reverted, Side, Suspect, Totals
 from bisect_xla.model.trial import Attempt, Marking, Trial, Variation
 
 HOSTILE = (
@@ -46,6 +47,7 @@ def filled_with(text, size=4):
     failure = Failure("exception", None, text, text, (text,) * size, raw_message=text, excerpt=("```", text) * size)
     pairs = [Pair("a" * 40, f"{number:040x}") for number in range(size)]
     commits = [Commit("xla", pair.xla, text, text, 0) for pair in pairs]
+    hunks = (Hunk(text, 1, text, ("```", text) * 3, (text,) * 6),) * 2
     varied = trial(BAD, "pass")
     outcomes = ["other", "unbuildable"]
     places = {pair.key: (3 * at * (at % 2), 3 * at) for at, pair in enumerate([GOOD, *pairs, BAD])}
@@ -66,7 +68,9 @@ def filled_with(text, size=4):
         environment={"image": text},
         course=Course(("xla",) * 3 * (size + 1), places, {pair.xla: 3 * at + 2 for at, pair in enumerate(pairs)}),
         rerun=Rerun(text, "\n".join([text[:5000]] * size), ("--bad", text)),
-        ranking=tuple(Implicated(commit, 1 / size, (text,) * 3) for commit in commits[:10]),
+        ranking=tuple(Implicated(commit, 1 / size, (text,) * 3, hunks) for commit in commits[:10]),
+        likely_sides=(Side(GOOD, 5, 0), Side(BAD, 3, 3)),
+        history=tuple(Reverted(commit, commit) for commit in commits),
         checks=(Check("revert", "shown", text, patch="patches/revert-0.patch"),) * size,
         check_trials=(replace(varied, attempt=replace(varied.attempt, check="revert", variation=Variation((text,)))),),
         tails={"logs/0001-run.log": (text,)},
