@@ -153,10 +153,19 @@ def test_the_bad_end_itself_overrules_the_last_night(world):
     world.native()
     old = world.native(code=CRASH)
     world.night()
-    world.xla.commit(files={"csrc/2": "\n"})
+    world.xla.commit(files={"csrc/00": "raise SystemExit\n"})  # which comes before the crash
     report = world.run()
     assert culprits(report) == [old] and "learned from those wheels" in report["caveats"][-1]
     assert cli("try", world.config(), "bad@source", "--out", world.out).returncode == 0
+    assert world.run()["status"] == "not_reproduced"
+
+
+def test_the_last_night_does_not_stand_in_for_a_bad_end_that_reverts_its_culprit(world):
+    world.native()
+    world.native(code=CRASH)
+    world.night()
+    world.xla.git("rm", "--quiet", "csrc/2")
+    world.xla.commit()
     assert world.run()["status"] == "not_reproduced"
 
 

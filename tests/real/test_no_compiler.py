@@ -27,9 +27,12 @@ def installs(world, *releases):
 
 def release(world, tree, version):
     """Commits the Python files of an installed torch_xla, and tags them."""
-    shutil.rmtree(world.xla.path / "torch_xla", ignore_errors=True)
-    files = (file for file in (tree / "torch_xla").rglob("*.py") if file != tree / "torch_xla/version.py")
-    world.xla.commit(f"Release {version}", files={str(file.relative_to(tree)): file.read_text() for file in files})
+    for file in world.xla.path.glob("torch_xla/**/*.py"):
+        file.unlink()
+    for file in {*(tree / "torch_xla").rglob("*.py")} - {tree / "torch_xla/version.py"}:
+        (world.xla.path / file.relative_to(tree)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, world.xla.path / file.relative_to(tree))
+    world.xla.commit(f"Release {version}")
     world.xla.git("tag", f"v{version}")
 
 
@@ -74,11 +77,10 @@ def test_the_break_of_loader_len_is_its_reland(world, native):
     release(world, old, "2.4.0")
     for _ in range(3):
         harmless(world, native)
-    for number in range(3):  # the trace points at these too, which leads the search to the first landing
-        world.xla.commit("Comment", files={LOADER: f"{working[LOADER]}# ParallelLoader._loader, {number}\n"})
     landing = world.xla.commit("Shard dictionaries (#1)", files=broken)
-    harmless(world, native)
-    harmless(world, native)
+    for number in range(4):  # the trace points at these too, which leads the search to the first landing
+        harmless(world, native)
+        world.xla.commit("Comment", files={LOADER: f"{broken[LOADER]}# ParallelLoader._loader, {number}\n"})
     revert = world.xla.commit('Revert "Shard dictionaries" (#2)', files=working)
     reland = world.xla.commit("Shard dictionaries for the release (#3)", files=broken)
     harmless(world, native)
