@@ -51,7 +51,8 @@ def _trial_line(trial: Trial) -> Text:
 
 
 def _remaining(timeline: Timeline, good: int, bad: int) -> str:
-    steps = count(len(timeline.pairs) - 1, timeline.depth)
+    is_mixed = not timeline.commits and any(pair.over for pair in timeline.pairs)
+    steps = count(len(timeline.pairs) - 1, "step" if is_mixed else timeline.depth)
     return f"{bad - good:,} of {steps} left"
 
 

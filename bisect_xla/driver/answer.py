@@ -11,7 +11,7 @@ from ..model.pair import REPOS
 from ..model.result import Held, Result, Status, Suspect
 from ..redaction import Redactor
 from ..reports import digest
-from ..search import Conclusion
+from ..search import Conclusion, Transition
 from .caveats import caveats
 from .checks import with_checks
 from .details import with_costs, with_details
@@ -65,8 +65,7 @@ def _unless_patched(result: Result, bisection: Bisection) -> Result:
     """A patch that only one side was built with is a second difference between them."""
     assert result.good and result.bad
     [step] = result.culprits
-    good, bad = (set(bisection.evidence.of(side.pair)[-1].attempt.patches) for side in (result.good, result.bad))
-    if not (one_sided := (good ^ bad) - {patch_name(step.repo, step.sha)}):
+    if not (one_sided := bisection.evidence.one_sided_patches(Transition(step, result.good.pair, result.bad.pair))):
         return result
     commits = [step, *(c for c in bisection.job.timeline.commits if patch_name(c.repo, c.sha) in one_sided)]
     reason = (

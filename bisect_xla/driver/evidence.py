@@ -8,10 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from ..builds import patch_name
 from ..model.pair import REPOS, Pair, Timeline
 from ..model.result import Side
 from ..model.trial import RECIPE, Attempt, Marking, Outcome, Trial
-from ..search import Tally
+from ..search import Tally, Transition
 from ..verdicts import Hunt, judge
 
 _OVERRULED = {"good": "target", "bad": "pass"}  # the outcome that a mark sets aside, in the trials before it
@@ -123,6 +124,11 @@ class Evidence:
         runs, failures = sum(t.is_evidence for t in trials), sum(t.outcome == "target" for t in trials)
         complete = trials[-1].pair if trials and not pair.xla else pair  # a trial knows a release's commits
         return Side(complete, runs, failures)
+
+    def one_sided_patches(self, step: Transition) -> set[str]:
+        """The patches that only one side of the step was built with, apart from the step's own commit."""
+        good, bad = (set(self.of(pair)[-1].attempt.patches) for pair in (step.good, step.bad))
+        return (good ^ bad) - {patch_name(step.commit.repo, step.commit.sha)}
 
     @property
     def is_distinctive(self) -> bool:

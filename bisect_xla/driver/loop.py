@@ -107,7 +107,8 @@ class Bisection:
         decision = self.last_change.decide(knowledge)
         if isinstance(decision, Conclusion):
             decision = with_warm_sides(decision, self.evidence, knowledge)
-        if isinstance(decision, Conclusion) and (step := decision.named):
+        # A step that a patch may explain is not named, so its reverts need no following.
+        if isinstance(decision, Conclusion) and (step := decision.named) and not self.evidence.one_sided_patches(step):
             found = Found(step, decision.older_side, is_hint=decision.finding != "found")
             if self.landings.add(found):
                 return self.decide_on(replace(knowledge, landings=self.landings.all()))

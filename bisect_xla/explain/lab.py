@@ -112,7 +112,10 @@ class Lab:
         """As true pairs, all made in one way: over the same wheels if there are such, and otherwise from source."""
         job, commits = self.job, list(map(self.job.timeline.plain, pairs))
         tested = {trial.pair.wheels for trial in self.bisection.evidence.trials}
-        for wheels in (prebuilt for prebuilt in job.timeline.prebuilt.values() if prebuilt.wheels in tested):
+        candidates = [prebuilt for prebuilt in job.timeline.prebuilt.values() if prebuilt.wheels in tested]
+        # The wheels nearest to the first pair have the torch that it is likeliest to load with.
+        here = job.timeline.position(pairs[0]) or 0
+        for wheels in sorted(candidates, key=lambda each: abs((job.timeline.position(each) or 0) - here)):
             laid = [pair.laid_over(wheels) for pair in commits]
             if all(job.builds.fit(commits, wheels)) and not any(map(self._is_hybrid, (laid[0], laid[-1]))):
                 return laid
