@@ -164,17 +164,6 @@ class Evidence:
         tallies = {key: Tally.of(outcomes[key], self.is_end(pair), marks.get(key)) for key, pair in pairs.items()}
         return tallies | {key: replace(tallies[key], discouragement=float("inf")) for key in self._shunned}
 
-    def turns(self) -> dict[str, Tally] | None:
-        """The trials in turn, on the host and under the load of the latest. None if no run was among workers."""
-        loads = [(trial, trial.attempt.load) for trial in self.counted() if trial.attempt.load]
-        if not loads:
-            return None
-        latest = next((load for _, load in reversed(loads) if load.in_turn), None)
-        outcomes: dict[str, list[Outcome]] = defaultdict(list)
-        for trial in (trial for trial, load in loads if load == latest):
-            outcomes[trial.pair.key].append(trial.outcome)
-        return {key: Tally.of(seen) for key, seen in outcomes.items()}
-
     def run_seconds(self) -> float:
         runs = [trial.attempt.seconds for trial in self.trials if trial.is_evidence]
         return max(statistics.fmean(runs or [60]), 0.1)

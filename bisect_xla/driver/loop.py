@@ -17,6 +17,7 @@ from .job import Job
 from .landings import Found, Landings
 from .retrying import persistently
 from .suspicion import ranking
+from .turns import with_turns
 from .warm_ups import needs_warm_up, with_warm_sides
 
 _MOST_BUILD_FAULTS = 3
@@ -125,9 +126,8 @@ class Bisection:
         tested = (trial for trial in evidence.trials if trial.outcome != "infrastructure")
         hybrids = {trial.pair.key for trial in tested if trial.attempt.variant == "hybrid"}
         at_hand = job.crew.at_hand() if job.crew else job.builds.at_hand()
-        turns = None if job.finer else evidence.turns()  # releases only say where to go on
-        known = Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids, turns)
-        return replace(known, landings=self.landings.all())
+        known = Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids)
+        return with_turns(replace(known, landings=self.landings.all()), evidence, only_steers=job.finer is not None)
 
     def test_or_shun(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> None:
         """A pair on which the machine keeps failing is given up, if the fault seems to be the pair's."""

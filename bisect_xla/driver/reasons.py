@@ -108,7 +108,7 @@ def _contradictory(result: Result, bisection: Bisection, conclusion: Conclusion)
 
 
 def _depends_on_load(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
-    pairs, turns = [conclusion.route.pairs[at] for at in conclusion.disputed], bisection.evidence.turns() or {}
+    pairs, turns = [conclusion.route.pairs[at] for at in conclusion.disputed], bisection.knowledge().turns or {}
     good, bad = (turns.get(pair.key, Tally()) for pair in pairs)
     reason = (
         f"Among other work, {pairs[0].label} and {pairs[1].label} seemed to differ. Taking turns on one host, they "
