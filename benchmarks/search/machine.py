@@ -42,15 +42,15 @@ class Machine:
             self._assembled.add(pair)
             self.seconds["assembly"] += ASSEMBLY_SECONDS
         self.seconds["runs"] += RUN_SECONDS
-        return self.outcome(pair)
+        return self.outcome(pair, sum(self.seconds.values()))
 
-    def outcome(self, pair):
+    def outcome(self, pair, now):
         setting = self.world.setting
         if not self.world.loads(pair):
             return "incompatible"
         if self.world.is_broken(pair) and self._chance() < setting.trouble_rate:
             return setting.trouble
-        return "target" if self._chance() < self.world.failure_rate(pair) else "pass"
+        return "target" if self._chance() < self.world.failure_rate(pair) and self.world.is_busy(now) else "pass"
 
     def _identity(self, pair):
         return self.world.natives(pair) if self._reuse else (pair.pytorch, pair.xla)

@@ -62,6 +62,8 @@ def verdict(setting, rules, numbered_seed):
         worlds=1,
         right=int(found and holds),
         wrong=int(found and not holds),
+        not_reproduced=int(conclusion.finding == "not_reproduced"),
+        went_away=int(conclusion.finding == "went_away"),
         identifiable=int(world.identifiable),
         identified=int(world.identifiable and found and holds),
         ranges=int(is_range),

@@ -1,29 +1,22 @@
 """The ways to search that are compared. Each takes a machine, and returns the commit that it names, if any."""
 
 import math
-from collections import defaultdict
 
 import numpy as np
 from git_bayesect import Bisector
 
-from bisect_xla.search import Conclusion, Knowledge, Rules, Search, Tally, suspicion_from
+from bisect_xla.search import Rules, Search, suspicion_from
 
-from .worlds import ASSEMBLY_SECONDS, RUN_SECONDS
+from .journal import Journal
 
 CONFIDENCE = 0.99
 
 
 def conclude(machine, rules=None, shortcuts=True):
     """Drives the product's own search, which is told nothing about the failure but its trace."""
-    timeline = machine.world.timeline
-    search = Search(timeline, machine, rules or Rules(), suspicion_from(machine.world.scores, machine.world.steps))
-    ends, seen, tallies = (timeline.pairs[0], timeline.pairs[-1]), defaultdict(list), {}
-    knowledge = Knowledge(tallies, machine.at_hand, machine.builds, RUN_SECONDS, ASSEMBLY_SECONDS, shortcuts=shortcuts)
-    while not isinstance(decision := search.decide(knowledge), Conclusion):
-        pair = decision.pair
-        seen[pair].append(machine.test(pair))
-        tallies[pair.key] = Tally.of(seen[pair], is_end=pair in ends)
-    return decision
+    world, rules = machine.world, rules or Rules()
+    search = Search(world.timeline, machine, rules, suspicion_from(world.scores, world.steps))
+    return Journal(machine, search, rules, shortcuts=shortcuts).conclude()
 
 
 def bisect_xla(machine, **options):

@@ -2,29 +2,27 @@
 
 import statistics
 import time
-from collections import defaultdict
 from dataclasses import replace
 
-from bisect_xla.search import Conclusion, Knowledge, Rules, Search, Tally
+from bisect_xla.search import Conclusion, Rules, Search
 
+from .journal import Journal
 from .machine import Machine
-from .worlds import ASSEMBLY_SECONDS, COMMITS_A_DAY, RUN_SECONDS, World
+from .worlds import COMMITS_A_DAY, World
 
 
 def choosing_seconds(pairs, setting):
     """Over a whole search for a flaky failure beside a broken stretch: the set-up, median and slowest."""
     world = World(replace(setting, rate=0.5, trouble="unbuildable", days=-(-pairs // COMMITS_A_DAY)), "speed")
     world.plant(world.broken.stop + 3 if world.broken.stop + 3 <= world.steps else world.broken.start - 3)
-    machine, seen, tallies, choices = Machine(world, reuse=True), defaultdict(list), {}, []
-    knowledge = Knowledge(tallies, machine.at_hand, machine.builds, RUN_SECONDS, ASSEMBLY_SECONDS, shortcuts=True)
+    machine, choices = Machine(world, reuse=True), []
     started = time.perf_counter()
-    search = Search(world.timeline, machine, Rules())
+    journal = Journal(machine, Search(world.timeline, machine, Rules()), Rules(), shortcuts=True)
     set_up = time.perf_counter() - started
     while True:
         started = time.perf_counter()
-        decision = search.decide(knowledge)
+        decision = journal.decide()
         choices.append(time.perf_counter() - started)
         if isinstance(decision, Conclusion):
             return set_up, statistics.median(choices), max(choices)
-        seen[decision.pair].append(machine.test(decision.pair))
-        tallies[decision.pair.key] = Tally.of(seen[decision.pair])
+        journal.record(decision.pair, machine.test(decision.pair), decision.in_turn)

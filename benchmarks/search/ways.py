@@ -1,12 +1,13 @@
 """The worlds with wheels as `run` searches them: wheels, Python over them and builds are each a way of their own."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 
-from bisect_xla.search import Conclusion, Descent, Knowledge, Rules, Tally, suspicion_from
+from bisect_xla.search import Descent, Rules, suspicion_from
 
+from .journal import Journal
 from .machine import Machine
-from .worlds import ASSEMBLY_SECONDS, RUN_SECONDS, World
+from .worlds import RUN_SECONDS, World
 
 
 class Wheelhouse(Machine):
@@ -32,24 +33,20 @@ class Wheelhouse(Machine):
     def made_alike(self, one, other):
         return bool(one.nightly and other.nightly)
 
-    def outcome(self, pair):
+    def outcome(self, pair, now):
         binaries = self.timeline.prebuilt[int(pair.wheels)] if pair.wheels else pair
         if not self.fit([pair], binaries)[0]:
             self.hybrids.add(pair.key)
             if not self._hybrids_load:
                 return "incompatible"
-        return super().outcome(pair if self.travelling([self.world.culprit]) else binaries)
+        return super().outcome(pair if self.travelling([self.world.culprit]) else binaries, now)
 
 
 def cost(hybrids_load, setting, seed):
     machine = Wheelhouse(World(setting, seed), hybrids_load)
     suspicion = suspicion_from(machine.world.scores, machine.world.steps)
-    search, seen, tallies = Descent(machine.timeline, machine, Rules(), suspicion=suspicion), defaultdict(list), {}
-    seconds = RUN_SECONDS, ASSEMBLY_SECONDS
-    knowledge = Knowledge(tallies, machine.at_hand, machine.builds, *seconds, shortcuts=True, hybrids=machine.hybrids)
-    while not isinstance(decision := search.decide(knowledge), Conclusion):
-        seen[decision.pair].append(machine.test(decision.pair))
-        tallies[decision.pair.key] = Tally.of(seen[decision.pair])
+    search = Descent(machine.timeline, machine, Rules(), suspicion=suspicion)
+    decision = Journal(machine, search, Rules(), shortcuts=True, hybrids=machine.hybrids).conclude()
     named = decision.route.commits[decision.good] if decision.finding == "found" else None
     verdict = "right" if named == machine.world.culprit else "wrong" if named else "none"
     return Counter(

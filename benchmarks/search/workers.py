@@ -1,11 +1,12 @@
 """The product's scheduler, with several workers on a simulated clock. Each builds as fast as a single one does."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import NamedTuple
 
-from bisect_xla.search import Conclusion, Knowledge, Rules, Search, Tally, Task, confirmed, schedule
+from bisect_xla.search import Conclusion, Rules, Search, Task, schedule
 
 from . import measures
+from .journal import Journal
 from .machine import Machine
 from .worlds import ASSEMBLY_SECONDS, RUN_SECONDS, World
 
@@ -33,29 +34,28 @@ class Team:
         self.machine, self.capacity = machine, capacity
         self.now = self.worked = 0
         self.flight, self.history = [], []
-        self._seen, self._in_turn = defaultdict(list), defaultdict(list)
-        self._tallies, self._turns = {}, {}
         self._most_at_once = Counter()
 
     def conclude(self, rules=None, shortcuts=True):
         machine, rules = self.machine, rules or Rules()
         search = Search(machine.world.timeline, machine, rules)
-        known = self._tallies, machine.at_hand, machine.builds, RUN_SECONDS, ASSEMBLY_SECONDS
-        knowledge = Knowledge(*known, shortcuts=shortcuts, turns=self._turns)
+        journal = Journal(machine, search, rules, shortcuts=shortcuts, among_workers=True)
         while True:
-            decision = confirmed(search.decide(knowledge), knowledge, rules)
+            decision = journal.decide()
             if isinstance(decision, Conclusion) and not self.flight:
                 return decision
-            orders = schedule(decision, knowledge, [flying.task for flying in self.flight], self.capacity, machine)
+            tasks = [flying.task for flying in self.flight]
+            orders = schedule(decision, journal.knowledge, tasks, self.capacity, machine)
             for flying in [flying for flying in self.flight if flying.task in orders.cancel]:
                 self._land(flying)
             for task in orders.start:
                 self.flight.append(Flying(task, self.now, self.now + self._seconds(task)))
             if self.flight:
                 self.now = min(flying.end for flying in self.flight)
+                at_once = min(len(self.flight), self.capacity.runs)
                 for flying in [flying for flying in self.flight if flying.end <= self.now]:
                     self._land(flying)
-                    self._record(flying)
+                    self._record(flying, journal, at_once)
 
     def _seconds(self, task):
         """Each worker that runs a pair has to assemble it."""
@@ -71,15 +71,11 @@ class Team:
         self.history.append(flying._replace(end=self.now))
         self.worked += self.now - flying.start
 
-    def _record(self, flying):
-        machine, task, pairs = self.machine, flying.task, self.machine.world.timeline.pairs
+    def _record(self, flying, journal, at_once):
+        machine, task = self.machine, flying.task
         if task.key:
             machine.finish(task.kind, task.key, task.pair, flying.end - flying.start)
         is_unbuildable = not machine.failed.isdisjoint(machine.needs([task.pair])[0].values())
         if is_unbuildable or not task.key:
-            outcome = "unbuildable" if is_unbuildable else machine.outcome(task.pair)
-            self._seen[task.pair].append(outcome)
-            self._tallies[task.pair.key] = Tally.of(self._seen[task.pair], is_end=task.pair in (pairs[0], pairs[-1]))
-            if task.in_turn:
-                self._in_turn[task.pair].append(outcome)
-                self._turns[task.pair.key] = Tally.of(self._in_turn[task.pair])
+            outcome = "unbuildable" if is_unbuildable else machine.outcome(task.pair, self.now)
+            journal.record(task.pair, outcome, task.in_turn, 1 / at_once)

@@ -24,6 +24,7 @@ class Setting:
     warm: bool = False  # a compiler cache
     rate: float = 1.0  # from the culprit on
     rate_before: float = 0.0
+    spell_minutes: float | None = None  # the mean of busy and quiet spells. Runs fail only in the busy ones.
     trouble: str | None = None  # the outcome in a stretch that one repository breaks and mends
     trouble_rate: float = 1.0
     most_lag: int | None = None  # in days: xla does not load with a pytorch that is further ahead of it
@@ -70,6 +71,8 @@ class World:
         choices = [positions for positions in possible.values() if positions]
         self.prior = {at: 1 / len(choices) / len(positions) for positions in choices for at in positions}
         self.plant(chance.choice(chance.choice(choices)))
+        self._load = random.Random(f"spells {seed}")
+        self._starts_busy, self._spell_starts = self._load.random() < 0.5, [0]
 
     def plant(self, change):
         """`change` is the first bad position."""
@@ -90,6 +93,16 @@ class World:
 
     def failure_rate(self, pair):
         return self.setting.rate if self._has(pair, self.change) else self.setting.rate_before
+
+    def is_busy(self, now):
+        """Busy and quiet spells alternate, and their lengths are exponential. `now` is in seconds."""
+        if self.setting.spell_minutes is None:
+            return True
+        while self._spell_starts[-1] <= now:
+            self._spell_starts.append(
+                self._spell_starts[-1] + 60 * self._load.expovariate(1 / self.setting.spell_minutes)
+            )
+        return bisect_left(self._spell_starts, now) % 2 == self._starts_busy
 
     def is_broken(self, pair):
         return bool(self.broken) and self._has(pair, self.broken.start) and not self._has(pair, self.broken.stop)

@@ -113,7 +113,7 @@ class Bisection:
             found = Found(step, decision.older_side, is_hint=decision.finding != "found")
             if self.landings.add(found):
                 return self.decide_on(replace(knowledge, landings=self.landings.all()))
-        return confirmed(decision, knowledge, self.rules)
+        return confirmed(decision, knowledge, self.rules, self.job.timeline)
 
     def knowledge(self, spent: bool = False) -> Knowledge:
         """Marks are read every time, since the user may make one while the job runs."""

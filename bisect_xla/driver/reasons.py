@@ -11,7 +11,7 @@ from ..model.result import ReasonCode, Result
 from ..model.text import count, duration, one_line, percent
 from ..model.trial import TROUBLE, Trial
 from ..reports import digest
-from ..search import Conclusion, Tally
+from ..search import Conclusion, Turns
 from .loop import Bisection
 from .records import typical
 
@@ -21,6 +21,9 @@ _NOUNS = {"SIGABRT": "abort", "SIGSEGV": "segfault", "timeout": "hang"}
 
 def with_reason(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
     """`result` has the facts."""
+    if quiet := len(bisection.knowledge().streaks.quiet_passes):
+        caveat = f"Not counted: {count(quiet, 'passing run')} from spells in which the failing pairs passed too."
+        result = replace(result, caveats=(*result.caveats, caveat))
     return {
         "found": _found,
         "untestable": _untestable,
@@ -28,6 +31,7 @@ def with_reason(result: Result, bisection: Bisection, conclusion: Conclusion) ->
         "contradictory": _contradictory,
         "unsettled": _unsettled,
         "depends_on_load": _depends_on_load,
+        "went_away": _went_away,
         "reverted": _reverted,
         "outlasts_its_revert": _reverted,
         "not_reproduced": _not_reproduced,
@@ -82,6 +86,8 @@ def _budget(result: Result, bisection: Bisection, conclusion: Conclusion) -> Res
             )
     elif (conclusion.confidence or 0) < bisection.rules.confidence:
         span = f"It was not yet clear that {result.good.pair.label} fails less often than {result.bad.pair.label}"
+    elif conclusion.bad - conclusion.good == 1:
+        span += ", but the two had yet to confirm that by taking turns"
     budget = duration(bisection.job.config.search.budget or 0)
     reason = f"{span} when the budget of {budget} ran out."
     if conclusion.likely and conclusion.likely != (conclusion.good, conclusion.bad):
@@ -108,12 +114,24 @@ def _contradictory(result: Result, bisection: Bisection, conclusion: Conclusion)
 
 
 def _depends_on_load(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
-    pairs, turns = [conclusion.route.pairs[at] for at in conclusion.disputed], bisection.knowledge().turns or {}
-    good, bad = (turns.get(pair.key, Tally()) for pair in pairs)
+    pairs, knowledge = conclusion.rerun, bisection.knowledge()
+    good, bad = Turns(knowledge.streaks, pairs[0].key, pairs[1].key, knowledge.among_workers).tallies
+    one_worker = " and one worker" if knowledge.among_workers else ""
     reason = (
-        f"Among other work, {pairs[0].label} and {pairs[1].label} seemed to differ. Taking turns on one host, they "
-        f"failed {good.failures} of {good.runs} and {bad.failures} of {bad.runs} runs, so the load or the host may "
-        "decide. Start over with --fresh and one worker, with any load that it takes inside the reproducer."
+        f"{pairs[0].label} and {pairs[1].label} seemed to differ. Taking turns on one host, they failed "
+        f"{good.failures} of {good.runs} and {bad.failures} of {bad.runs} runs, so the load or the host may decide. "
+        f"Start over with --fresh{one_worker}, with any load that it takes inside the reproducer."
+    )
+    return replace(result, reason_code="contradictory", reason=reason)
+
+
+def _went_away(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    [pair], streaks = conclusion.rerun, bisection.knowledge().streaks
+    passes = sum(run.key == pair.key for run in streaks.open)
+    reason = (
+        f"The failure has gone away: {pair.label} failed {count(streaks.failures[pair.key], 'time')}, but none of its "
+        f"last {count(passes, 'run')}. So it depends on more than the commits, such as the machine's load, and a pass "
+        f"proves nothing. Once `bisect-xla try` shows it again, `run` continues. Or put that load inside the reproducer."
     )
     return replace(result, reason_code="contradictory", reason=reason)
 
@@ -307,8 +325,9 @@ def _never_worked(result: Result, bisection: Bisection, conclusion: Conclusion) 
 
 
 def _is_skipped(bisection: Bisection, pair: Pair) -> bool:
-    marking = bisection.evidence.marks.get(pair.key)
-    return marking is not None and marking.mark == "skipped"
+    """A mark on Python files over wheels holds for the same commits from source too, as the tallies say."""
+    tally = bisection.evidence.tallies().get(pair.key)
+    return tally is not None and tally.mark == "skipped"
 
 
 def _why_untestable(bisection: Bisection, pair: Pair) -> tuple[str, Trial | None]:

@@ -1,27 +1,53 @@
-"""Tells the search which runs were made in turns."""
+"""Tells the search in which order the runs were made, and which of them in turns."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model.trial import Outcome
-from ..search import Knowledge, Tally
+from ..model.pair import Pair
+from ..model.trial import PLAIN, Trial, Variation
+from ..search import Knowledge, Run, Streaks
 from .evidence import Evidence
 
 
 def with_turns(knowledge: Knowledge, evidence: Evidence, only_steers: bool) -> Knowledge:
-    """A stage that `only_steers` says where the next one should look, so its sides need not take turns."""
-    return replace(knowledge, turns=None if only_steers else _turns(evidence))
+    """A stage that `only_steers` says where the next one should look, so workers need not stop for a steady failure."""
+    trials = [t for t in evidence.counted() if t.is_evidence and knowledge.of(t.pair).mark != "skipped"]
+    runs = runs_of(trials)
+    if all(trial.attempt.recipe == 1 for trial in trials) and _was_enough_for_the_first_release(trials, runs):
+        return knowledge
+    among_workers = not only_steers and any(map(_was_among_workers, trials))
+    return replace(knowledge, among_workers=among_workers).in_order(runs)
 
 
-def _turns(evidence: Evidence) -> dict[str, Tally] | None:
-    """The trials in turn, on the host and under the load of the latest. None if no run was among workers."""
-    loads = [(trial, trial.attempt.load) for trial in evidence.counted() if trial.attempt.load]
-    if not loads:
-        return None
-    latest = next((load for _, load in reversed(loads) if load.in_turn), None)
-    outcomes: dict[str, list[Outcome]] = defaultdict(list)
-    for trial in (trial for trial, load in loads if load == latest):
-        outcomes[trial.pair.key].append(trial.outcome)
-    return {key: Tally.of(seen) for key, seen in outcomes.items()}
+def runs_of(trials: Sequence[Trial]) -> list[Run]:
+    """Returns the trials that are evidence. Turns count only on the host, and under the load, of the latest one."""
+    loads = [trial.attempt.load for trial in trials]
+    latest = next((load for load in reversed(loads) if load and load.in_turn), None)
+    return [
+        Run(
+            trial.pair,
+            run_key(trial.pair, trial.attempt.variation),
+            failed=trial.outcome == "target",
+            in_turn=latest is not None and load == latest,
+            share=1 / min(load.beside + 1, load.run_jobs) if load else 1,
+        )
+        for trial, load in zip(trials, loads, strict=True)
+        if trial.is_evidence
+    ]
+
+
+def run_key(pair: Pair, variation: Variation) -> str:
+    return pair.key if variation == PLAIN else f"{pair.key} {variation.label}"
+
+
+def _was_among_workers(trial: Trial) -> bool:
+    load = trial.attempt.load
+    return load is not None and (not load.in_turn or load.run_jobs > 1)
+
+
+def _was_enough_for_the_first_release(trials: Sequence[Trial], runs: Sequence[Run]) -> bool:
+    """Version 0.1.0 asked no order of the runs of a steady failure, and the jobs that it has finished stay so."""
+    has_had_its_turns = sum(run.in_turn for run in runs) >= 2 or not any(map(_was_among_workers, trials))
+    return Streaks(runs).is_steady and has_had_its_turns

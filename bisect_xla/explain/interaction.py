@@ -109,9 +109,17 @@ def _search(lab: Lab, axis: Timeline, pairs: list[Pair]) -> Conclusion:
     search = Search(replace(axis, pairs=tuple(pairs)), lab.job.builds, lab.rules)
     while True:
         decision = search.decide(replace(lab.bisection.knowledge(), tallies=lab.tallies()))
-        if not isinstance(decision, Probe):
+        if isinstance(decision, Probe):
+            lab.test(decision.pair)
+            continue
+        if decision.finding != "found":
             return decision
-        lab.test(decision.pair)
+        good, bad = (decision.route.pairs[at] for at in (decision.good, decision.bad))
+        made = len(lab.trials(good))
+        if lab.compare(good, PLAIN, (bad, PLAIN)).fails is False:  # the two have taken turns
+            return decision
+        if len(lab.trials(good)) == made:
+            return replace(decision, finding="unsettled")
 
 
 def _patched_alike(lab: Lab, good: Pair, bad: Pair) -> bool:

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from ..crashes import compare
 from ..driver.loop import Bisection
 from ..driver.retrying import persistently
+from ..driver.turns import run_key, runs_of
 from ..journal import checks_of
 from ..model.checks import CheckName
 from ..model.pair import Pair
 from ..model.text import count, duration
 from ..model.trial import PLAIN, TROUBLE, Trial, Variation
 from ..reports import digest
-from ..search import Tally, fails_like
+from ..search import Streaks, Tally, Turns, fails_like
 from ..verdicts import judge
 from .case import Case
 
@@ -55,17 +56,28 @@ class Lab:
     def compare(
         self, pair: Pair, variation: Variation, failing: tuple[Pair, Variation], doubt: float | None = None
     ) -> Seen:
-        """Run it until it has shown the failure, or has passed too often to fail like that other experiment."""
-        while True:
-            tally, control = self.tally(pair, variation), self.tally(*failing)
-            fails = fails_like(tally, control, self._passing, doubt or self.rules.doubt)
-            if fails is not None or self._is_exhausted(tally):
-                return self._seen(fails, pair, variation)
-            # A better rate spares runs, and one failure in one run is often luck.
-            needs_rate = tally.runs >= 2 and control.failures < _FAILURES_FOR_A_RATE
-            if self._passing.failures and control.runs < tally.runs:
-                needs_rate = True
-            self.test(*(failing if needs_rate and not self._is_exhausted(control) else (pair, variation)))
+        """Run it until it has shown the failure, or has passed too often to fail like that other experiment.
+
+        A quiet spell would look like a cure, so the two take turns. A `doubt` above the job's only steers, and needs none.
+        """
+        own, doubt = (pair, variation), doubt or self.rules.doubt
+        for _ in range(2 * self.rules.most_runs):  # the control may have stopped failing for good
+            streaks = Streaks(runs_of(self._all_trials()))
+            tally, control = self._counted(own, streaks), self._counted(failing, streaks)
+            turns = Turns(streaks, run_key(*own), run_key(*failing))
+            needs_turns = doubt <= self.rules.doubt and not turns.confirm(self.rules.confidence)
+            fails = fails_like(tally, control, self._passing, doubt)
+            if fails or (fails is False and not needs_turns):
+                return self._seen(fails, *own)
+            if self._is_exhausted(tally) or (needs_turns and tally.runs and control.untestable):
+                break
+            if streaks.is_quiet and not control.untestable:
+                self.test(*failing)
+            elif needs_turns and tally.runs:
+                self.test(*(own if turns.good_is_next else failing), in_turn=True)
+            else:
+                self.test(*(failing if self._needs_a_rate(tally, control) else own))
+        return self._seen(None, *own)
 
     def spoils(self, variation: Variation, doubt: float | None = None) -> Seen | None:
         """What the good side does, if the variation makes that fail too. A distinctive failure needs no such test."""
@@ -98,15 +110,15 @@ class Lab:
 
     def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
         """With the search's own."""
-        trials = [*self.bisection.evidence.counted(), *self._trials]
-        own = (t for t in trials if t.pair.key == pair.key and t.attempt.variation == variation)
-        return [self._strictly(trial) for trial in own if not self.bisection.evidence.why_outdated(trial.attempt)]
+        return [t for t in self._all_trials() if t.pair.key == pair.key and t.attempt.variation == variation]
 
-    def test(self, pair: Pair, variation: Variation = PLAIN, may_be_hybrid: bool = False) -> Trial:
+    def test(
+        self, pair: Pair, variation: Variation = PLAIN, may_be_hybrid: bool = False, in_turn: bool = False
+    ) -> Trial:
         self._mind_the_budget()
         if not variation.on_cpu:
             self.job.check_device()
-        return persistently(self.job, lambda: self._test_once(pair, variation, may_be_hybrid))
+        return persistently(self.job, lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
 
     def made_alike(self, pairs: Sequence[Pair]) -> list[Pair]:
         """As true pairs, all made in one way: over the same wheels if there are such, and otherwise from source."""
@@ -123,6 +135,22 @@ class Lab:
             raise Untestable("That needs a build, and search.compile is off.")
         return commits
 
+    def _all_trials(self) -> list[Trial]:
+        evidence = self.bisection.evidence
+        trials = [*evidence.counted(), *self._trials]
+        return [self._strictly(trial) for trial in trials if not evidence.why_outdated(trial.attempt)]
+
+    def _counted(self, experiment: tuple[Pair, Variation], streaks: Streaks) -> Tally:
+        """Returns its tally without the passes of quiet spells."""
+        tally, key = self.tally(*experiment), run_key(*experiment)
+        return tally if tally.untestable else tally.without(sum(run.key == key for run in streaks.quiet_passes))
+
+    def _needs_a_rate(self, tally: Tally, control: Tally) -> bool:
+        """A better rate of the control spares runs, and one failure in one run is often luck."""
+        has_too_few = tally.runs >= 2 and control.failures < _FAILURES_FOR_A_RATE
+        lags = self._passing.failures > 0 and control.runs < tally.runs
+        return (has_too_few or lags) and not self._is_exhausted(control)
+
     def _strictly(self, trial: Trial) -> Trial:
         """With `expect: any`, whatever a variation breaks would count."""
         failure = trial.failure if trial.outcome == "target" and self._own_failures else None
@@ -134,9 +162,9 @@ class Lab:
         tried = self.trials(pair)
         return bool(pair.over) and (tried[-1].attempt if tried else self.job.builds.ready(pair)).variant == "hybrid"
 
-    def _test_once(self, pair: Pair, variation: Variation, may_be_hybrid: bool) -> Trial:
+    def _test_once(self, pair: Pair, variation: Variation, may_be_hybrid: bool, in_turn: bool) -> Trial:
         job, started = self.job, time.monotonic()
-        attempt = replace(job.attempt(pair, variation), check=self._check, variation=variation)
+        attempt = replace(job.attempt(pair, variation, in_turn), check=self._check, variation=variation)
         if attempt.variant == "hybrid" and not may_be_hybrid:
             raise Untestable(f"{pair.label} is no true pair, since a build would change some of its Python files.")
         if variation != PLAIN:

@@ -14,7 +14,8 @@ from .route import Catalogue
 from .rules import Rules
 from .schedule import Capacity, Orders, Task, schedule
 from .search import Search
-from .turns import confirmed
+from .spells import Run, Streaks
+from .turns import Turns, confirmed
 
 __all__ = [
     "Capacity",
@@ -29,11 +30,14 @@ __all__ = [
     "Outlay",
     "Probe",
     "Rules",
+    "Run",
     "Search",
+    "Streaks",
     "Suspicion",
     "Tally",
     "Task",
     "Transition",
+    "Turns",
     "Undoing",
     "confirmed",
     "fails_like",

@@ -28,7 +28,8 @@ Finding = Literal[
     "unconfirmed_hybrid",
     "needs_compile",
     "bad_end_needs_compile",
-    "depends_on_load",  # the two sides differed among other work, and do not when they take turns
+    "depends_on_load",  # the two sides seemed to differ, and do not when they take turns
+    "went_away",  # pairs that used to fail have stopped, so a pass means nothing
     "reverted",  # the step that was found may have been undone, and no later one can be told
     "outlasts_its_revert",  # the step that was found has been undone, and the outcome stays, so it has another cause
 ]
@@ -67,6 +68,7 @@ class Conclusion:
     suspects: dict[int, float] = field(default_factory=dict)  # each position that may be the first bad one
     likely: tuple[int, int] | None = None  # when the budget ran out: two closer sides, not yet settled
     disputed: tuple[int, ...] = ()  # the positions whose results or marks contradict each other
+    rerun: tuple[Pair, ...] = ()  # the sides that took turns in vain, or the pair that has stopped failing
     hint: Transition | None = None  # the suspect that hybrids point to
     from_source: Pair | None = None  # the build that failed, or did not do what its wheels do
     crossed: Pair | None = None  # one side's Python files, which take on the outcome of the other side's binaries

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..model.build import Build
 from ..model.pair import Commit, Pair
 from ..model.trial import Mark, Outcome
+from .spells import Run, Streaks
 
 # How much one trial that is no evidence counts towards giving a pair up, which happens at 1. A build fails the same way
 # every time; a different failure may be a flake, and costs only a run.
@@ -44,9 +46,18 @@ class Tally:
         return self.passes + self.failures
 
     @property
+    def patience(self) -> int:
+        """Every run that is evidence buys the pair more."""
+        return 1 + 2 * self.runs
+
+    @property
     def untestable(self) -> bool:
-        """Every run that is evidence buys the pair more patience."""
-        return self.discouragement >= 1 + 2 * self.runs - 1e-9
+        return self.discouragement >= self.patience - 1e-9
+
+    def without(self, passes: int) -> Tally:
+        """Those runs still show that the pair can be tested, so it comes no closer to being given up."""
+        fewer = replace(self, passes=self.passes - passes)
+        return replace(fewer, discouragement=self.discouragement * fewer.patience / self.patience)
 
 
 Tallies = Mapping[int, Tally]  # by position
@@ -84,9 +95,16 @@ class Knowledge:
     ways_round: bool = True  # to get past an untestable stretch, unless any failure at all is hunted
     shortcuts: bool = False  # just to save time, if a mismatch is unlikely to pass for the hunted failure
     hybrids: Set[str] = frozenset()  # the keys of tested pairs that are not what a true build would give
-    # Once trials have run beside other work: those of each pair that were run in turn, on one host under one load.
-    turns: Mapping[str, Tally] | None = None
+    streaks: Streaks = field(default_factory=Streaks)  # the order of the runs
+    among_workers: bool = False  # some ran beside other work of the job
     landings: Sequence[Landing] = ()  # in the order that they were found
 
     def of(self, pair: Pair) -> Tally:
         return self.tallies.get(pair.key, NOTHING)
+
+    def in_order(self, runs: Sequence[Run]) -> Knowledge:
+        """Adds the order of the tallied runs. Passes of quiet spells leave the tallies, which reopens what they settled."""
+        streaks, tallies = Streaks(runs), dict(self.tallies)
+        for key, passes in Counter([run.key for run in streaks.quiet_passes]).items():
+            tallies[key] = tallies[key].without(passes)
+        return replace(self, tallies=tallies, streaks=streaks)

@@ -15,6 +15,8 @@ from ..model.pair import REPOS, Pair, Timeline
 from .decisions import Conclusion, Probe
 from .descent import Descent
 from .evidence import Knowledge
+from .spells import Run, Streaks
+from .turns import confirmed
 
 # Each decision takes time in proportion to the pairs, so a long timeline gets fewer culprits.
 _MOST_CULPRITS, _FEWEST_CULPRITS = 9, 3
@@ -113,8 +115,8 @@ def _play(
     tallies, at_hand, builds = dict(knowledge.tallies), set(knowledge.at_hand), list(knowledge.builds)
     growing = replace(knowledge, tallies=tallies, at_hand=at_hand, builds=builds)
     assembled: set[str] = set()
-    runs = 0
-    while isinstance(probe := search.decide(growing), Probe):
+    order = list(knowledge.streaks.runs)
+    while isinstance(probe := confirmed(search.decide(growing), growing, search.rules, search.timeline), Probe):
         pair = probe.pair
         for kind, key in search.terrain.wheelhouse.needs([pair])[0].items():
             if key not in at_hand:
@@ -123,7 +125,9 @@ def _play(
         assembled.add(pair.key)
         tally, fails = growing.of(pair), is_bad(pair) and dice.random() < rate
         tallies[pair.key] = replace(tally, failures=tally.failures + fails, passes=tally.passes + (not fails))
-        runs += 1
+        order.append(Run(pair, pair.key, fails, probe.in_turn))
+        growing = replace(growing, streaks=Streaks(order))
+    runs = len(order) - len(knowledge.streaks.runs)
     made = builds[len(knowledge.builds) :]
     counted = [build for build in made if build.kind not in INSTALLS] if search.timeline.commits else made
     testing = len(assembled) * knowledge.assembly_seconds + runs * knowledge.run_seconds

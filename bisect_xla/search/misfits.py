@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+from .chance import log_chance
 from .evidence import Tallies, Tally
 
 # Odds that a pair behaves like the far side rather than like its own. Chance alone reaches the second about once in
 # 10,000 pairs, however often they are run. Between the two, the pair is run again.
 WORTH_A_RERUN = math.log(8)
 CONTRADICTION = math.log(10_000)
-
-_Counts = tuple[int, int]  # failures and passes
 
 
 def misfits(tallies: Tallies, good: int, bad: int) -> dict[int, float]:
@@ -22,7 +21,7 @@ def misfits(tallies: Tallies, good: int, bad: int) -> dict[int, float]:
 
     def fit(position: int, side: list[int]) -> float:
         rest = [counts[at] for at in side if at != position]
-        return _log_chance(counts[position], (sum(count[0] for count in rest), sum(count[1] for count in rest)))
+        return log_chance(counts[position], (sum(count[0] for count in rest), sum(count[1] for count in rest)))
 
     odds = {at: fit(at, after) - fit(at, before) for at in before if at < good and tallies[at].failures}
     odds |= {at: fit(at, before) - fit(at, after) for at in after if at > bad and tallies[at].passes}
@@ -32,7 +31,7 @@ def misfits(tallies: Tallies, good: int, bad: int) -> dict[int, float]:
 def is_clean(tally: Tally, failing: Iterable[Tally], doubt: float) -> bool:
     """Whether a pair has passed too often to fail like those others."""
     failures, passes = map(sum, zip(*((other.failures, other.passes) for other in failing), strict=True))
-    return not tally.failures and _log_chance((0, tally.passes), (failures, passes)) <= math.log(doubt)
+    return not tally.failures and log_chance((0, tally.passes), (failures, passes)) <= math.log(doubt)
 
 
 def fails_like(tally: Tally, failing: Tally, passing: Tally, doubt: float) -> bool | None:
@@ -43,14 +42,5 @@ def fails_like(tally: Tally, failing: Tally, passing: Tally, doubt: float) -> bo
     if not passing.failures:
         return True if tally.failures else False if is_clean(tally, [failing], doubt) else None
     seen = tally.failures, tally.passes
-    odds = _log_chance(seen, (failing.failures, failing.passes)) - _log_chance(seen, (passing.failures, passing.passes))
+    odds = log_chance(seen, (failing.failures, failing.passes)) - log_chance(seen, (passing.failures, passing.passes))
     return odds > 0 and tally.failures > 0 if abs(odds) >= -math.log(doubt) else None
-
-
-def _log_chance(seen: _Counts, earlier: _Counts) -> float:
-    """Of these runs, at a rate that is known only from the earlier ones."""
-    return _log_beta(earlier[0] + seen[0], earlier[1] + seen[1]) - _log_beta(*earlier)
-
-
-def _log_beta(failures: int, passes: int) -> float:
-    return math.lgamma(failures + 0.5) + math.lgamma(passes + 0.5) - math.lgamma(failures + passes + 1)

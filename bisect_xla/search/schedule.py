@@ -17,7 +17,7 @@ from .decisions import Conclusion, Outlook, Probe
 from .evidence import Knowledge
 from .posterior import BATCHES, Floats, entropy
 from .route import Catalogue
-from .turns import next_turn
+from .turns import likely_sides, next_turn
 
 _WORTH_A_BUILD = 0.02  # bits
 _WORTH_A_RUN = 0.004  # bits, or else this share of what the planner's own run tells:
@@ -71,11 +71,12 @@ def schedule(
     needs = catalogue.needs([decision.pair])[0]
     if not (decision.in_turn and _is_ready(needs, knowledge)):
         orders = _Round(decision, needs, knowledge, flight, capacity, avoided).fill()
-        if any(t.key for t in (*flight, *orders.start)) or not _is_down_to_two(decision, knowledge, avoided):
+        sides = _sides_for_turns(decision, knowledge, avoided)
+        if sides is None or any(t.key for t in (*flight, *orders.start)):
             return orders
         if flight:
             return Orders()
-        decision = next_turn(decision, knowledge)  # these runs would have to be made anyway
+        decision = next_turn(decision, sides, knowledge)  # these runs would have to be made anyway
     return Orders([Task(decision.pair, in_turn=True)] * min(capacity.runs_on_a_host, capacity.runs))
 
 
@@ -83,15 +84,13 @@ def _is_ready(needs: Needs, knowledge: Knowledge) -> bool:
     return all(key in knowledge.at_hand for key in needs.values())
 
 
-def _is_down_to_two(probe: Probe, knowledge: Knowledge, avoided: Collection[str]) -> bool:
-    """All that is left to do is to run two neighbours, of which one has passed and the other has failed."""
-    if knowledge.turns is None or not probe.outlook or not probe.likely or probe.likely[1] - probe.likely[0] != 1:
-        return False
-    good, bad = sides = [probe.route.pairs[at] for at in probe.likely]
-    if not (probe.pair in sides and knowledge.of(good).passes and knowledge.of(bad).failures):
-        return False
+def _sides_for_turns(probe: Probe, knowledge: Knowledge, avoided: Collection[str]) -> tuple[Pair, Pair] | None:
+    """Returns the likely sides, if all that is left to do is to run them."""
+    if not (knowledge.among_workers and (sides := likely_sides(probe, knowledge))):
+        return None
+    assert probe.outlook and probe.likely
     are_ready = all(_is_ready(probe.outlook.route.needs[at], knowledge) for at in probe.likely)
-    return are_ready and not any(side.key in avoided or knowledge.of(side).untestable for side in sides)
+    return sides if are_ready and not any(side.key in avoided for side in sides) else None
 
 
 class _Round:

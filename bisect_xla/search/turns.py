@@ -1,41 +1,177 @@
-"""Load changes a race's rate. So an answer from parallel work stands only if its sides differ when they take turns."""
+"""Confirms an answer without assuming that runs are independent: its two sides take turns.
+
+Load changes a race's rate, and load comes and goes. Two pairs that alternate meet the same load, so a difference
+between them is their own.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
-from .decisions import Conclusion, Probe
-from .evidence import NOTHING, Knowledge, Tally
+from ..model.pair import Pair, Timeline
+from .decisions import Conclusion, Finding, Probe
+from .evidence import Knowledge, Tally
 from .rules import Rules
+from .spells import Run, Streaks
+
+# The good side gets so many runs for each of the bad side's, since the search needs more of those anyway. The ratio is
+# the golden one, so the order never repeats, and a failure of every second or third run cannot keep to one side.
+_GOOD_RUNS_PER_BAD = (1 + math.sqrt(5)) / 2
+# The findings that rest on some pair having passed, where another fails.
+_COMPARISONS: set[Finding] = {
+    *("found", "untestable", "contradictory"),
+    *("unconfirmed_hybrid", "needs_compile", "not_from_source", "environment_differs"),
+}
 
 
-def confirmed(decision: Probe | Conclusion, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion:
-    if knowledge.turns is None or isinstance(decision, Probe) or decision.finding != "found":
+class Turns:
+    """What the order of the runs says about two sides, which are given by their keys."""
+
+    def __init__(self, streaks: Streaks, good: str, bad: str, among_workers: bool = False) -> None:
+        self._good, self._bad, self._among_workers = good, bad, among_workers
+        self._is_steady = streaks.is_steady and not among_workers
+        self._runs = streaks.runs if self._is_steady else _in_turn(streaks.counted, {good, bad})
+
+    @property
+    def tallies(self) -> tuple[Tally, Tally]:
+        """Returns the runs that the good side and the bad side have had in turn."""
+        good, bad = ([run.failed for run in self._runs if run.key == key] for key in (self._good, self._bad))
+        return Tally(good.count(False), good.count(True)), Tally(bad.count(False), bad.count(True))
+
+    def confirm(self, confidence: float) -> bool:
+        """A failure that looks steady may be one long busy spell, so even that needs a pass between two failures."""
+        has_enclosed_pass = any(self._good in passed for passed in self._enclosed()[:-1])
+        return has_enclosed_pass and (self._is_steady or _luck(*self.tallies) <= 1 - confidence)
+
+    @property
+    def good_is_next(self) -> bool:
+        if self._is_steady:
+            return self._enclosed()[-1] == set()
+        good, bad = self.tallies
+        # Workers run a whole batch in each turn, so theirs are equal.
+        return good.runs < bad.runs * (1 if self._among_workers else _GOOD_RUNS_PER_BAD)
+
+    def _enclosed(self) -> list[set[str | None]]:
+        """Returns the pairs that passed after each failure, up to the next. The last streak is still open.
+
+        A pair's first run may follow an hour of building, so its streak says nothing, and has only None.
+        """
+        streaks: list[set[str | None]] = [{None}]
+        seen = set() if self._is_steady else {self._good, self._bad}
+        for run in self._runs:
+            if run.key not in seen or None in streaks[-1]:
+                streaks[-1] = {None}
+            elif not run.failed:
+                streaks[-1].add(run.key)
+            if run.failed:
+                streaks.append(set())
+            seen.add(run.key)
+        return streaks
+
+
+def confirmed(
+    decision: Probe | Conclusion, knowledge: Knowledge, rules: Rules, timeline: Timeline
+) -> Probe | Conclusion:
+    """Returns the search's decision, or the run that has to come first. `timeline` is the whole of the job's."""
+    if not knowledge.streaks.failures:
         return decision
-    route = decision.route
-    good, bad = (knowledge.turns.get(route.pairs[at].key, NOTHING) for at in (decision.good, decision.bad))
-    if _luck(good, bad) <= 1 - rules.confidence:
+    if isinstance(decision, Probe):
+        return _wait_for_the_failure(knowledge, rules, timeline) or _early_turn(decision, knowledge, rules)
+    if (sides := _compared(decision, knowledge)) is None:
+        return decision
+    turns = _turns(sides, knowledge)
+    if turns.confirm(rules.confidence):
         return decision
     if knowledge.spent:
-        return replace(decision, finding="budget")
+        return replace(decision, finding="budget", hint=None) if decision.named else decision
+    if waiting := _wait_for_the_failure(knowledge, rules, timeline):
+        return waiting
+    if _is_hopeless(sides, turns, knowledge, rules):
+        return _nothing_ruled_out("depends_on_load", timeline, sides)
+    at = 0 if turns.good_is_next else 1
+    return Probe(Timeline(sides, (), timeline.direction), at, None, in_turn=True)
+
+
+def likely_sides(probe: Probe, knowledge: Knowledge) -> tuple[Pair, Pair] | None:
+    """Returns two neighbours, of which one has passed and the other has failed, if only they are left to run."""
+    if not probe.outlook or not probe.likely or probe.likely[1] - probe.likely[0] != 1:
+        return None
+    good, bad = (probe.route.pairs[at] for at in probe.likely)
+    are_testable = not (knowledge.of(good).untestable or knowledge.of(bad).untestable)
+    have_differed = knowledge.of(good).passes and knowledge.of(bad).failures
+    return (good, bad) if probe.pair in (good, bad) and have_differed and are_testable else None
+
+
+def next_turn(probe: Probe, sides: tuple[Pair, Pair], knowledge: Knowledge) -> Probe:
+    """Returns whichever of the probe's likely sides is next."""
+    assert probe.likely
+    at = probe.likely[0 if _turns(sides, knowledge).good_is_next else 1]
+    return Probe(probe.route, at, probe.likely, in_turn=True)
+
+
+def _early_turn(probe: Probe, knowledge: Knowledge, rules: Rules) -> Probe:
+    """The search's last runs can be the turns. Among workers, the scheduler knows when the machine is free for that."""
+    if knowledge.among_workers or (sides := likely_sides(probe, knowledge)) is None:
+        return probe
+    turns = _turns(sides, knowledge)
+    is_over = turns.confirm(rules.confidence) or _is_hopeless(sides, turns, knowledge, rules)
+    return probe if is_over else next_turn(probe, sides, knowledge)
+
+
+def _wait_for_the_failure(knowledge: Knowledge, rules: Rules, timeline: Timeline) -> Probe | Conclusion | None:
+    """While the failure may be absent, nothing is built, and only the pair that has failed most often is run."""
+    streaks = knowledge.streaks
+    failing = (key for key, _ in streaks.failures.most_common() if not knowledge.tallies[key].untestable)
+    if not streaks.is_suspicious or (key := next(failing, None)) is None:
+        return None
+    pair = next(run.pair for run in streaks.runs if run.key == key)
+    waited = sum(run.share for run in streaks.open if run.key == key)
+    if waited >= rules.most_runs or len(streaks.quiet_passes) >= rules.most_runs_in_all:
+        return _nothing_ruled_out("went_away", timeline, (pair,))
+    return Probe(Timeline((pair,), (), timeline.direction), 0, None)
+
+
+def _compared(conclusion: Conclusion, knowledge: Knowledge) -> tuple[Pair, Pair] | None:
+    """Returns the pair whose passes carry the conclusion, and the failing pair that it is set against."""
+    pairs, hint, of = conclusion.route.pairs, conclusion.hint, knowledge.of
+    good, bad = (hint.good, hint.bad) if hint else (pairs[conclusion.good], pairs[conclusion.bad])
+    if conclusion.finding == "found":
+        return good, bad
+    others = [conclusion.from_source, conclusion.crossed, *(pairs[at] for at in reversed(conclusion.disputed))]
+    candidates = [*(pair for pair in others if pair and not hint and not of(pair).failures), good]
+    passing = next((pair for pair in candidates if of(pair).passes and not of(pair).untestable), None)
+    if conclusion.finding not in _COMPARISONS or not of(bad).failures or of(bad).untestable:
+        return None
+    return (passing, bad) if passing else None
+
+
+def _turns(sides: tuple[Pair, Pair], knowledge: Knowledge) -> Turns:
+    return Turns(knowledge.streaks, sides[0].key, sides[1].key, knowledge.among_workers)
+
+
+def _in_turn(runs: Sequence[Run], sides: set[str]) -> list[Run]:
+    """Returns the turns that these two took with each other. A turn against a third pair met another load."""
+    stretches = [list(same) for _, same in groupby((run for run in runs if run.in_turn), lambda run: run.key in sides)]
+    shared = (each for each in stretches if {run.key for run in each} == sides or each is stretches[-1])
+    return [run for stretch in shared for run in stretch if run.key in sides]
+
+
+def _is_hopeless(sides: tuple[Pair, Pair], turns: Turns, knowledge: Knowledge, rules: Rules) -> bool:
+    good, bad = turns.tallies
+    in_all = [knowledge.of(side) for side in sides]
     never_fails = not bad.failures and bad.passes >= rules.passes_to_clear
-    in_all = [knowledge.of(route.pairs[at]) for at in (decision.good, decision.bad)]
     # The second limit is for when the host or the load keeps changing, and the turns start again.
     is_exhausted = min(good.runs, bad.runs) >= rules.most_runs or min(t.runs for t in in_all) >= rules.most_runs_in_all
-    if never_fails or is_exhausted or any(tally.untestable for tally in (good, bad, *in_all)):
-        # The passes that cleared other commits are no better, so nothing is ruled out.
-        steps, sides = len(route.pairs) - 1, (decision.good, decision.bad)
-        everything = dict.fromkeys(range(1, steps + 1), 1 / steps)
-        return Conclusion(route, "depends_on_load", 0, steps, None, everything, disputed=sides)
-    return next_turn(Probe(route, decision.bad, (decision.good, decision.bad)), knowledge)
+    return never_fails or is_exhausted or any(tally.untestable for tally in in_all)
 
 
-def next_turn(probe: Probe, knowledge: Knowledge) -> Probe:
-    """Whichever of its two likely sides has had fewer."""
-    assert probe.likely
-    runs = {at: (knowledge.turns or {}).get(probe.route.pairs[at].key, NOTHING).runs for at in probe.likely[::-1]}
-    return Probe(probe.route, min(runs, key=lambda at: runs[at]), probe.likely, in_turn=True)
+def _nothing_ruled_out(finding: Finding, timeline: Timeline, rerun: tuple[Pair, ...]) -> Conclusion:
+    """The passes that cleared other commits are no better than those that could not be confirmed."""
+    steps = len(timeline.pairs) - 1
+    return Conclusion(timeline, finding, 0, steps, None, dict.fromkeys(range(1, steps + 1), 1 / steps), rerun=rerun)
 
 
 def _luck(good: Tally, bad: Tally) -> float:
