@@ -68,6 +68,18 @@ def trouble(options, mapper):
     table(["In a tenth of the range", "Wrong name", "Identifiable and found", "True ranges", "Hours"], rows())
 
 
+def spells(options, mapper):
+    def row(minutes, rate):
+        seen = measures.verdicts(Setting(rate=rate, spell_minutes=minutes), count, None, mapper)
+        shares = (share(seen[ending], count) for ending in ("right", "wrong", "not_reproduced", "went_away"))
+        return str(minutes), str(rate), *shares, f"{seen['runs'] / count:.0f}", f"{seen['hours'] / count:.1f}"
+
+    count = 20 if options.quick else 2000
+    endings = ["Found and right", "Wrong name", "Not reproduced", "Went away"]
+    rows = (row(minutes, rate) for rate in (1, 0.5) for minutes in (10, 60, 240))
+    table(["Spell, minutes", "Rate while busy", *endings, "Runs", "Hours"], rows)
+
+
 def time(options, mapper):
     def row(setting, costs):
         cells = (f"{costs[name]['hours']:.1f} ({costs[name]['right']:.0%})" for name in (*PEERS, PRODUCT))
@@ -167,7 +179,7 @@ def speed(options, mapper):
 
 
 def main():
-    parts = {part.__name__: part for part in (rates, trouble, time, ways, trace, workers, optimum, speed)}
+    parts = {part.__name__: part for part in (rates, trouble, spells, time, ways, trace, workers, optimum, speed)}
     parser = argparse.ArgumentParser("python -m benchmarks.search", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}. Default: all.")
     parser.add_argument("--quick", action="store_true", help="Few worlds: it shows that the benchmark works, no more.")
