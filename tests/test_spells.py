@@ -52,7 +52,7 @@ class TestJobs:
         assert (report["status"], report["culprits"], report["confidence"]) == ("range", [], None)
         assert report["reason"].startswith("The failure has gone away") and "failed 6 times" in report["reason"]
         assert culprit in [suspect["commit"] for suspect in report["suspects"]]
-        assert len({trial["xla"] + trial["pytorch"] for trial in report["trials"][-30:]}) == 1
+        assert len({trial["xla"] + trial["pytorch"] for trial in report["trials"][-20:]}) == 1
 
         calm.unlink()
         cli("try", causes.config(search=search), "bad", "--out", causes.out)
@@ -78,7 +78,7 @@ class TestJobs:
 
         assert status()["next"]["xla"] == culprit, "no pass lies between two failures"
         with contextlib.closing(sqlite3.connect(causes.out / "journal.sqlite")) as db, db:
-            db.execute("UPDATE attempts SET data = json_remove(data, '$.recipe')")
+            db.execute("UPDATE attempts SET attempt = json_remove(attempt, '$.recipe')")
         report = causes.run(search=NO_CHECKS)
         assert (culprits(report), len(report["trials"])) == ([culprit], 16)
 

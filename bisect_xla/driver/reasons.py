@@ -131,7 +131,7 @@ def _went_away(result: Result, bisection: Bisection, conclusion: Conclusion) -> 
     reason = (
         f"The failure has gone away: {pair.label} failed {count(streaks.failures[pair.key], 'time')}, but none of its "
         f"last {count(passes, 'run')}. So it depends on more than the commits, such as the machine's load, and a pass "
-        f"proves nothing. Once `bisect-xla try` shows it again, `run` continues. Or put that load inside the reproducer."
+        "proves nothing. Once `bisect-xla try` shows it again, `run` continues. Or put that load inside the reproducer."
     )
     return replace(result, reason_code="contradictory", reason=reason)
 

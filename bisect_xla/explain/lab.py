@@ -58,7 +58,8 @@ class Lab:
     ) -> Seen:
         """Run it until it has shown the failure, or has passed too often to fail like that other experiment.
 
-        A quiet spell would look like a cure, so the two take turns. A `doubt` above the job's only steers, and needs none.
+        A quiet spell would look like a cure, so the two take turns. With a `doubt` above the job's, the result only
+        steers, and they need not.
         """
         own, doubt = (pair, variation), doubt or self.rules.doubt
         for _ in range(2 * self.rules.most_runs):  # the control may have stopped failing for good

@@ -103,7 +103,7 @@ class Knowledge:
         return self.tallies.get(pair.key, NOTHING)
 
     def in_order(self, runs: Sequence[Run]) -> Knowledge:
-        """Adds the order of the tallied runs. Passes of quiet spells leave the tallies, which reopens what they settled."""
+        """Adds the order of the tallied runs. Passes of quiet spells leave the tallies, so they settle nothing."""
         streaks, tallies = Streaks(runs), dict(self.tallies)
         for key, passes in Counter([run.key for run in streaks.quiet_passes]).items():
             tallies[key] = tallies[key].without(passes)

@@ -163,8 +163,10 @@ def _is_hopeless(sides: tuple[Pair, Pair], turns: Turns, knowledge: Knowledge, r
     good, bad = turns.tallies
     in_all = [knowledge.of(side) for side in sides]
     never_fails = not bad.failures and bad.passes >= rules.passes_to_clear
+    # The bad side gets the last turn, since one batch of many workers can reach the limit.
+    has_had_enough = min(good.runs, bad.runs) >= rules.most_runs and turns.good_is_next
     # The second limit is for when the host or the load keeps changing, and the turns start again.
-    is_exhausted = min(good.runs, bad.runs) >= rules.most_runs or min(t.runs for t in in_all) >= rules.most_runs_in_all
+    is_exhausted = has_had_enough or min(tally.runs for tally in in_all) >= rules.most_runs_in_all
     return never_fails or is_exhausted or any(tally.untestable for tally in in_all)
 
 
