@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
+from bisect import bisect_right
 from pathlib import Path
+
+import yaml
 
 from ..model.errors import UsageError
 
 MOST_BYTES = 1 << 20
 
 _LAYS_OUT = re.compile(r"(?m)(?<=[:,-])[ \t]+|(?<![ \t])[ \t]+(?=#|$)")
-_FENCED = re.compile(r"\A(\s*)```[\w ]*(\n.*\n) *```\s*\Z", re.DOTALL)
+_FENCED = re.compile(r"\A(\s*)```.*(\n(?s:.*)\n) *```[\s\u200b]*\Z")
+# Web pages put no-break spaces in place of spaces, and scatter characters that have no width.
+_ODD = re.compile("[\xa0\u200b\ufeff]")
+_PLAIN = str.maketrans("\xa0", " ", "\u200b\ufeff")
+_ODD_INDENT = re.compile(r"(?m)^ ?[\xa0\u200b\ufeff][ \xa0\u200b\ufeff]*")
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\u201c[^\u201d]*\u201d""")
 
 
 def read_text(path: Path) -> str:
@@ -27,8 +36,42 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: this line is not UTF-8. Save the file as UTF-8.") from None
-    text = re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")  # web pages indent with these
-    return _FENCED.sub(r"\1\2", re.sub("[\u200b\ufeff]", "", text))
+    text = _ODD_INDENT.sub(lambda indent: indent[0].translate(_PLAIN), re.sub(r"\r\n?", "\n", text))
+    return _with_plain_layout(_FENCED.sub(r"\1\2", text))
+
+
+def _with_plain_layout(text: str) -> str:
+    """Repairs no-break and zero-width spaces, except where they are part of a quoted value or a block."""
+    if not _ODD.search(text):
+        return text
+    probe = text.expandtabs(4) + "\n"  # YAML's scanner takes no tabs
+    places = [odd.start() for odd in _ODD.finditer(probe)]
+    if all(_in_literals(probe, places)):
+        return text
+    widthless = 0
+    for number, place in enumerate(places):
+        places[number] -= widthless
+        widthless += probe[place] != "\xa0"
+    stays = iter(_in_literals(probe.translate(_PLAIN), places))
+    return _ODD.sub(lambda odd: odd[0] if next(stays) else odd[0].translate(_PLAIN), text)
+
+
+def _in_literals(text: str, places: list[int]) -> list[bool]:
+    """Says of each place whether it lies in a block, or between quotes: YAML's, or those within a command."""
+    edges: list[int] = []  # where each literal starts and ends
+    with contextlib.suppress(yaml.YAMLError):  # whoever parses the text reports it
+        for token in yaml.scan(text, yaml.SafeLoader):
+            if not isinstance(token, yaml.ScalarToken):
+                continue
+            start, end = token.start_mark.index, token.end_mark.index
+            if token.style in ("|", ">"):
+                edges += [text.index("\n", start) + 1, end]
+            elif token.style:
+                edges += [start + 1, end]
+            else:
+                for quoted in _QUOTED.finditer(text, start, end):
+                    edges += [quoted.start() + 1, quoted.end()]
+    return [bisect_right(edges, place) % 2 == 1 for place in places]
 
 
 def without_tabs(text: str) -> list[str]:
