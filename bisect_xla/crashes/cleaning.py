@@ -1,17 +1,16 @@
-"""Undo what terminals, log collectors and web pages did to a program's output."""
+"""Splits a log into lines, and undoes what terminals, launchers and log collectors did to them."""
 
 from __future__ import annotations
 
-import html
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from .pastes import repaired, without_closing_markup
+
 LONGEST_LINE = 4000
 _MOST_LEARNED_PREFIXES = 8
-_NARROWEST_TERMINAL = 79
 
 
 class Line(NamedTuple):
@@ -22,33 +21,9 @@ class Line(NamedTuple):
 
 
 _INVISIBLE = re.compile(
-    r"""(?:\x1b|␛|\ufffd|\^\[|\\(?:x1b|033|u001b))\[[\d;?]*[A-Za-z]
-      | \[\d{1,2}(?:;\d{1,3}){0,8}m(?!\w*\]) | \x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\) | \x1b\(B
-      | [\x00-\x08\x0e-\x1f\ufeff\u200b]""",
-    re.VERBOSE,
+    r"\x1b\[[\d;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B|[\x00-\x08\x0e-\x1f]"
 )
-_LOOKALIKES = str.maketrans("\xa0\u201c\u201d\u2018\u2019", " \"\"''")
-_HTML_ENTITY = re.compile(r"&(?:quot|lt|gt|amp|nbsp|#\d{1,5}|#x[0-9a-f]{1,4});")
-_HTML_TAG = re.compile(r"<br ?/?>|</?(?:pre|code|details|summary)>")
-_ESCAPED_MARKDOWN = re.compile(r"\\\*\\\*|\\_\\_|\\<module")
-_BACKSLASH = re.compile(r"\\(?=[][*_<>#~])")
-# What Markdown, and GitHub's links to issues, make of a log that is pasted outside a code block.
-_MARKUP = [
-    (re.compile(pattern, re.M), replacement)
-    for pattern, replacement in (
-        (r"\[([^][\n]{1,300})\]\(https?://[^\s)]{1,500}\)", r"\1"),
-        (r"^ *(?:https://github\.com/\S{1,200}/|[\w.-]{1,99}/[\w.-]{1,99}#)(?=\d+ +(?:0x|\S+ \(|\w+::))", "#"),
-        (r"\*\*(?<=[ /]\*\*)([a-z]+)\*\*(?=\.py|\(| *$)", r"__\1__"),
-        (r"^([A-Z]\w{1,60}?Error)\1*\n?(?:: )+", r"\1: "),  # Python writes these apart, so processes mix them
-        (r"abi:cxx11(?!\])", "()"),
-        (r"`(?<=[ :]`)((?:[\w.]{1,99}(?:Error|Exception): |Segmentation fault)[^`\n]{0,2000})`", r"\n\1\n"),
-    )
-]
-_PAGER = re.compile(r"---?Type <\w+> [^-\n]{1,80}---?\n?")  # gdb's
-_BLOCK_QUOTE = re.compile(r"(?:^ *>(?!>).*\n?){2,}", re.M)  # one such line alone is pytest's pointer
-# Text copied from a terminal can have spaces up to the window's edge in place of a line break.
-_PADDING = re.compile(r"(?<=[^\s|│]) {20,}(?=\*\*\* |@ +0x|File \"|(?:frame )?#\d|\w+Error: )")
-_REST_OF_A_SYMBOL = re.compile(r"(?!frame #|\d+[-:])\w+[:<>+,&*)]")
+_MIXED_EXCEPTIONS = re.compile(r"^([A-Z]\w{1,60}?Error)\1*\n?(?:: )+", re.M)  # Python writes the name and colon apart
 _GLUED_EXCEPTION = re.compile(r" [a-z]{1,30}(?=(?:Runtime|Value|Type|Key|Index|Attribute|Assertion|OS)Error: )")
 _RAISED_HERE = re.compile(r"^[^\"']*(?:Error|Exception): ")
 _ESCAPED_REPORT = re.compile(r"(?:recent call \w+\):|stack trace:? \*\*\*)\\n")
@@ -93,11 +68,13 @@ _STARTS_ITS_LINE = re.compile(
 )
 
 
-def clean_lines(text: str) -> list[Line]:
-    raw = list(_split(text))
+def clean_lines(text: str, pasted: bool) -> list[Line]:
+    raw = list(_split(text, pasted))
     cleaned = {line: _without_prefixes(Line(line)) for line in set(raw)}
     if learned := _learn_prefix([cleaned[line].text for line in raw]):
         cleaned = {key: _without_learned_prefix(line, learned) for key, line in cleaned.items()}
+    if pasted:
+        cleaned = {key: line._replace(text=without_closing_markup(line.text)) for key, line in cleaned.items()}
     return [cleaned[line] for line in raw]
 
 
@@ -106,46 +83,24 @@ def visible(text: str) -> str:
     return _INVISIBLE.sub("", text)
 
 
-def _split(text: str) -> Iterator[str]:
-    text = _PAGER.sub("", visible(_HTML_TAG.sub("\n", text)))
-    if _ESCAPED_MARKDOWN.search(text):
-        text = _BACKSLASH.sub("", text)
-    for markup, replacement in _MARKUP:
-        text = markup.sub(replacement, text)
-    text = _HTML_ENTITY.sub(lambda entity: html.unescape(entity[0]), text).translate(_LOOKALIKES)
-    text = _BLOCK_QUOTE.sub(lambda quote: re.sub(r"(?m)^ *>", "", quote[0]), text)
+def _split(text: str, pasted: bool) -> Iterator[str]:
+    text = visible(text).replace("\r\r\n", "\n")
+    text = _MIXED_EXCEPTIONS.sub(r"\1: ", repaired(text) if pasted else text)
     text = _GLUED_EXCEPTION.sub("\\g<0>\n", text)  # another process had not ended its line
-    for line in _unfolded(_PADDING.sub("\n", text).replace("\r\r\n", "\n").splitlines()):
-        for piece in _hidden_lines(line):
+    for line in text.splitlines():
+        for piece in _hidden_lines(line, pasted):
             yield piece[:LONGEST_LINE]
 
 
-def _unfolded(lines: list[str]) -> Iterable[str]:
-    """A terminal breaks long lines at its edge. Native frames that stop in mid-word at one column show where."""
-    broken = {
-        re.sub(r"\d", "0", line)
-        for line, following in pairwise(lines)
-        if len(line) >= _NARROWEST_TERMINAL and _stops_in_a_symbol(line) and _REST_OF_A_SYMBOL.match(following)
-    }
-    for width, count in Counter(map(len, broken)).most_common(1):
-        if count > 1:
-            return "".join(line if len(line) == width else f"{line}\n" for line in lines).splitlines()
-    return lines
-
-
-def _stops_in_a_symbol(line: str) -> bool:
-    return line[-1].isalnum() and ("::" in line or "(_Z" in line) and line.count("(") > line.count(")")
-
-
-def _hidden_lines(line: str) -> list[str]:
+def _hidden_lines(line: str, pasted: bool) -> list[str]:
     """One line can hold a whole report: escaped in a JSON string, or run together by a web page."""
     if "\\n" in line and _ESCAPED_REPORT.search(line):
         if _RAISED_HERE.match(line):
             return [line]  # it is merely quoted in a message
         return line.replace('\\"', '"').replace("\\t", "\t").split("\\n")
-    if "CurrentStackTrace" in line.partition("Begin stack trace ***")[2]:
+    if pasted and "CurrentStackTrace" in line.partition("Begin stack trace ***")[2]:
         return _BETWEEN_FUNCTIONS.split(line)
-    if len(line) > LONGEST_LINE or len(_FRAME_OPENING.findall(line)) > 1:
+    if len(line) > LONGEST_LINE or (pasted and len(_FRAME_OPENING.findall(line)) > 1):
         return _LINE_OPENING.split(line)
     return [line]
 
@@ -159,10 +114,9 @@ def _without_prefixes(line: Line) -> Line:
         origin = prefix["origin"].rstrip(":") if prefix["origin"] else origin
         level = (prefix["glog"] or prefix["ray"] or prefix["named"] or level)[:1]
         flagged = flagged or bool(prefix["pytest"])
-    text = text[position:].strip().rstrip("|│ \t")
-    if text.count("`") % 2:  # the end of a code span that began on an earlier line
-        text = text.rstrip("`")
-    return Line(text, origin, level, flagged)
+    is_boxed = "|" in text[:position] or "│" in text[:position]
+    text = text[position:].strip()
+    return Line(text.rstrip("|│ \t") if is_boxed else text, origin, level, flagged)
 
 
 def _learn_prefix(texts: list[str]) -> re.Pattern[str] | None:

@@ -1,4 +1,4 @@
-"""A stream of any common packing and encoding, as blocks of UTF-8."""
+"""A user's file of any common packing and encoding, as blocks of UTF-8."""
 
 from __future__ import annotations
 
@@ -12,19 +12,23 @@ from typing import BinaryIO
 
 from ..model.errors import UsageError
 from ..model.text import size
+from .sieve import BLOCK_SIZE
 
-BLOCK_SIZE = 256 * 1024
 MOST_BYTES = 2 * 10**9  # once unpacked
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _GZIP_FORMAT = zlib.MAX_WBITS | 16
 
 
+def raw_blocks(stream: BinaryIO) -> Iterator[bytes]:
+    return iter(lambda: stream.read(BLOCK_SIZE), b"")
+
+
 def utf8_blocks(stream: BinaryIO) -> Iterator[bytes]:
     """Yield the text in bounded blocks. Invalid bytes pass through, and the stream need not be seekable."""
     with contextlib.suppress(OSError, AttributeError):  # it is no file
         _check_size(os.fstat(stream.fileno()).st_size)
-    head, blocks = _peek(_limited(iter(lambda: stream.read(BLOCK_SIZE), b"")))
+    head, blocks = _peek(_limited(raw_blocks(stream)))
     if head.startswith(_GZIP_MAGIC):
         head, blocks = _peek(_limited(_gunzip(blocks)))
     if encoding := _wide_encoding(head):

@@ -14,8 +14,8 @@ _PROGRESS = re.compile(r"(?i)\b(?:epoch|step|iter(?:ation)?|loss)[ =:]+\d")
 
 
 class Log:
-    def __init__(self, text: str) -> None:
-        self.lines = clean_lines(text)
+    def __init__(self, text: str, pasted: bool) -> None:
+        self.lines = clean_lines(text, pasted)
         self._text = "\n".join(line.text for line in self.lines)
         self._starts = [0, *accumulate(len(line.text) + 1 for line in self.lines)]
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..model.failure import Kind
 from .cleaning import LONGEST_LINE, clean_lines, visible
+from .pastes import without_debris
 
 _KINDS: tuple[Kind, ...] = ("incompatible", "infrastructure")
 _PIECE = re.compile(rf"[^\r\n]{{1,{LONGEST_LINE}}}")  # a regex can take quadratic time on an enormous line
@@ -16,7 +17,8 @@ _ANCHORS = re.compile(r"^\^|(?<!\\)\$$")
 class Watch:
     """Remembers, for each kind, the first line that matches. Users know their machines, so any line counts."""
 
-    def __init__(self, patterns: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, patterns: Mapping[str, Sequence[str]], pasted: bool) -> None:
+        self._pasted = pasted
         self._patterns = [(kind, pattern) for kind in _KINDS for pattern in patterns.get(kind, ())]
         self._found: dict[Kind, str] = {}
 
@@ -34,8 +36,8 @@ class Watch:
                 cut = max(data.rfind(b"\n") + 1, len(data) - LONGEST_LINE)
                 stub = data[cut:]
                 whole = data if len(stub) == LONGEST_LINE else data[:cut]
-                self.search(_PIECE.findall(visible(whole.decode(errors="replace"))))
-        self.search(_PIECE.findall(visible(stub.decode(errors="replace"))))
+                self.search(self._pieces(whole))
+        self.search(self._pieces(stub))
 
     def search(self, lines: Iterable[str]) -> None:
         """A line may match with or without its prefixes. Removing those is slow, so it waits for a likely line."""
@@ -43,6 +45,13 @@ class Watch:
         for kind, pattern in self._patterns:
             if kind not in self._found:
                 likely = filter(re.compile(_ANCHORS.sub("", pattern)).search, distinct)
-                forms = (form for text in likely for form in (*(line.text for line in clean_lines(text)), text))
+                forms = (form for text in likely for form in self._forms(text))
                 if matched := next(filter(re.compile(pattern).search, forms), None):
                     self._found[kind] = matched
+
+    def _pieces(self, data: bytes) -> list[str]:
+        text = visible(data.decode(errors="replace"))
+        return _PIECE.findall(without_debris(text) if self._pasted else text)
+
+    def _forms(self, text: str) -> list[str]:
+        return [*(line.text for line in clean_lines(text, self._pasted)), text]

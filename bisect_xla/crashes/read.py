@@ -12,7 +12,7 @@ from ..model.ending import Ending
 from ..model.failure import Failure, Kind, Reading
 from . import environment
 from .cause import Inquest
-from .decoding import utf8_blocks
+from .decoding import raw_blocks, utf8_blocks
 from .describe import describe, excerpt
 from .events import Event, Role
 from .frames import Resolver
@@ -39,14 +39,16 @@ def read_log(
     *,
     patterns: Mapping[str, Sequence[str]] | None = None,
     resolve: Resolver | None = None,
+    pasted: bool = True,
 ) -> Reading:
     """Say what went wrong in a log, in bounded memory.
 
     `ending` is what the operating system reported, or None when only the text is known. `patterns` maps
     "infrastructure" and "incompatible" to further regexes. `resolve(module, offset)` names a frame that has no symbol.
+    `pasted` text is unpacked, decoded and repaired. A log that this tool wrote is read as it is.
     """
-    watch = Watch(patterns or {})
-    log = Log(sift(watch.over(utf8_blocks(stream))))
+    watch = Watch(patterns or {}, pasted)
+    log = Log(sift(watch.over(utf8_blocks(stream) if pasted else raw_blocks(stream))), pasted)
     totals = read_totals(log)
     inquest = Inquest(log, read_events(log), ending, totals)
     cause = inquest.cause()

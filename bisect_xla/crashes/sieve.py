@@ -10,8 +10,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .decoding import BLOCK_SIZE
-
+BLOCK_SIZE = 256 * 1024
 TAIL_SIZE = 512 * 1024
 CUT = "*** part of the log is left out ***"
 

@@ -11,7 +11,8 @@ from typing import BinaryIO
 
 from markdown_it import MarkdownIt
 
-from ..crashes.decoding import BLOCK_SIZE, utf8_blocks
+from ..crashes.decoding import utf8_blocks
+from ..crashes.sieve import BLOCK_SIZE
 from ..github import Client, IssueAddress
 from ..model.errors import UsageError
 from ..model.progress import Progress

@@ -25,13 +25,15 @@ class LogReader:
         self._patterns = config.patterns.model_dump()
         self._pass_pattern = config.reproducer.pass_pattern
 
-    def read(self, log: Path, ending: Ending | None = None) -> Reading:
+    def read(self, log: Path) -> Reading:
+        """Reads a log that the user supplied, which may have been pasted."""
         with log.open("rb") as stream:
-            return read_log(stream, ending, patterns=self._patterns)
+            return read_log(stream, patterns=self._patterns)
 
     def attempt(self, pair: Pair, stage: Stage, ending: Ending, seconds: float, log: Path) -> Attempt:
         printed_pass = stage != "run" or self._printed_pass(log)
-        reading = self.read(log, ending)
+        with log.open("rb") as stream:
+            reading = read_log(stream, ending, patterns=self._patterns, pasted=False)
         if stage == "build" and reading.failure.kind != "infrastructure" and not ending.timed_out:
             with log.open(encoding="utf-8", errors="replace") as lines:
                 reading = Reading(first_build_error(lines) or reading.failure)

@@ -1,0 +1,88 @@
+"""Undo what web pages, Markdown and copying did to pasted text. A trial's own log needs none of this."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
+
+_NARROWEST_TERMINAL = 79
+
+# Colour codes whose escape character was replaced or lost, and characters without a width.
+_DEBRIS = re.compile(
+    r"""(?:␛|\ufffd|\^\[|\\(?:x1b|033|u001b))\[[\d;?]*[A-Za-z]
+      | \[\d{1,2}(?:;\d{1,3}){0,8}m(?!\w*\]) | [\ufeff\u200b]""",
+    re.VERBOSE,
+)
+_LOOKALIKES = str.maketrans("\xa0\u201c\u201d\u2018\u2019", " \"\"''")
+_HTML_ENTITY = re.compile(r"&(?:quot|lt|gt|amp|nbsp|#\d{1,5}|#x[0-9a-f]{1,4});")
+_HTML_TAG = re.compile(r"<br ?/?>|</(?:pre|code|details|summary)>|<(pre|code|details|summary)>")
+_ESCAPED_MARKDOWN = re.compile(r"\\\*\\\*|\\_\\_|\\<module")
+_BACKSLASH = re.compile(r"\\(?=[][*_<>#~])")
+# What Markdown, and GitHub's links to issues, make of a log that is pasted outside a code block.
+_MARKUP = [
+    (re.compile(pattern, re.M), replacement)
+    for pattern, replacement in (
+        (r"\[([^][\n]{1,300})\]\(https?://[^\s)]{1,500}\)", r"\1"),
+        (r"^ *(?:https://github\.com/\S{1,200}/|[\w.-]{1,99}/[\w.-]{1,99}#)(?=\d+ +(?:0x|\S+ \(|\w+::))", "#"),
+        (r"\*\*(?<=[ /]\*\*)([a-z]+)\*\*(?=\.py|\(| *$)", r"__\1__"),
+        (r"abi:cxx11(?!\])", "()"),
+        (r"`(?<=[ :]`)((?:[\w.]{1,99}(?:Error|Exception): |Segmentation fault)[^`\n]{0,2000})`", r"\n\1\n"),
+    )
+]
+_PAGER = re.compile(r"---?Type <\w+> [^-\n]{1,80}---?\n?")  # gdb's
+_BLOCK_QUOTE = re.compile(r"(?:^ *>(?!>).*\n?){2,}", re.M)  # one such line alone is pytest's pointer
+# Text copied from a terminal can have spaces up to the window's edge in place of a line break.
+_PADDING = re.compile(r"(?<=[^\s|│]) {20,}(?=\*\*\* |@ +0x|File \"|(?:frame )?#\d|\w+Error: )")
+_REST_OF_A_SYMBOL = re.compile(r"(?!frame #|\d+[-:])\w+[:<>+,&*)]")
+
+
+def repaired(text: str) -> str:
+    text = _PAGER.sub("", without_debris(_without_tags(text)))
+    if _ESCAPED_MARKDOWN.search(text):
+        text = _BACKSLASH.sub("", text)
+    for markup, replacement in _MARKUP:
+        text = markup.sub(replacement, text)
+    text = _HTML_ENTITY.sub(lambda entity: html.unescape(entity[0]), text).translate(_LOOKALIKES)
+    text = _BLOCK_QUOTE.sub(lambda quote: re.sub(r"(?m)^ *>", "", quote[0]), text)
+    return "".join(f"{line}\n" for line in _unfolded(_PADDING.sub("\n", text).splitlines()))
+
+
+def without_debris(text: str) -> str:
+    return _DEBRIS.sub("", text)
+
+
+def without_closing_markup(line: str) -> str:
+    """Removes the edge of a table cell, and the end of a code span that began on an earlier line."""
+    line = line.rstrip("|│ \t")
+    return line.rstrip("`") if line.count("`") % 2 else line
+
+
+def _without_tags(text: str) -> str:
+    """A tag that follows a space or a quote and is never closed is a word, as in `unknown token <code>`."""
+    closed = set(re.findall(r"</(\w+)>", text))
+
+    def replacement(tag: re.Match[str]) -> str:
+        is_a_word = tag[1] and tag[1] not in closed and text[tag.start() - 1 : tag.start()] in (" ", "'", '"')
+        return tag[0] if is_a_word else "\n"
+
+    return _HTML_TAG.sub(replacement, text)
+
+
+def _unfolded(lines: list[str]) -> Iterable[str]:
+    """A terminal breaks long lines at its edge. Native frames that stop in mid-word at one column show where."""
+    broken = {
+        re.sub(r"\d", "0", line)
+        for line, following in pairwise(lines)
+        if len(line) >= _NARROWEST_TERMINAL and _stops_in_a_symbol(line) and _REST_OF_A_SYMBOL.match(following)
+    }
+    for width, count in Counter(map(len, broken)).most_common(1):
+        if count > 1:
+            return "".join(line if len(line) == width else f"{line}\n" for line in lines).splitlines()
+    return lines
+
+
+def _stops_in_a_symbol(line: str) -> bool:
+    return line[-1].isalnum() and ("::" in line or "(_Z" in line) and line.count("(") > line.count(")")
