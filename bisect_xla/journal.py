@@ -279,7 +279,7 @@ class Journal:
 def _attempt(data: dict[str, Any]) -> Attempt:
     read = data["reading"]
     others = tuple(map(Failure.from_json, read["others"]))
-    reading = Reading(Failure.from_json(read["failure"]), others, read["no_tests_ran"])
+    reading = Reading(Failure.from_json(read["failure"]), others, read["no_tests_ran"], read.get("is_partial", False))
     varied: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.get("variation", {}).items()}
     nested: dict[str, Any] = {
         "pair": Pair(**data["pair"]),

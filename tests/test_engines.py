@@ -97,12 +97,13 @@ def test_of_endless_output_the_start_and_the_end_are_kept(tmp_path, monkeypatch)
     monkeypatch.setattr(supervisor, "LOG_HEAD", 6)
     monkeypatch.setattr(supervisor, "LOG_TAIL", 6)
     (tmp_path / "log").touch()
-    log = supervisor.Log(str(tmp_path / "log"))
-    for chunk in (b"start\n", b"x" * 1000, b"crash\n"):
+    log = supervisor.Log(str(tmp_path / "log"), [])
+    for chunk in (b"start\n", *[b"x" * 9999 + b"\n"] * 300, b"crash\n"):
         os.write(log.inlet, chunk)
         log.pump(1)
     log.finish()
-    assert (tmp_path / "log").read_text() == "start\n\n[bisect-xla: 1000 bytes of output left out]\ncrash\n"
+    text = (tmp_path / "log").read_text()
+    assert text.startswith("start\n") and text.endswith("crash\n") and "left out" in text and len(text) < 400_000
 
 
 def test_auto_falls_back_and_docker_does_not(tmp_path, monkeypatch):

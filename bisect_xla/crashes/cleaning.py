@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from .pastes import repaired, without_closing_markup
+from .sieve import LONGEST_LINE
 
-LONGEST_LINE = 4000
 _MOST_LEARNED_PREFIXES = 8
 
 
@@ -20,9 +20,7 @@ class Line(NamedTuple):
     flagged: bool = False  # pytest put an `E` in front
 
 
-_INVISIBLE = re.compile(
-    r"\x1b\[[\d;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B|[\x00-\x08\x0e-\x1f]"
-)
+_INVISIBLE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B|[\x00-\x08\x0e-\x1f]")
 _MIXED_EXCEPTIONS = re.compile(r"^([A-Z]\w{1,60}?Error)\1*\n?(?:: )+", re.M)  # Python writes the name and colon apart
 _GLUED_EXCEPTION = re.compile(r" [a-z]{1,30}(?=(?:Runtime|Value|Type|Key|Index|Attribute|Assertion|OS)Error: )")
 _RAISED_HERE = re.compile(r"^[^\"']*(?:Error|Exception): ")

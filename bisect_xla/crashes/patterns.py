@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..model.failure import Kind
-from .cleaning import LONGEST_LINE, clean_lines, visible
+from .cleaning import clean_lines, visible
 from .pastes import without_debris
+from .sieve import ANCHORS, LONGEST_LINE, PIECE
 
 _KINDS: tuple[Kind, ...] = ("incompatible", "infrastructure")
-_PIECE = re.compile(rf"[^\r\n]{{1,{LONGEST_LINE}}}")  # a regex can take quadratic time on an enormous line
-_ANCHORS = re.compile(r"^\^|(?<!\\)\$$")
 
 
 class Watch:
@@ -44,14 +43,14 @@ class Watch:
         distinct = dict.fromkeys(lines)
         for kind, pattern in self._patterns:
             if kind not in self._found:
-                likely = filter(re.compile(_ANCHORS.sub("", pattern)).search, distinct)
+                likely = filter(re.compile(ANCHORS.sub("", pattern)).search, distinct)
                 forms = (form for text in likely for form in self._forms(text))
                 if matched := next(filter(re.compile(pattern).search, forms), None):
                     self._found[kind] = matched
 
     def _pieces(self, data: bytes) -> list[str]:
         text = visible(data.decode(errors="replace"))
-        return _PIECE.findall(without_debris(text) if self._pasted else text)
+        return PIECE.findall(without_debris(text) if self._pasted else text)
 
     def _forms(self, text: str) -> list[str]:
         return [*(line.text for line in clean_lines(text, self._pasted)), text]

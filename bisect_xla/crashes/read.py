@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import BinaryIO
 
 from ..model.ending import Ending
@@ -23,7 +22,7 @@ from .patterns import Watch
 from .readers import read_events
 from .readers.notices import stated_exit_code
 from .readers.totals import Totals, read_totals
-from .sieve import sift
+from .sieve import CUT, UNREAD, WORKER_TOPS, sift
 
 MOST_OTHERS = 20
 
@@ -40,20 +39,24 @@ def read_log(
     patterns: Mapping[str, Sequence[str]] | None = None,
     resolve: Resolver | None = None,
     pasted: bool = True,
+    expected: str | None = None,
 ) -> Reading:
     """Say what went wrong in a log, in bounded memory.
 
     `ending` is what the operating system reported, or None when only the text is known. `patterns` maps
     "infrastructure" and "incompatible" to further regexes. `resolve(module, offset)` names a frame that has no symbol.
     `pasted` text is unpacked, decoded and repaired. A log that this tool wrote is read as it is.
+    An error whose message matches the regex `expected` is not crowded out by others.
     """
     watch = Watch(patterns or {}, pasted)
-    log = Log(sift(watch.over(utf8_blocks(stream) if pasted else raw_blocks(stream))), pasted)
-    totals = read_totals(log)
-    inquest = Inquest(log, read_events(log), ending, totals)
+    blocks = watch.over(utf8_blocks(stream) if pasted else raw_blocks(stream))
+    log = Log(text := sift(blocks, [expected] if expected else []), pasted)
+    totals, events = read_totals(log), read_events(log)
+    inquest = Inquest(log, events, ending, totals)
     cause = inquest.cause()
     failure = describe(log, cause, resolve) if cause else _unexplained(log, ending, totals)
-    others = _distinct(log, inquest.others(cause), failure, resolve)
+    others, lacks_a_worker = _distinct(log, inquest.others(cause), failure, resolve, expected)
+    is_partial = lacks_a_worker or bool(re.search(UNREAD, text)) or (CUT in text and any(map(_is_cut_worker, events)))
 
     passed = failure.kind == "none" and (ending is not None or totals.executed)
     if not passed:
@@ -62,7 +65,12 @@ def read_log(
         if not excuse and failure.kind != "signal" and (not cause or cause.role in (Role.FRAGMENT, Role.NOTICE)):
             excuse = environment.stated_in(log, surely_failed=failure.kind != "none")
         failure = _excused(log, failure, *excuse) if excuse else failure
-    return Reading(failure, others, no_tests_ran=totals.nothing_ran)
+    return Reading(failure, others, no_tests_ran=totals.nothing_ran, is_partial=is_partial)
+
+
+def _is_cut_worker(event: Event) -> bool:
+    """Is this the traceback of a dying worker, without the exception at its end?"""
+    return event.role is Role.FRAGMENT and bool(event.python and re.fullmatch(WORKER_TOPS, event.python[-1].function))
 
 
 def _unexplained(log: Log, ending: Ending | None, totals: Totals) -> Failure:
@@ -99,21 +107,36 @@ def _excused(log: Log, failure: Failure, kind: Kind, text: str) -> Failure:
     return replace(failure, kind=kind, message=normalise(text), raw_message=text, excerpt=around)
 
 
-def _distinct(log: Log, events: list[Event], cause: Failure, resolve: Resolver | None) -> tuple[Failure, ...]:
-    """Describe each further failure once. Plain repeats go first, since describing and comparing are slow."""
+def _distinct(
+    log: Log, events: list[Event], cause: Failure, resolve: Resolver | None, expected: str | None
+) -> tuple[tuple[Failure, ...], bool]:
+    """Describes each further failure once, and also returns whether a dead worker found no room.
+
+    Plain repeats go first, since describing and comparing are slow.
+    """
+
+    def is_expected(event: Event) -> bool:
+        return bool(expected and any(re.search(expected, text) for text in (event.message, normalise(event.message))))
+
+    def decides(event: Event) -> bool:
+        """In a run that otherwise passes, any dead worker may be the hunted failure, however like another it is."""
+        return cause.kind == "none" and event.ended_a_worker
+
     unique: dict[object, Event] = {}
     for event in events:
         stacks = tuple(frame.symbol or frame.offset for stack in event.stacks for frame in stack)
-        key = (event.signal, event.exception, re.sub(r"\d+", "", event.message), event.python[:2], stacks)
-        unique.setdefault(key, event)
+        python = event.python if decides(event) else event.python[:2]
+        wording = re.sub(r"\d+", "", event.message), is_expected(event)
+        unique.setdefault((event.signal, event.exception, wording, python, stacks, decides(event)), event)
+    ordered = sorted(unique.values(), key=lambda event: (not decides(event), not is_expected(event)))
     found = [cause]
-    for event in islice(unique.values(), 3 * MOST_OTHERS):
+    for event in ordered[: 3 * MOST_OTHERS]:
         failure = describe(log, event, resolve)
-        if not any(_repeats(failure, known) for known in found):
+        if decides(event) or is_expected(event) or not any(_repeats(failure, known) for known in found):
             found.append(failure)
             if len(found) > MOST_OTHERS:
                 break
-    return tuple(found[1:])
+    return tuple(found[1:]), sum(map(decides, ordered)) > MOST_OTHERS
 
 
 def _repeats(failure: Failure, known: Failure) -> bool:

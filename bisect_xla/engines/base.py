@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..crashes import sieve
 from ..model.ending import Ending, signal_name
 from ..model.errors import InfrastructureError
 from ..storage import Scratch
@@ -47,6 +48,7 @@ class Command:
     stacks: Path | None = None  # where crashing processes leave their stacks, if they are to be collected
     devices: Sequence[Path] = ()  # the nodes of an accelerator that it may use
     downloads: bool = False  # it cannot work without the network, so `runtime.network: none` does not hold for it
+    patterns: Sequence[str] = ()  # regexes for lines that the log keeps, even in the middle of endless output
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Engine(ABC):
         self.scratch = scratch
         # A copy, because a container can be given the cache but not always the place where this tool is installed.
         self.guest = scratch.folder("guest")
-        for script in (Path(__file__).parent / "guest").glob("*.py"):
+        for script in [*(Path(__file__).parent / "guest").glob("*.py"), Path(sieve.__file__)]:
             shutil.copy(script, self.guest)
 
     def run(self, command: Command) -> Finished:
@@ -92,9 +94,12 @@ class Engine(ABC):
         command.log.write_bytes(b"")
         with self.scratch.temporary("control") as control:
             stacks = command.stacks and str(command.stacks)
-            self._write_request(control, command, log=str(command.log), timeout=command.timeout, stacks=stacks)
+            log = {"log": str(command.log), "patterns": list(command.patterns)}
+            self._write_request(control, command, **log, timeout=command.timeout, stacks=stacks)
             self._supervise(command, control)
             answer = self._read_answer(control, command.log)
+        if not command.log.exists() or command.log.stat().st_size != answer["log_size"]:
+            raise InfrastructureError(f"{command.log} was changed while its command ran. Is something rotating logs?")
         status = answer["status"]
         ending = Ending(
             exit_code=status if status >= 0 else None,

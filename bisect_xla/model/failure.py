@@ -88,6 +88,7 @@ class Reading:
     failure: Failure = Failure()  # the cause
     others: tuple[Failure, ...] = ()  # further failures that are not its consequences
     no_tests_ran: bool = False
+    is_partial: bool = False  # a part that may hold a failure was cut, so the log cannot show a pass
 
 
 @dataclass(frozen=True)

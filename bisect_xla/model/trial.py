@@ -96,6 +96,7 @@ class Attempt:
     warm_up_is_due: bool = False  # it was put off, so this run stops counting if the pair fails it later
     recipe: int = 1  # the RECIPE of the tool that made it
     log_size: int | None = None  # in bytes, when the log was first read. Version 0.1.0 did not record it.
+    log_crc: int | None = None  # its CRC-32 at that time
 
 
 @dataclass(frozen=True)

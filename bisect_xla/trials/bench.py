@@ -221,7 +221,7 @@ class Bench:
             binds = [*self._binds(stage, stand, folder), Bind(notes, writable=True)]
             timeout = self._reproducer.timeout if stage == "run" else self._reproducer.setup_timeout
             command = Command(script, folder / self.files.start, env, log, timeout, binds, devices=nodes)
-            finished = self.capture.run(command)
+            finished = self.capture.run(replace(command, patterns=self.logs.patterns))
             self._workshop.journal.redact_logs()
             if (notes / "foreign").exists():
                 raise _ForeignImport(

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
 from ..config import Config
 from ..crashes import first_build_error, read_log
+from ..crashes.sieve import CUT
 from ..model.ending import Ending
 from ..model.failure import Reading
 from ..model.pair import Pair
@@ -23,7 +26,9 @@ class LogReader:
     def __init__(self, config: Config, out: Path) -> None:
         self._out = out
         self._patterns = config.patterns.model_dump()
-        self._pass_pattern = config.reproducer.pass_pattern
+        self._pass_pattern, self._expected = config.reproducer.pass_pattern, config.expect.message
+        regexes = [self._pass_pattern, self._expected, *config.patterns.infrastructure, *config.patterns.incompatible]
+        self.patterns = tuple(filter(None, regexes))  # all that the config looks for in a log
 
     def read(self, log: Path) -> Reading:
         """Reads a log that the user supplied, which may have been pasted."""
@@ -31,37 +36,63 @@ class LogReader:
             return read_log(stream, patterns=self._patterns)
 
     def attempt(self, pair: Pair, stage: Stage, ending: Ending, seconds: float, log: Path) -> Attempt:
-        printed_pass = stage != "run" or self._printed_pass(log)
         with log.open("rb") as stream:
-            reading = read_log(stream, ending, patterns=self._patterns, pasted=False)
+            reading = read_log(stream, ending, patterns=self._patterns, pasted=False, expected=self._expected)
         if stage == "build" and reading.failure.kind != "infrastructure" and not ending.timed_out:
             with log.open(encoding="utf-8", errors="replace") as lines:
                 reading = Reading(first_build_error(lines) or reading.failure)
+        printed_pass = stage != "run" or self._pass_pattern is None or _holds(log, self._pass_pattern)
+        if not printed_pass and _holds(log, re.escape(CUT)):
+            reading = replace(reading, is_partial=True)
         name = str(log.relative_to(self._out))
-        return Attempt(pair, stage, ending, seconds, name, reading, printed_pass, recipe=RECIPE)
+        return self.measured(Attempt(pair, stage, ending, seconds, name, reading, printed_pass, recipe=RECIPE))
+
+    def measured(self, attempt: Attempt) -> Attempt:
+        """Returns the attempt with the size and checksum that its log has now."""
+        size = crc = 0
+        with (self._out / attempt.log).open("rb") as file:
+            while block := file.read(_BLOCK):
+                size, crc = size + len(block), zlib.crc32(block, crc)
+        return replace(attempt, log_size=size, log_crc=crc)
 
     def reread(self, old: Attempt) -> Attempt:
-        """The log is the record, and today's patterns apply to it. The stored reading is for when it is gone."""
-        log = self._out / old.log
-        if not log.exists():
-            return old
-        new = self.attempt(old.pair, old.stage, old.ending, old.seconds, log)
-        return replace(old, reading=new.reading, printed_pass=new.printed_pass)
+        """Applies today's patterns to the log. If that has been rotated or deleted, the stored reading stands."""
+        with contextlib.suppress(OSError):
+            new = self.attempt(old.pair, old.stage, old.ending, old.seconds, self._out / old.log)
+            if _has_the_same_log(old, new):
+                return replace(old, reading=new.reading, printed_pass=new.printed_pass)
+            if old.log_size is None and (new.reading.others or new.reading.failure.kind != "none"):
+                return replace(old, reading=replace(old.reading, is_partial=True))  # either reading may be the true one
+        return old
 
     def tail(self, attempt: Attempt, most_lines: int = 6) -> tuple[str, ...]:
         try:
             with (self._out / attempt.log).open("rb") as file:
-                start = file.seek(max(0, file.seek(0, os.SEEK_END) - most_lines * _LINE_BYTES))
+                size = file.seek(0, os.SEEK_END)
+                if attempt.log_size not in (None, size):
+                    return ()
+                start = file.seek(max(0, size - most_lines * _LINE_BYTES))
                 lines = file.read().decode(errors="replace").strip().splitlines()
         except OSError:
             return ()
         return tuple(lines[bool(start and lines[1:]) :][-most_lines:])  # the first may have been cut
 
-    def _printed_pass(self, log: Path) -> bool:
-        if self._pass_pattern is None:
-            return True
-        with log.open(encoding="utf-8", errors="replace") as file:
-            while block := file.read(_BLOCK) + file.readline(_BLOCK):
-                if re.search(self._pass_pattern, _COLOUR.sub("", block), re.MULTILINE):
-                    return True
-        return False
+
+def _holds(log: Path, pattern: str) -> bool:
+    with log.open(encoding="utf-8", errors="replace") as file:
+        while block := file.read(_BLOCK) + file.readline(_BLOCK):
+            if re.search(pattern, _COLOUR.sub("", block), re.MULTILINE):
+                return True
+    return False
+
+
+def _has_the_same_log(old: Attempt, new: Attempt) -> bool:
+    """Version 0.1.0 did not measure its logs. One of those counts as whole if it still shows all that it did."""
+    if old.log_size is not None:
+        return (old.log_size, old.log_crc) == (new.log_size, new.log_crc)
+    return bool(new.log_size) and _traces(old.reading) <= _traces(new.reading)
+
+
+def _traces(reading: Reading) -> set[object]:
+    """What a reading shows, whatever the config's patterns are."""
+    return {(each.signal, each.exception, each.frames, each.last_output) for each in (reading.failure, *reading.others)}

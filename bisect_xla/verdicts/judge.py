@@ -64,6 +64,8 @@ def _judge_run(attempt: Attempt) -> Trial:
         failure = Failure("signal" if ending.signal else "exit", ending.signal, exit_code=ending.exit_code)
     if failure.kind == "none" and attempt.uncaught and attempt.reading.others:
         failure = attempt.reading.others[-1]
+    if failure.kind == "none" and attempt.reading.is_partial:
+        return Trial(attempt, "skipped", "it exited with 0, but its log is cut, and may hide a failure")
     if failure.kind == "none" and not attempt.printed_pass:
         failure = replace(failure, kind="exit", message="the output lacks pass_pattern", exit_code=0)
     if failure.kind == "none" and attempt.on_tpu is False:

@@ -175,6 +175,7 @@ class Crew:
         log = logs.get(Path(report.attempt.log).name)
         assert log, "a worker forgets its failures, so each attempt has a new log"
         attempt = replace(report.attempt, log=str(log.relative_to(journal.folder)), load=self._load(flight, report))
+        attempt = self._bench.logs.measured(attempt)  # the driver may have redacted more than the worker
         for build in (build for build in report.builds if not build.succeeded):
             repo = next(repo for repo in REPOS if repo == build.kind)
             self._builds.source.learn_failure(

@@ -50,7 +50,7 @@ def unpack(config: Config, files: bytes, top: Path) -> Config:
         "reproducer": config.reproducer.model_copy(update={"files": moved(config.reproducer.files)}),
         "repos": Repositories.model_construct(pytorch=repos["pytorch"], xla=repos["xla"]),
         "patches": [p.model_copy(update={"file": p.file and _under(top, p.file)}) for p in config.patches],
-        "expect": Expect(any=config.expect.any),
+        "expect": Expect(any=config.expect.any, message=config.expect.message),
     }
     return config.model_copy(update=changes).in_folder(_under(top, config.folder))
 

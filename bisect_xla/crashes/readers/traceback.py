@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ..events import Event, PythonFrame, PythonStack, Role
 from ..log import Log, is_warning
-from ..sieve import CUT
+from ..sieve import CUT, WORKER_TOPS
 from .exceptions import CHAIN, NAMED_ANYWHERE, RAISED, UNFILTERED, chain, is_conventional, raised
 
 _FUNCTION = r"(?:<cell line: \d+>|[\w.<>]+)"
@@ -34,9 +34,7 @@ _IN_A_WORKER = re.compile(r"(?:_mp)?_start_fn|_wrap|spawn_main|_process_worker")
 _LINES_OF_A_STYLED_FRAME = 10
 _LONGEST_FRAME = 50  # in lines: IPython and rich show source and locals
 # A traceback starts at the frame that caught the exception. These catch only to report it.
-_TOPS = re.compile(
-    r"<module>|_run_module_as_main|_bootstrap(_inner)?|_wrap|(_mp)?_start_fn|_process_worker|_worker_loop|spawn_main"
-)
+_TOPS = re.compile(rf"<module>|_run_module_as_main|{WORKER_TOPS}")
 _EXIT_HOOKS = ("_prepare_to_exit", "_exitfunc", "_exit_function", "_python_exit")
 _CARRIES_ON = re.compile(r"Exception ignored|--- Logging error ---|Jax plugin configuration error")
 _TEST_HEADING = re.compile(r"(?:ERROR|FAIL)(?: \[[\d.]+s\])?: \w+ \(")

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ...crashes.sieve import Sieve
+
 if TYPE_CHECKING or __package__:
     from . import devices, disks, processes, stacks
 else:  # as a script
@@ -37,16 +39,17 @@ LOG_TAIL = 16 << 20
 
 
 class Log:
-    """Copies a pipe to a file. Of endless output it keeps the start and the end, where the crash is.
+    """Copies a pipe to a file. Of endless output it keeps the start, the end, and the failures in between.
 
     The command gets a pipe and not the file, because `echo > /dev/stderr` would empty a file.
     """
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, patterns: list[str]) -> None:
         self._file = os.open(path, os.O_WRONLY | os.O_APPEND)
         self._pipe, self.inlet = os.pipe()
-        self._size = 0
-        self._tail = bytearray()
+        self._patterns = patterns
+        self._rest: Sieve | None = None
+        self.size = 0  # of what it has written
         self.ended = False
 
     def pump(self, wait: float) -> bool:
@@ -55,24 +58,32 @@ class Log:
             return False
         chunk = os.read(self._pipe, 1 << 16)
         self.ended = not chunk
-        if self._size < LOG_HEAD:
+        if self.size < LOG_HEAD:
             self._write(chunk)
         else:
-            self._tail += chunk
-            del self._tail[:-LOG_TAIL]
-        self._size += len(chunk)
+            self._rest = self._rest or new_sieve(self._patterns)
+            self._rest.feed(chunk)
         return not self.ended
 
     def finish(self) -> None:
         while self.pump(0):
             pass
-        if len(self._tail) == LOG_TAIL:
-            self._write(b"\n[bisect-xla: %d bytes of output left out]\n" % (self._size - LOG_HEAD - LOG_TAIL))
-        self._write(bytes(self._tail))
+        if self._rest:
+            self._write(self._rest.kept())
 
     def _write(self, data: bytes) -> None:
+        self.size += len(data)
         while data:
             data = data[os.write(self._file, data) :]
+
+
+def new_sieve(patterns: list[str]) -> Sieve:
+    """Few commands print enough to need one, so the others do not wait for its import."""
+    if TYPE_CHECKING or __package__:
+        from ...crashes import sieve
+    else:  # the engine has put a copy beside this script
+        import sieve
+    return sieve.Sieve(patterns, LOG_TAIL)
 
 
 def driver_is_alive(lifeline: str) -> bool:
@@ -111,7 +122,7 @@ def wait(child: subprocess.Popen[bytes], log: Log, deadline: float, now_and_then
 
 def supervise(request: dict[str, Any]) -> dict[str, Any]:
     check_on_driver = watch_driver(request)
-    log = Log(request["log"])
+    log = Log(request["log"], request["patterns"])
     oom_kills = processes.oom_kills()
     opened_device = devices.watch(request["devices"])
     written_to = [os.path.dirname(request["path"]), request["log"], request["env"].get("TMPDIR") or "/tmp"]
@@ -152,6 +163,7 @@ def supervise(request: dict[str, Any]) -> dict[str, Any]:
         "out_of_memory": status in (-signal.SIGKILL, 128 + signal.SIGKILL) and processes.oom_kills() > oom_kills,
         "disk_was_full": disk_was_full,
         "seconds": seconds,
+        "log_size": log.size,
         "opened_device": opened_device(),
         "stacks": stacks.collect(request["stacks"]) if request["stacks"] else [],
     }
