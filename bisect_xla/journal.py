@@ -80,6 +80,7 @@ class Journal:
         self.folder = folder
         self.redactor = redactor or Redactor()
         self.access = access
+        self.unfrozen: dict[str, Any] = {}  # values too incomplete to freeze, which last until it is closed
         self._lock = FileLock(folder / _LOCK, timeout=0.5)  # `is_busy` holds it for an instant
         try:
             if access != "snapshot":

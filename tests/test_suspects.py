@@ -22,7 +22,7 @@ def ranked(world, cache, log, url=None):
     inputs = Inputs(mirror, PathClasses(Repository(inert_paths=["/test/"])))
     with (LOGS / f"{log}.log").open("rb") as stream:
         clues = clues_in(read_log(stream).failure)
-    ranking = rank(clues, mirror.between(world.xla.first, mirror.tip), {"xla": inputs})
+    ranking, _ = rank(clues, mirror.between(world.xla.first, mirror.tip), {"xla": inputs})
     return {each.commit.subject: "; ".join(each.reasons) for each in ranking}
 
 

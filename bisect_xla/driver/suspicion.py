@@ -1,10 +1,11 @@
-"""What the history says of a failure before anything is tested. It is frozen, and never stops a job."""
+"""What the history says of a failure before anything is tested. It never stops a job."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import git
 
@@ -47,18 +48,31 @@ def ranking(
         else dict(_at_hand(job, older, newer))
     )
 
-    def compute() -> str:
+    def compute() -> tuple[str, bool]:
         job.progress.working("Comparing the trace with the commits")
         ranked: list[Implicated] = []
+        is_whole = False
         with contextlib.suppress(*_UNREADABLE):
             commits = timeline.commits or [c for r, span in spans.items() for c in _differences(job.mirrors[r], *span)]
-            ranked = rank(clues, commits, job.builds.inputs, may_fetch=bool(timeline.commits))[:_MOST_KEPT]
+            ranked, has_diffs = rank(clues, commits, job.builds.inputs, may_fetch=bool(timeline.commits))
             told = _stories(job, [each.commit for each in ranked[:MOST_SHOWN]], {r: s[1] for r, s in spans.items()})
-            ranked = [_with_story(each, told) for each in ranked]
-        return to_stored(job.journal.redactor.data(_Ranking(tuple(ranked)), spare={"repo", "sha"}))
+            ranked, is_whole = [_with_story(each, told) for each in ranked], has_diffs
+        kept = _Ranking(tuple(ranked[:_MOST_KEPT]))
+        return to_stored(job.journal.redactor.data(kept, spare={"repo", "sha"})), is_whole
 
     name = f"ranked {digest(spans, clues)}"
-    return list(from_stored(_Ranking, job.journal.freeze(name, compute)).commits) if spans else []
+    return list(from_stored(_Ranking, _freeze_if_whole(job, name, compute)).commits) if spans else []
+
+
+def _freeze_if_whole(job: Job, name: str, compute: Callable[[], tuple[Any, bool]]) -> Any:
+    """A value that a fault has left incomplete holds only until the command ends, so the next one tries again."""
+    journal = job.journal
+    if name not in journal.unfrozen:
+        value, is_whole = (None, True) if journal.is_frozen(name) else compute()
+        if is_whole:
+            return journal.freeze(name, lambda: value)
+        journal.unfrozen[name] = value
+    return journal.unfrozen[name]
 
 
 def _differences(mirror: Mirror, older: str, newer: str) -> list[Commit]:
@@ -71,14 +85,17 @@ def revert_notes(job: Job, commits: Sequence[Commit]) -> list[str]:
     """A sentence for each change among `commits` that was reverted, also beyond the ends."""
     newest = job.timeline.pairs[0 if job.timeline.direction == "fix" else -1]
 
-    def compute() -> dict[str, str]:
+    def compute() -> tuple[dict[str, str], bool]:
         told: dict[str, str] = {}
         with contextlib.suppress(*_UNREADABLE):
             told |= _stories(job, commits, {repo: newest.commit(repo) for repo in REPOS})
             told |= _stories(job, commits, {commit.repo: job.mirrors[commit.repo].tip for commit in commits})
-        return told
+            return told, True
+        return told, False
 
-    told = job.journal.freeze(f"reverts {digest([commit.sha for commit in commits])}", compute) if commits else {}
+    # Version 0.1.0 froze these even after a fault, under another name.
+    name = f"revert notes {digest([commit.sha for commit in commits])}"
+    told = _freeze_if_whole(job, name, compute) if commits else {}
     by_story = {told[commit.sha]: commit for commit in reversed(commits) if commit.sha in told}
     return [f"{commit.sha[:10]} belongs to a change that {story}." for story, commit in by_story.items()]
 

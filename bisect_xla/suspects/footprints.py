@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -28,8 +27,11 @@ class Footprint:
 
 def footprints(
     inputs: Inputs, commits: Sequence[Commit], promise: Callable[[Footprint], float], may_fetch: bool
-) -> list[Footprint]:
-    """Of one repository's commits. Where there are too many diffs, those with the most `promise` are read."""
+) -> tuple[list[Footprint], bool]:
+    """Returns those of one repository's commits, and whether the diffs could be read.
+
+    Where there are too many diffs, those with the most `promise` are read.
+    """
     trees = inputs.trees
     parents = trees.first_parents([commit.sha for commit in commits]) if commits else {}
     steps = {commit: (parent, commit.sha) for commit in commits if (parent := parents[commit.sha])}
@@ -45,11 +47,13 @@ def footprints(
         if 0 < len(sources[commit]) <= min(room, _SWEEP):
             room -= len(sources[commit])
             chosen.append(commit)
-    with contextlib.suppress(InfrastructureError, git.GitCommandError):  # paths and subjects will have to do
+    try:
         if may_fetch:
             fetch_changed(trees, [change for commit in chosen for change in sources[commit]])
         diffs = read_diffs(trees.mirror, [steps[commit] for commit in chosen], [f"*{end}" for end in _SUFFIXES])
         for commit, diff in zip(chosen, diffs, strict=True):
             hunks = [hunk for hunk in diff.hunks if hunk.path in found[commit].paths]  # a test is never the cause
             found[commit] = replace(found[commit], diff=Diff(hunks))
-    return list(found.values())
+    except (InfrastructureError, git.GitCommandError):  # paths and subjects will have to do
+        return list(found.values()), False
+    return list(found.values()), True

@@ -20,20 +20,20 @@ _MOST_REASONS, _MOST_HUNKS = 3, 2
 
 def rank(
     clues: Sequence[Clue], commits: Sequence[Commit], inputs: Mapping[Repo, Inputs], may_fetch: bool = True
-) -> list[Implicated]:
-    """The likeliest first. Scores add up to 1 at most, and to less for a weak trace. Backports cancel out."""
+) -> tuple[list[Implicated], bool]:
+    """Returns the likeliest first, and whether the diffs could be read.
+
+    Scores add up to 1 at most, and to less for a weak trace. Backports cancel out.
+    """
     if not clues:
-        return []
+        return [], True
 
     def promise(footprint: Footprint) -> float:
         return sum(clue.weight for clue in clues if hit(clue, footprint))
 
     differences = [commit for commit in commits if not commit.same_patch_as]
-    touched = [
-        footprint
-        for repo in inputs
-        for footprint in footprints(inputs[repo], [c for c in differences if c.repo == repo], promise, may_fetch)
-    ]
+    read = [footprints(inputs[repo], [c for c in differences if c.repo == repo], promise, may_fetch) for repo in inputs]
+    touched = [footprint for of_repo, _ in read for footprint in of_repo]
     earned: dict[Commit, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     hunks: dict[tuple[Commit, str], Hunk] = {}
     for clue in clues:
@@ -52,4 +52,4 @@ def rank(
         for hunk in (hunks[commit, reason] for reason in reasons if (commit, reason) in hunks):
             shown.setdefault((hunk.path, hunk.line), hunk)
         ranking.append(Implicated(commit, sum(why.values()) / total, tuple(reasons), (*shown.values(),)[:_MOST_HUNKS]))
-    return sorted(ranking, key=lambda implicated: -implicated.score)
+    return sorted(ranking, key=lambda implicated: -implicated.score), all(has_diffs for _, has_diffs in read)
