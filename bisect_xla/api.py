@@ -62,11 +62,14 @@ def run(
 
     Ctrl-C and a failing machine give a Result too. The checks may take hours, so `before_checks` gets the answer first.
     """
-    from .driver import run_job
+    from .driver import run_job, withdrawing_if_refused
     from .explain import explain_job, has_questions
 
-    request = _request(config, out, progress)
-    result = run_job(request.config, request.out, fresh=fresh, progress=request.progress)
+    asked = Path(os.path.expanduser(config)) if isinstance(config, str | os.PathLike) else config
+    with withdrawing_if_refused(asked, None if out is None else Path(out)):
+        request = _request(config, out, progress)
+    with withdrawing_if_refused(request.config, request.out):  # now its secrets are known
+        result = run_job(request.config, request.out, fresh=fresh, progress=request.progress)
     if not (request.config.search.explain and has_questions(request.config, result)):
         return result
     try:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import sqlite3
 
 import pytest
 
@@ -59,9 +60,27 @@ def test_a_program_that_passes_a_broken_config_withdraws_the_answer(world, found
     assert_withdrawn(world, found)
 
 
+def test_a_broken_config_still_leads_to_the_folder_that_it_names(world, found):
+    assert cli("run", world.config(out="out", serach={})).returncode == 2
+    assert_withdrawn(world, found)
+
+
+def test_a_mistyped_config_name_is_no_rerun(world, found):
+    assert cli("run", world.folder / "jbo.yaml", "--out", world.out).returncode == 2
+    assert world.report()["status"] == "found"
+
+
+def test_an_answer_of_0_1_0_is_held_against_its_configs_text(world, found):
+    with contextlib.closing(sqlite3.connect(world.out / "journal.sqlite")) as db, db:
+        assert db.execute("DELETE FROM notes WHERE name = 'result was asked with'").rowcount
+    assert remade(world.config(search={"jobs": 2}), world.out).status == "found"
+    assert "`reproducer` has changed" in remade(world.config(reproducer={"env": {"A": "1"}}), world.out).reason
+    assert_withdrawn(world, found)
+
+
 def test_a_run_that_finds_the_folder_in_use_leaves_it_alone(world, found):
     with contextlib.closing(Journal(world.out)), pytest.raises(UsageError, match="Another job"):
-        world.run()
+        api.run(world.config(), world.out)
     assert world.report()["status"] == remade(world.config(), world.out).status == "found"
 
 
@@ -120,7 +139,8 @@ def test_the_answer_is_withdrawn_before_the_search_for_another_begins(world, fou
 def test_explain_does_not_leave_the_answer_to_another_question(world, found):
     world.write("repro.py", "import plugin\nplugin.run()\n")
     assert api.explain(world.config(), world.out).status != "found"
-    assert_withdrawn(world, found)
+    [earlier] = world.out.glob("earlier/*/report.json")
+    assert (world.report()["culprits"], json.loads(earlier.read_text())["status"]) == ([], "found")
 
 
 def unreachable(*_arguments):

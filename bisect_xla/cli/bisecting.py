@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .. import api, reports
 from ..config import Config
-from ..driver import Poster, Request, issue_to_post_on, remake_reports
+from ..driver import Poster, Request, issue_to_post_on, remake_reports, withdrawing_if_refused
 from ..github import IssueAddress, Posted, write_step_summary
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
@@ -36,6 +36,9 @@ class Posting:
 
 def bisect(config: Config | Path, out: Path | None, fresh: bool, as_json: bool, posting: Posting) -> int:
     """The exit code is the verdict's, whatever becomes of the post."""
+    if isinstance(config, Path):
+        with withdrawing_if_refused(config, out):
+            config = api.load_config(config)
     with watched_request(config, out) as request:
         issue = issue_to_post_on(request.config, posting.issue) if posting.is_wanted else None
         if issue:
@@ -85,6 +88,8 @@ def report(path: Path, out: Path | None, as_json: bool, posting: Posting) -> Non
             raise _no_issue()
         request = or_latest_job(request)
         result, is_finished = remake_reports(request)
+    if issue and result.reason_code == "outdated":
+        raise UsageError(f"Nothing was posted. {result.reason}")
     if issue and not is_finished:
         raise UsageError("The job has not finished, so there is nothing to post. Continue it with `bisect-xla run`.")
     if issue and as_json:  # an error would be a second document

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from ..config import Config, End
-from ..driver import Request
+from ..driver import Request, withdrawing_if_refused
 from ..intake import read_line, runs_pytest, saved
 from ..journal import has_journal
 from .bisecting import Posting, bisect
@@ -28,7 +28,7 @@ def bisect_line(
 ) -> int:
     job = read_line(ends, assignments, words, out)
     os.environ.update(job.secrets)
-    with saved(job, _note) as config:
+    with withdrawing_if_refused(job.config, None), saved(job, _note) as config:
         if job.secrets:
             _note(f"The config leaves out the value of {', '.join(job.secrets)}. Export it for the other commands")
         reproducer = config.reproducer

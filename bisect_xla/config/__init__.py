@@ -1,7 +1,7 @@
 """YAML in, validated settings out."""
 
 from .ends import End
-from .load import load_config
+from .load import load_config, named_out
 from .schema import Config, usual_out
 from .sections import (
     Cluster,
@@ -32,5 +32,6 @@ __all__ = [
     "Search",
     "Source",
     "load_config",
+    "named_out",
     "usual_out",
 ]

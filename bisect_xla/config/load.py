@@ -25,13 +25,27 @@ def load_config(path: Path) -> Config:
     return validate(Document(path))
 
 
+def named_out(path: Path) -> Path | None:
+    """Returns the `out` of a config that may be wrong in other keys."""
+    try:
+        out = _text_of(Document(path), "out")
+    except UsageError:
+        return None
+    return None if out is None else from_file(path, out)
+
+
+def _text_of(document: Document, key: str) -> str | None:
+    items = document.data.items() if isinstance(document.data, dict) else ()
+    return next((value for typed, value in items if usual_spelling(typed) == key and isinstance(value, str)), None)
+
+
 def validate(document: Document) -> Config:
     path = document.path
     if not isinstance(document.data, dict):
         raise UsageError(f"{path}: this is not a config. It needs the keys good, bad and reproducer.")
     # The other paths start at `base`, so it is needed before they are validated.
-    base = next((value for key, value in document.data.items() if usual_spelling(key) == "base"), None)
-    folder = from_file(path, base) if isinstance(base, str) else Path(os.path.abspath(path.parent))
+    base = _text_of(document, "base")
+    folder = from_file(path, base) if base is not None else Path(os.path.abspath(path.parent))
     context = {"folder": folder, "document": document}
     try:
         return Config.model_validate(document.data, context=context)

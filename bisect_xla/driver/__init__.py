@@ -3,6 +3,7 @@
 from .doctor import Diagnosis, diagnose
 from .marks import Marked, mark_pair, undo_mark
 from .opening import Request, default_out
+from .outdated import withdrawing_if_refused
 from .plan import Plan, PlannedPair, Timing, plan_job
 from .posting import Poster, issue_to_post_on
 from .records import Record
@@ -38,4 +39,5 @@ __all__ = [
     "scan_job",
     "try_pair",
     "undo_mark",
+    "withdrawing_if_refused",
 ]

@@ -12,7 +12,7 @@ from typing import Literal
 
 import git
 
-from ..config import Config, End, load_config, usual_out
+from ..config import Config, End, load_config, named_out, usual_out
 from ..engines import require_room
 from ..history import complaint
 from ..journal import Access, Journal
@@ -32,7 +32,7 @@ def default_out(config: Path) -> Path:
     try:
         return load_config(config).default_out
     except UsageError:
-        return usual_out(config)
+        return named_out(config) or usual_out(config)
 
 
 def out_folder(config: Config, out: Path | None) -> Path:

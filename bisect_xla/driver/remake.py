@@ -12,6 +12,8 @@ from ..storage import digest
 from .answer import redacted
 from .job import Job
 from .opening import Request, blaming_the_machine
+from .outdated import knows_its_files, note_question, outdated_result, why_outdated, withdraw_reports
+from .pins import pins_of
 from .status import job_status
 
 _SEARCH = 2  # counts the changes to the search after which a kept answer has to be worked out again
@@ -24,10 +26,15 @@ def keep_result(journal: Journal, result: Result) -> None:
 
 
 def begin_answer(job: Job) -> None:
-    """The result that is kept next will be this job's."""
-    if job.journal.noted("result is for") != _question(job):
-        withdraw_answer(job.journal)
-        job.journal.note("result is for", _question(job))
+    """The result that is kept next will be this job's. The answer to another question is withdrawn."""
+    journal = job.journal
+    why = why_outdated(job.config, journal)
+    if why or journal.noted("result is for") != _question(job):
+        if journal.noted("result is of"):
+            withdraw_reports(journal.folder, why or "The job's settings or inputs have changed since the last answer.")
+        withdraw_answer(journal)
+        journal.note("result is for", _question(job))
+    note_question(job.config, journal)
 
 
 def withdraw_answer(journal: Journal) -> None:
@@ -37,11 +44,7 @@ def withdraw_answer(journal: Journal) -> None:
 def standing_answer(job: Job) -> Result | None:
     """What the search concluded, if nothing has changed since. Pairs that it stepped over are not in the journal."""
     stored = _stored(job.journal) if job.journal.noted("result is for") == _question(job) else None
-    return from_stored(Result, stored) if stored else None
-
-
-def has_answer(journal: Journal) -> bool:
-    return journal.noted("result") is not None
+    return from_stored(Result, stored) if stored and not why_outdated(job.config, job.journal) else None
 
 
 def _question(job: Job) -> str:
@@ -57,12 +60,29 @@ def _stored(journal: Journal) -> str | None:
 def remake_reports(request: Request) -> tuple[Result, bool]:
     """Writes them, and also returns whether the job has finished."""
     with blaming_the_machine():
+        if why := _why_outdated(request):
+            withdraw_reports(request.folder, why)
+            outdated = outdated_result(why, request.config.search.depth)
+            write_reports(outdated, request.folder)
+            return outdated, False
         result, is_finished = kept_result(request), True
         if result is None:
             standing = job_status(request)
             result, is_finished = standing.result, standing.next is None
         write_reports(result, request.folder)
     return result, is_finished
+
+
+def _why_outdated(request: Request) -> str | None:
+    if not has_journal(request.folder):
+        return None
+    config = request.config
+    with contextlib.closing(Journal(request.folder, access="snapshot", redactor=config.redactor())) as journal:
+        pins = pins_of(journal)
+        why = why_outdated(pins.over(config, request.folder) if pins else config, journal)
+        if not why and _stored(journal) and not knows_its_files(journal):
+            request.progress.note("An earlier release made this answer, so only `run` can notice edited files")
+        return why
 
 
 def kept_result(request: Request) -> Result | None:

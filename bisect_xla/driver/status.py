@@ -16,6 +16,7 @@ from ..search import Conclusion
 from .answer import answer, redacted
 from .loop import Bisection
 from .opening import Request, follow_running_job
+from .outdated import why_outdated
 from .records import Record, pair_json, records
 
 
@@ -53,6 +54,8 @@ def job_status(request: Request) -> Standing:
             caveat = f"Not counted: {count(unused, 'trial')} with another reproducer, recipe or runtime."
             result = replace(result, caveats=(*result.caveats, caveat))
         running = journal.is_busy
+        if not running and (why := why_outdated(job.config, journal)):
+            result = replace(result, caveats=(*result.caveats, f"The folder's reports are outdated. {why}"))
         return Standing(
             redacted(result, journal.redactor),
             upcoming,

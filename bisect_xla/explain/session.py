@@ -14,7 +14,7 @@ from ..driver.checks import keep_checks, with_checks
 from ..driver.details import with_costs
 from ..driver.loop import Bisection
 from ..driver.opening import blaming_the_machine
-from ..driver.remake import begin_answer, has_answer, keep_result, standing_answer
+from ..driver.remake import begin_answer, keep_result, standing_answer
 from ..driver.status import so_far
 from ..model.checks import Check, CheckName
 from ..model.errors import InfrastructureError, UsageError
@@ -86,15 +86,14 @@ class _Session:
         bisection = self._bisection
         if kept := standing_answer(self._job):
             return with_checks(with_costs(kept, bisection), self._job), True
+        begin_answer(self._job)
         while isinstance(decision := bisection.decide(bisection.is_spent()), Probe):
             if any(trial.outcome == "target" for trial in bisection.evidence.trials):
-                kept_as_is = ", and the earlier answer's reports stay" if has_answer(self._job.journal) else ""
                 self._job.progress.note(
-                    f"With this config the search has not ended, so checks of a culprit have to wait{kept_as_is}"
+                    "With this config the search has not ended, so checks of a culprit have to wait"
                 )
                 return so_far(bisection), False
             bisection.test(decision.pair)
-        begin_answer(self._job)
         return answer(bisection, decision), True
 
     def _ask(self, name: CheckName, question: _Question, lab: Lab, case: Case) -> None:
@@ -137,8 +136,7 @@ class _Session:
     def _write(self) -> Result:
         journal = self._job.journal
         result = redacted(with_checks(with_costs(self._result, self._bisection), self._job), journal.redactor)
-        if self._is_finished or not has_answer(journal):  # the answer for an earlier config says more
-            write_reports(result, journal.folder)
+        write_reports(result, journal.folder)
         if self._is_finished:
             keep_result(journal, result)
         return result

@@ -13,6 +13,7 @@ from .trial import Marking, Trial
 
 Status = Literal["found", "range", "not_reproduced", "good_end_fails", "infrastructure", "interrupted"]
 ReasonCode = Literal[
+    "outdated",
     "untestable",
     "budget",
     "never_worked",

@@ -34,6 +34,8 @@ def title(result: Result) -> str:
         return f"Found the {step} with the fix" if result.direction == "fix" else f"Found the first bad {step}"
     if result.status == "range" and result.reason_code is None:
         return "Not finished"
+    if result.reason_code == "outdated":
+        return "The last answer is outdated"
     if result.reason_code == "never_worked":
         return "No pair passes"
     if result.reason_code == "contradictory":

@@ -1,0 +1,103 @@
+"""Keeps a folder's reports from showing an answer that no longer belongs to its config."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from ..config import Config
+from ..journal import Journal, has_journal, is_in_use
+from ..model.errors import UsageError
+from ..model.pair import REPOS
+from ..model.result import Project, Result
+from ..model.text import one_line
+from ..redaction import Redactor
+from ..reports import check_report_format, write_reports
+from .edits import edited, edited_sections, fingerprints
+from .opening import default_out, out_folder
+
+# The journal's notes: the fingerprints that its answer belongs to, and the error of the last run.
+_ASKED, _REFUSED = "result was asked with", "run was refused"
+_MOST_NAMED = 5
+
+
+def why_outdated(config: Config, journal: Journal) -> str | None:
+    """Returns a sentence, or None if the journal has no answer or a current one. `config` includes any pins."""
+    if refusal := journal.noted(_REFUSED):
+        return refusal
+    if not journal.noted("result is of"):
+        return None
+    if asked := journal.noted(_ASKED):
+        names = edited(json.loads(asked), _fingerprints(config, journal))
+    else:  # version 0.1.0 kept only the config's text
+        rerun = json.loads(journal.noted("result") or "{}").get("rerun")
+        names = edited_sections(config, rerun["text"], journal.redactor.text(config.text)) if rerun else []
+    listed = ", ".join(names[:_MOST_NAMED]) + (" and more" if names[_MOST_NAMED:] else "")
+    return f"{listed} {'have' if names[1:] else 'has'} changed since the last answer." if names else None
+
+
+def knows_its_files(journal: Journal) -> bool:
+    return journal.noted(_ASKED) is not None
+
+
+def note_question(config: Config, journal: Journal) -> None:
+    """The answer that is kept next belongs to the config and its files as they are now."""
+    journal.note(_ASKED, json.dumps(_fingerprints(config, journal)))
+    if journal.noted(_REFUSED):
+        journal.note(_REFUSED, "")
+
+
+def outdated_result(why: str, depth: str) -> Result:
+    reason = f"There is no current answer. {why} `bisect-xla run` continues, and earlier/ has the old reports."
+    return Result("interrupted", reason, depth, {repo: Project(repo) for repo in REPOS}, reason_code="outdated")
+
+
+def withdraw_reports(folder: Path, why: str) -> bool:
+    """Replaces the reports of an answer, and keeps them in earlier/. Returns whether they have been withdrawn."""
+    check_report_format(folder)
+    try:
+        report = json.loads((folder / "report.json").read_bytes())
+        status, code, depth = report["status"], report["reason_code"], report["depth"]
+    except (OSError, ValueError, KeyError, TypeError):
+        status, code, depth = None, None, "commit"
+    files = [file for kind in ("json", "md", "html") if (file := folder / f"report.{kind}").exists()]
+    if code != "outdated":
+        if not files or status in ("interrupted", "infrastructure"):
+            return False
+        earlier = next(path for n in count(1) if not (path := folder / "earlier" / f"reports-{n}").exists())
+        earlier.mkdir(parents=True)
+        for file in files:
+            shutil.copyfile(file, earlier / file.name)
+    write_reports(outdated_result(why, depth), folder)
+    return True
+
+
+@contextlib.contextmanager
+def withdrawing_if_refused(config: Config | Path, out: Path | None) -> Iterator[None]:
+    """If the block raises UsageError, the folder's answer is withdrawn. That of another job at work is left alone."""
+    if isinstance(config, Config):
+        folder, redactor = out_folder(config, out), config.redactor()
+    else:
+        folder, redactor = Path(os.path.expanduser(out or default_out(config))), Redactor()
+    is_rerun = (isinstance(config, Config) or os.path.isfile(config)) and not is_in_use(folder)
+    try:
+        yield
+    except UsageError as error:
+        why = f"The last run was refused: {one_line(redactor.text(str(error)), 500).removesuffix('.')}."
+        with contextlib.suppress(UsageError, OSError, sqlite3.Error):  # the first error is the one to show
+            if is_rerun and has_journal(folder) and not is_in_use(folder):
+                # An exclusive journal would redact a killed job's logs, perhaps without the config's secrets.
+                with contextlib.closing(Journal(folder, access="shared")) as journal:
+                    if withdraw_reports(folder, why) or journal.noted("result is of"):
+                        journal.note(_REFUSED, why)
+        raise
+
+
+def _fingerprints(config: Config, journal: Journal) -> dict[str, str]:
+    return {journal.redactor.text(name): value for name, value in fingerprints(config, journal.folder).items()}
