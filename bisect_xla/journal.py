@@ -286,7 +286,7 @@ def _attempt(data: dict[str, Any]) -> Attempt:
         "pair": Pair(**data["pair"]),
         "ending": Ending(**data["ending"]),
         "reading": reading,
-        "patches": tuple(data.get("patches", ())),
+        **{name: tuple(data.get(name, ())) for name in ("patches", "builds", "wrote", "read")},
         "variation": Variation(**varied),
         "load": Load(**data["load"]) if data.get("load") else None,
     }

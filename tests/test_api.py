@@ -1,6 +1,7 @@
 """The Python API, and the comforts of the command line."""
 
 import io
+import json
 import os
 import pty
 import re
@@ -35,11 +36,12 @@ def test_a_job_from_plan_to_status(world):
     assert api.explain(config, out, only=["revert"]).checks == result.checks
 
 
-def test_checks_for_an_edited_config_leave_the_earlier_answer(world):
+def test_checks_for_an_edited_config_move_the_earlier_answer_aside(world):
     world.plant()
     answer = world.run()
     api.explain(world.config(reproducer={"env": {"NEW": 1}}), world.out)
-    assert world.report()["culprits"] == answer["culprits"] != []
+    earlier = json.loads((world.out / "earlier/reports-1/report.json").read_text())
+    assert earlier["culprits"] == answer["culprits"] != world.report()["culprits"] == []
 
 
 def test_logs(tmp_path):

@@ -39,11 +39,11 @@ def lab(tmp_path_factory):
 @pytest.fixture
 def crash(engine, cache, lab, tmp_path):
     venv = make_venv(tmp_path / "venv", next(find_pythons(engine, ["python3"])), [], isolated=True)
-    venv.run_at_startup(engine.guest / "startup.py", [], [])
+    venv.run_at_startup(engine.guest / "startup.py", [], [], [], str(engine.scratch.root))
 
     def crash(script, timeout=60):
         command = Command(
-            script, lab, venv.activated(engine.base_env), tmp_path / "log", timeout, [Bind(lab), *venv.binds(False)]
+            script, lab, venv.activated(engine.base_env), tmp_path / "log", timeout, [Bind(lab), Bind(venv.folder)]
         )
         ending = Capture(engine, cache).run(command).ending
         with command.log.open("rb") as log:

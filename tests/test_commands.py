@@ -113,7 +113,7 @@ def test_status_and_mark_beside_a_running_job(world):
     assert [suspect["commit"] for suspect in world.report()["suspects"]] == [older, culprit]
     afterwards = job_status(request(world))
     assert (afterwards.running, afterwards.pairs) == (False, [])
-    assert "with another reproducer" in afterwards.result.caveats[-1]
+    assert "with another reproducer" in " ".join(afterwards.result.caveats)
 
 
 def test_status_agrees_with_a_finished_run_and_changes_nothing(world):

@@ -81,7 +81,7 @@ def test_a_failure_on_tpu_is_tried_on_cpu(causes, chip, rate, on_cpu, result):
     causes.fails_if("has('bug')", rate, before)
     report = causes.explain("tpu_only", reproducer={"device": "tpu", "env": {"PJRT_DEVICE": "TPU"}})
     assert check(report, "tpu_only")["result"] == result
-    assert {trial["on_tpu"] for trial in report["trials"] if trial["check"]} == {None}
+    assert {trial["on_tpu"] for trial in report["trials"] if trial["variant"] == "env"} == {None}
 
 
 def pin(causes, version, **files):

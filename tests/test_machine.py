@@ -6,7 +6,7 @@ import os
 import pytest
 
 from bisect_xla.model.errors import UsageError
-from bisect_xla.storage import Cache, default_root
+from bisect_xla.storage import MANIFEST, Cache, default_root
 from bisect_xla.storage.pruning import parse_size, prune
 
 from .support.world import cli, culprits
@@ -14,6 +14,7 @@ from .support.world import cli, culprits
 
 def fill(cache, key, size, used, kind="builds"):
     entry = cache.obtain(kind, key, lambda folder: (folder / "file").write_bytes(bytes(size)))
+    (entry / MANIFEST).unlink()  # so that the sizes are round
     os.utime(entry, (used, used))
     return entry
 

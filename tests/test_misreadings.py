@@ -87,7 +87,7 @@ def test_two_messages_that_differ_after_a_tag_are_two_failures(world):
     world.xla.commit(run="raise ValueError('bad token <code> device is not initialised')")
     world.xla.commit(run="raise ValueError('bad token <code> shape mismatch')")
     report = world.run()
-    assert (culprits(report), report["reason_code"]) == ([], "became_other_failure")
+    assert (culprits(report), report["reason_code"]) == ([], "untestable")
     assert report["failure"]["message"] == "bad token <code> shape mismatch"
 
 
@@ -304,3 +304,9 @@ def test_the_reproducer_gets_the_no_break_space_that_sets_the_bug_off(world):
     path = world.config(reproducer={"env": {"TEXT": "PLACE"}}, search={"explain": False})
     path.write_text(path.read_text().replace("PLACE", '"a\xa0b"'))
     assert [commit.sha for commit in api.run(path, world.out).culprits] == [culprit]
+
+
+def test_a_dead_thread_that_nobody_asked_about_is_pointed_out(world):
+    world.plant("import threading; threading.Thread(target=lambda: 1 / 0).start()")
+    report = world.run()
+    assert report["status"] == "not_reproduced" and "died of ZeroDivisionError" in report["reason"]

@@ -276,7 +276,8 @@ def test_a_secret_variable_reaches_the_reproducer_and_no_file(world, line):
     first, config = report_of(done), config_in(world.folder)
     assert culprits(first) == [culprit] and SECRET not in done.stdout + done.stderr
     assert not [name for name, data in tree(config.parent).items() if data and SECRET.encode() in data]
-    assert report_of(cli("run", config, "--json"))["trials"] == first["trials"]
+    env = {**os.environ, "HF_TOKEN": SECRET, "MY_SECRET": f"{SECRET}2"}
+    assert report_of(cli("run", config, "--json", env=env))["trials"] == first["trials"]
 
 
 def test_another_secret_is_only_in_a_private_config(world, line):

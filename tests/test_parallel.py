@@ -76,7 +76,7 @@ def test_a_build_that_cannot_matter_is_stopped(causes):
 
 
 def test_a_difference_that_only_the_load_made_names_nothing(causes):
-    """It has stopped failing by the time that the two sides take turns."""
+    """It has stopped failing by the time that the search begins."""
     causes.add("xla", "bug")
     calm = causes.folder / "calm"
     causes.fails_if(f"has('bug') and not os.path.exists('{calm}')")
@@ -84,7 +84,7 @@ def test_a_difference_that_only_the_load_made_names_nothing(causes):
     calm.touch()
     report = causes.run(search={"jobs": 2})
     assert (report["status"], report["culprits"]) == ("range", [])
-    assert report["reason_code"] == "contradictory" and "Taking turns" in report["reason"]
+    assert report["reason_code"] == "contradictory" and "has gone away" in report["reason"]
 
 
 def test_python_files_that_the_build_rewrites_get_builds_of_their_own(causes):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from bisect_xla.driver.loop import Bisection
 from bisect_xla.engines.guest.describe_python import shared_library
 from bisect_xla.model.errors import UsageError
 from bisect_xla.storage import default_root
@@ -163,6 +164,16 @@ def test_from_releases_to_a_python_commit_without_a_compiler(run, tagged, world)
     assert run(**job) == report
     standing = json.loads(cli("status", world.folder / "job.yaml", "--out", world.out, "--json").stdout)
     assert (culprits(standing), standing["pairs"][-1]["release"]) == ([culprit], "2.10.0")
+
+
+def test_the_releases_are_searched_again_if_an_input_changes_after_them(run, tagged, world, monkeypatch):
+    job, culprit = tagged
+    world.write("data/spared", "2.9.1")
+    is_spared = "importlib.metadata.version('torch_xla') == open('data/spared').read()"
+    world.write("repro.py", f"import importlib.metadata, torch_xla\n{is_spared} or torch_xla.run()")
+    finer_job = Bisection.finer_job
+    monkeypatch.setattr(Bisection, "finer_job", lambda self: world.write("data/spared", "") or finer_job(self))
+    assert culprits(run(**job, reproducer={"mounts": "data:data"})) == [culprit]
 
 
 def test_the_release_is_reported_even_if_the_clones_lack_its_commits(run, tagged, world):

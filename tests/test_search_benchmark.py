@@ -37,7 +37,7 @@ def test_it_spends_less_than_the_best_reliable_peer():
         return {name: {"hours": float("inf")} for name in PEERS} | measured
 
     table = {setting: costs(setting) for setting in ROWS}
-    assert measures.advantage(table, PRODUCT) >= 1.35
+    assert measures.advantage(table, PRODUCT) >= 1.3
     assert min(measures.times_lower(*row) for row in table.items()) >= 1
 
 

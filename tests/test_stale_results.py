@@ -157,8 +157,9 @@ def test_a_ranking_that_met_a_fault_is_made_again(world, monkeypatch, failing):
     with monkeypatch.context() as outage:
         outage.setattr(failing, lambda *arguments, **_options: unreachable())
         world.run(**changes)
-        assert api.plan(world.config(**changes), world.out).ranking == []
-    assert [each.commit.sha for each in api.plan(world.config(**changes), world.out).ranking] == [culprit]
+        incomplete = api.plan(world.config(**changes), world.out).ranking
+    whole = api.plan(world.config(**changes), world.out).ranking
+    assert [each.commit.sha for each in whole] == [culprit] and whole != incomplete
 
 
 def test_notes_on_reverts_that_met_a_fault_are_made_again(world, monkeypatch):

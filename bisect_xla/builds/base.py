@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..engines import Engine
 from ..journal import Journal
+from ..model.conditions import Conditions
 from ..model.ending import Ending
 from ..model.pair import Pair, Repo
 from ..model.progress import Progress
@@ -25,6 +26,7 @@ class Workshop:
     journal: Journal
     progress: Progress
     sharers: float = 1  # how many builds may be using this machine at once
+    conditions: Conditions = field(default_factory=Conditions)
     _said: set[str] = field(default_factory=set)
 
     def say_once(self, text: str) -> None:
@@ -43,7 +45,9 @@ class Ready:
     patches: tuple[str, ...] = ()
     libraries: Sequence[Path] = ()  # further trees, with what the pair needs in order to run
     self_contained: bool = False  # it needs none of the interpreter's own packages
-    bases: Mapping[Path, Path] = field(default_factory=dict)  # for an overlay on wheels, the tree that it links to
+    bases: Mapping[Path, Path] = field(default_factory=dict)  # for each overlay, the cached tree that it lies over
+    builds: tuple[str, ...] = ()  # as in Attempt
+    in_checkouts: Mapping[str, Repo] = field(default_factory=dict)  # the modules that a custom build may have to leave
 
     @classmethod
     def of(cls, pair: Pair, trees: Mapping[Repo, Path], variant: Variant, patches: tuple[str, ...] = ()) -> Ready:

@@ -15,15 +15,17 @@ from .overlay import Base
 class OverWheels:
     """A repository that stays at the wheels' own commit is never read, so its history need not be at hand."""
 
-    def __init__(self, inputs: Mapping[Repo, Inputs], workshop: Workshop) -> None:
-        self._inputs, self._workshop = inputs, workshop
+    def __init__(self, inputs: Mapping[Repo, Inputs], with_own_lists: Sequence[Repo], workshop: Workshop) -> None:
+        self._inputs, self._with_own_lists, self._workshop = inputs, with_own_lists, workshop
         self._bases: dict[tuple[Path, Pair, tuple[Repo, ...]], Base] = {}
 
     def fit(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[bool]:
         """Which of the pairs have the native inputs that those wheels were built from."""
         fits = [True] * len(pairs)
         for repo in _moved(pairs, prebuilt):
-            native = self._inputs[repo].native_digests(pair.commit(repo) for pair in [*pairs, prebuilt])
+            shas = [pair.commit(repo) for pair in [*pairs, prebuilt]]
+            is_believed = self._workshop.conditions.overlays or repo not in self._with_own_lists
+            native = self._inputs[repo].native_digests(shas) if is_believed else {sha: sha for sha in shas}
             own = native[prebuilt.commit(repo)]
             fits = [so_far and native[pair.commit(repo)] == own for so_far, pair in zip(fits, pairs, strict=True)]
         return fits

@@ -8,7 +8,7 @@ import json
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,7 +18,7 @@ from ..model.build import Needs
 from ..model.pair import REPOS, Commit, Pair, Repo
 from ..model.text import without_credentials
 from ..model.trial import Variant
-from ..packages import Python
+from ..packages import Python, modules_among
 from ..storage import digest
 from .base import NeedsBuild, NotBuilt, Ready, Workshop
 from .failures import Failures
@@ -40,7 +40,9 @@ _Purpose = Literal["use", "look", "share"]
 @dataclass(frozen=True)
 class _Install:
     tree: Path
-    key: str  # of the build that it is, or was laid over
+    base: Path  # the tree of the build that it is, or was laid over
+    key: str  # of that build
+    made: str  # differs for a build that was made again under the same key, at other commits
     is_exact: bool
     patches: Sequence[str]
 
@@ -59,8 +61,10 @@ class SourceBuilds:
         self.assumed_seconds: Mapping[str, float] = {repo: self._first_build_seconds(repo) for repo in REPOS}
         self._needs: dict[Pair, Needs] = {}
         self._failures = Failures()
-        self._bases: dict[tuple[str, str], Base] = {}
-        self._overlays: dict[str, Path] = {}
+        self._bases: dict[tuple[str, int], Base] = {}
+        self._overlays: dict[tuple[Base, str], Path] = {}
+        self._served: set[str] = set()  # the keys of true builds that a shared build has turned out to be
+        self._in_checkouts: dict[str, Repo] | None = None
         self._key_of = functools.cache(digest)
         identities = {repo: recipe.identity for repo, recipe in self._recipes.items()}
         self.identity = digest(identities, [recipe.patches.identity for recipe in self._recipes.values()])
@@ -74,14 +78,15 @@ class SourceBuilds:
                 "pytorch": pytorch,
                 "xla": self._key("xla", pair.xla, native["xla"][pair.xla], pytorch),
             }
-        return [self._needs[pair] for pair in pairs]
+        is_true = self._workshop.conditions.wants_true_build
+        return [self._true_needs(pair) if is_true(pair) else self._needs[pair] for pair in pairs]
 
     def at_hand(self) -> set[str]:
-        return self.shelf.contents() | set(self._failures.hopeless)
+        return self.shelf.contents() | set(self._failures.hopeless) | self._served
 
     def inert(self, commits: Sequence[Commit]) -> set[str]:
         source, inert = self._config.reproducer.source, set()
-        for repo in REPOS:
+        for repo in (r for r in REPOS if self._workshop.conditions.overlays or r not in self._config.with_own_lists):
             followed = source.paths if source and (source.repo, source.ref) == (repo, "tested") else []
             inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
         return inert
@@ -106,7 +111,14 @@ class SourceBuilds:
         xla = self._install("xla", pair, pytorch, purpose)
         trees: dict[Repo, Path] = {"pytorch": pytorch.tree, "xla": xla.tree}
         variant: Variant = "exact" if pytorch.is_exact and xla.is_exact else "overlay"
-        return Ready.of(pair, trees, variant, (*pytorch.patches, *xla.patches))
+        if self._workshop.conditions.wants_true_build(pair):
+            self._served.update(self.needs([pair])[0].values())
+        return replace(
+            Ready.of(pair, trees, variant, (*pytorch.patches, *xla.patches)),
+            bases={each.tree: each.base for each in (pytorch, xla)},
+            builds=(pytorch.made, xla.made),
+            in_checkouts=self._modules_in_checkouts(pair),
+        )
 
     def forget_failures(self) -> None:
         self._failures = Failures()
@@ -114,6 +126,24 @@ class SourceBuilds:
     def _key(self, repo: Repo, sha: str, native_digest: str, built_against: str | None) -> str:
         patches = self._recipes[repo].patches.keys(sha)
         return self._key_of(repo, native_digest, self._recipes[repo].build_identity, built_against, *patches)
+
+    def _true_needs(self, pair: Pair) -> Needs:
+        shared, own = self._needs[pair], self._config.with_own_lists
+        return {
+            repo: _true_key(shared[repo], repo, pair) if set(own) & set(_BUILT_FROM[repo]) else shared[repo]
+            for repo in REPOS
+        }
+
+    def _modules_in_checkouts(self, pair: Pair) -> dict[str, Repo]:
+        """Read once, from the first pair that is built. A package of later pairs is known from their builds."""
+        if self._in_checkouts is None:
+            self._in_checkouts = {
+                name: repo
+                for repo, settings in self._config.repositories.items()
+                if settings.build
+                for name in modules_among(self.inputs[repo].trees.listing(pair.commit(repo)), settings.python_root)
+            }
+        return self._in_checkouts
 
     def _python(self, repo: Repo, pair: Pair) -> list[Mapping[str, Entry]]:
         return [self.inputs[source].python_files(pair.commit(source)) for source in _BUILT_FROM[repo]]
@@ -131,15 +161,22 @@ class SourceBuilds:
     def _install(self, repo: Repo, pair: Pair, against: _Install | None, purpose: _Purpose) -> _Install:
         inputs, sha = self.inputs[repo], pair.commit(repo)
         key = self._key(repo, sha, inputs.native_digests([sha])[sha], against.key if against else None)
+        has_own_lists = not set(self._config.with_own_lists).isdisjoint(_BUILT_FROM[repo])
+        must_be_exact = has_own_lists and self._workshop.conditions.wants_true_build(pair)
         while True:
             base, origin = self._obtain(repo, pair, key, against.tree if against else None, purpose)
+            is_exact = origin["commits"] == _commits(repo, pair)
+            if must_be_exact and not is_exact:
+                key = _true_key(key, repo, pair)
+                continue
             self._check_mapping(repo, pair, base)
             edits = base.edits_for(inputs.python_files(sha))
             contents = inputs.trees.contents({entry.oid for entry in edits.values() if entry}) if edits else {}
             doubts = base.doubts(edits) or self._syntax_doubts(edits, contents)
             if not doubts:
-                tree = self._overlay(key, base, edits, contents) if edits else base.tree
-                return _Install(tree, key, origin["commits"] == _commits(repo, pair), origin.get("patches", ()))
+                tree = self._overlay(base, edits, contents) if edits else base.tree
+                made = digest(key, origin["commits"])
+                return _Install(tree, base.tree, key, made, is_exact, origin.get("patches", ()))
             if not base.is_unmapped:
                 path, reason = next(iter(doubts.items()))
                 self._workshop.say_once(
@@ -176,8 +213,8 @@ class SourceBuilds:
         entry = self.shelf.obtain(key, make, is_wanted_elsewhere=purpose == "share")
         origin = json.loads((entry / _ORIGIN).read_text())
         base = Base(entry / _TREE, {path: Entry(*fields) for path, fields in origin["python_files"].items()})
-        # With the commits, since an entry that is deleted during the job may be built again at others.
-        return self._bases.setdefault((key, origin["commits"][-1]), base), origin
+        # With its time, since an entry that is deleted or changed during the job is built again.
+        return self._bases.setdefault((key, (entry / _ORIGIN).stat().st_mtime_ns), base), origin
 
     def _syntax_doubts(self, edits: Edits, contents: Mapping[str, bytes]) -> dict[str, str]:
         """`expect: any` would take a syntax error for the hunted failure, even in a commit that does not build."""
@@ -186,8 +223,8 @@ class SourceBuilds:
         sources = {path: contents[entry.oid] for path, entry in edits.items() if entry and path.endswith(".py")}
         return {path: "may reject its syntax" for path, source in sources.items() if not _parses(source)}
 
-    def _overlay(self, key: str, base: Base, edits: Edits, contents: Mapping[str, bytes]) -> Path:
-        name = digest(key, edits)
+    def _overlay(self, base: Base, edits: Edits, contents: Mapping[str, bytes]) -> Path:
+        name = base, digest(edits)
         if not (name in self._overlays and self._overlays[name].exists()):
             tree = self._workshop.engine.scratch.folder("overlay") / _TREE
             base.lay_over(edits, contents, tree)
@@ -211,6 +248,11 @@ class SourceBuilds:
 
 def _commits(repo: Repo, pair: Pair) -> list[str]:
     return [pair.commit(source) for source in _BUILT_FROM[repo]]
+
+
+def _true_key(shared: str, repo: Repo, pair: Pair) -> str:
+    """Of a build at these very commits, where the one that they would share was made at others."""
+    return digest(shared, _commits(repo, pair))
 
 
 def _parses(source: bytes) -> bool:

@@ -91,6 +91,7 @@ class Builds:
         base = self._base(pair)
         way = self._releases if base.release else self._nightlies if base.nightly else self.source
         ready = way.ready(base)
+        ready = replace(ready, builds=(base.wheels,)) if base.wheels else ready
         if self._is_upstream and base.nightly:
             search_path = self._config.reproducer.env.get("LD_LIBRARY_PATH")
             self._libraries.require_system_libraries(ready.trees["pytorch"], search_path)

@@ -151,6 +151,11 @@ class Config(Section):
         return any(repo.build for repo in self.repositories.values())
 
     @property
+    def with_own_lists(self) -> list[Repo]:
+        """The repositories of which the user says that some paths need no build."""
+        return [name for name, repo in self.repositories.items() if repo.python_paths or repo.inert_paths]
+
+    @property
     def commands(self) -> str:
         """All that runs in a run's folder, one command on each line."""
         checks = (repo.check for repo in self.repositories.values())

@@ -19,6 +19,7 @@ from .values import (
     AnyCase,
     Duration,
     ExistingPath,
+    Folder,
     Location,
     Memory,
     PathPattern,
@@ -106,6 +107,7 @@ class Reproducer(Section):
     files: Annotated[list[ExistingPath] | None, Several] = None
     source: Source | None = None
     mounts: Annotated[list[Mount], Several] = []
+    share: Annotated[list[Folder], Several] = []
     requirements: Annotated[list[PipRequirement], Several] = []
     setup: ShellCommand | None = None
     pass_pattern: Regex | None = None
@@ -205,6 +207,11 @@ class Runtime(Section):
     @classmethod
     def _a_name_or_a_path(cls, python: str, info: ValidationInfo) -> str:
         return str(anchored(python, info)) if "/" in python else python
+
+    @property
+    def passed(self) -> dict[str, str]:
+        """The variables of `pass_env` that are set."""
+        return {name: os.environ[name] for name in self.pass_env if name in os.environ}
 
 
 class Search(Section):

@@ -51,6 +51,15 @@ def existing_path(value: Any, info: ValidationInfo) -> Path:
     return path
 
 
+def _folder(value: Any, info: ValidationInfo) -> Path:
+    if not isinstance(value, str) or not value:
+        raise ValueError("write the path of a folder")
+    path = anchored(value, info)
+    if path == path.parent or (os.path.exists(path) and not os.path.isdir(path)):
+        raise ValueError(f"{path} cannot be shared. Name a folder, such as ~/.cache/my-models")
+    return path
+
+
 def _location(value: str, info: ValidationInfo) -> str:
     if value.startswith("-"):
         raise ValueError(f"`{value}` looks like an option. For a folder of that name, write ./{value}")
@@ -141,6 +150,7 @@ Ref = Annotated[str, AfterValidator(plain_ref)]
 Share = Annotated[float, BeforeValidator(_share)]
 Memory = Annotated[str, BeforeValidator(_memory)]
 ExistingPath = Annotated[Path, BeforeValidator(existing_path)]
+Folder = Annotated[Path, BeforeValidator(_folder)]  # which need not exist yet
 Location = Annotated[str, AfterValidator(_location)]  # a URL, or the absolute path of something that exists
 ShellCommand = Annotated[str, BeforeValidator(_command)]
 Regex = Annotated[str, AfterValidator(_regex)]

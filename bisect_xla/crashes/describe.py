@@ -14,8 +14,8 @@ from .messages import HEAP_ERROR, normalise
 _EXCERPT_LINES = 30
 _EXCERPT_WIDTH = 240
 _LEAD = 22  # a traceback stands above its exception, while a native stack follows its signal
-# After the usual folders come our own: the cache's entries, and overlays on them.
-_INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|[0-9a-f]{24}(?:/tree)?|overlay/\w+/tree)/(.+)\.py$")
+# After the usual folders come our own: a pair's copies, and the cache's entries and overlays of version 0.1.0.
+_INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|[0-9a-f]{24}(?:/tree)?|(?:copy|overlay)/\w+/tree)/(.+)\.py$")
 _TESTING_LIBRARY = re.compile(r"/unittest/|/(?:torch|numpy)/testing/|/absl/testing/")
 
 

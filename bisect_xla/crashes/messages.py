@@ -11,6 +11,7 @@ _VOLATILE = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (rf"^{_SOURCE}(?: :|\]|:) ", ""),
+        (r"/bx-[0-9a-f]{8}/\w{8}\b|(?<=/scratch/[0-9a-f]{16}/tmp)/\w{8}\b", ""),  # a pair's own temporary folder
         (rf" ?\((?:\S+ )?(?:at )?{_SOURCE}\.?\)| at \"?{_SOURCE}", ""),
         (r"(\.(?:py|cc|cpp|cu|c|hpp|h)):\d+", r"\1"),
         (r"\b\d{4}-\d\d-\d\d[T _]\d\d:\d\d:\d\d[\d.,]*Z?|\b\d\d:\d\d:\d\d[\d.]*|@\d{10}\.\d+", "<time>"),

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..builds import patch_name
 from ..config import Config
 from ..model.pair import REPOS
-from ..model.result import Held, Result, Status, Suspect
+from ..model.result import Held, ReasonCode, Result, Status, Suspect
 from ..redaction import Redactor
 from ..reports import digest
 from ..search import Conclusion, Transition
@@ -16,6 +16,7 @@ from .caveats import caveats
 from .checks import with_checks
 from .details import with_costs, with_details
 from .held_torch import with_torch_in_mind
+from .leaks import why_not_apart
 from .loop import Bisection
 from .projects import projects
 from .reasons import with_reason
@@ -33,18 +34,26 @@ def answer(bisection: Bisection, conclusion: Conclusion) -> Result:
     steps = conclusion.route.commits[conclusion.good : conclusion.bad]
     if conclusion.finding == "found" and steps and steps[0].restored_by:
         # The step is real, but the newer end has that commit too, so it does not explain the difference of the ends.
-        timeline = bisection.job.timeline
-        last = len(timeline.commits)
-        everything = Conclusion(timeline, "contradictory", 0, last, None, dict.fromkeys(range(1, last + 1), 1 / last))
         reason = (
             f"The outcome changes without {steps[0].sha[:10]}, which both ends have, so it changes more than once. "
             f"Move the older end off its side branch: to the merge {steps[0].restored_by[:10]}, or to before the fork."
         )
-        return replace(_facts(bisection, everything), reason_code="contradictory", reason=reason)
+        return _nothing_ruled_out(bisection, "contradictory", reason)
+    sides = [conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad) if conclusion.finding == "found"]
+    sides = [conclusion.hint.good, conclusion.hint.bad] if conclusion.hint else sides
+    if sides and (leak := why_not_apart(bisection, *sides)):
+        return _nothing_ruled_out(bisection, "shared_state", leak)
     result = with_reason(_facts(bisection, conclusion), bisection, conclusion)
     result = _unless_patched(result, bisection) if result.culprits else result
     result = with_torch_in_mind(result, bisection.job.timeline, conclusion)
     return _with_history(with_checks(result, bisection.job), bisection, conclusion)
+
+
+def _nothing_ruled_out(bisection: Bisection, code: ReasonCode, reason: str) -> Result:
+    timeline = bisection.job.timeline
+    last = len(timeline.pairs) - 1
+    everything = Conclusion(timeline, "contradictory", 0, last, None, dict.fromkeys(range(1, last + 1), 1 / last))
+    return replace(_facts(bisection, everything), reason_code=code, reason=reason)
 
 
 def _with_history(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:

@@ -8,14 +8,17 @@ from ..model.failure import Failure
 from ..model.text import count
 from ..search import Conclusion
 from .held_torch import NOT_SEARCHED, needs_pytorch
+from .leaks import leak_caveats
 from .loop import Bisection
 
 
 def caveats(bisection: Bisection, conclusion: Conclusion, failure: Failure | None, is_held: bool) -> Iterator[str]:
     if limitation := bisection.job.bench.capture.limitation:
         yield f"Crashes show Python frames only, since {limitation}."
+    yield from bisection.job.conditions.now.findings
     for why, trials in bisection.evidence.outdated.items():
-        yield f"Not counted: {count(trials, 'trial')} by an earlier version of this tool, since {why}."
+        yield f"Not counted: {count(trials, 'trial')} {why}."
+    yield from leak_caveats(bisection, *(conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad)))
     if bisection.job.whole and needs_pytorch(bisection.search, conclusion, bisection.knowledge()):
         yield NOT_SEARCHED
     target = bisection.evidence.target

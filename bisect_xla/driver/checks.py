@@ -50,4 +50,5 @@ def _name(job: Job, result: Result) -> str:
     config, sides = job.config, [side and side.pair.key for side in (result.good, result.bad)]
     judging = [config.expect, config.patterns, config.reproducer.pass_pattern, config.search.confidence]
     answer = [sides, [commit.sha for commit in result.culprits[:1]], result.failure and result.failure.fingerprint]
-    return f"checks {digest(job.bench.experiment, answer, judging, job.timeline.pairs[0], job.timeline.pairs[-1])}"
+    ends = job.timeline.pairs[0], job.timeline.pairs[-1]
+    return f"checks {digest(job.bench.experiment, answer, judging, *ends, *job.conditions.now.restarts)}"

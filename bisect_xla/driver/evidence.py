@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..builds import patch_name
+from ..model.conditions import Conditions
 from ..model.pair import REPOS, Pair, Timeline
 from ..model.result import Side
 from ..model.trial import RECIPE, Attempt, Marking, Outcome, Trial
@@ -28,13 +29,13 @@ class Evidence:
         earlier: list[Attempt],
         retry_ends: bool,
         distrusts: Callable[[Pair], str | None],
+        conditions: Conditions,
     ) -> None:
         """`coarser` has the releases that were searched first, and `bad_ends` the ways of making the bad end.
 
         `distrusts` says why a pair's trials are no evidence, if an earlier release of the tool made them.
         """
         self._distrusts = functools.cache(distrusts)
-        self.outdated: Counter[str] = Counter()  # how many trials were set aside, by the reason
         self._timeline, self._hunt = timeline, hunt
         self._bad_ends = {pair.key: pair for pair in [*(coarser.pairs[-1:] if coarser else ()), *bad_ends]}
         listed = [
@@ -45,20 +46,26 @@ class Evidence:
         self._wheels = {pair.wheels: pair.pytorch for pair in timeline.prebuilt.values()}
         self._commits = {repo: {pair.commit(repo) for pair in timeline.pairs} for repo in REPOS}
         self._shunned: set[str] = set()
+        self.marks: dict[str, Marking] = {}
+        self._earlier = len(earlier) if retry_ends else 0
+        self._attempts = earlier
+        self.judge_again(conditions)
+
+    def judge_again(self, conditions: Conditions) -> None:
+        """Starts from the first attempt, since other conditions set other trials aside."""
+        attempts, self._attempts, self._conditions = self._attempts, [], conditions
         self._failed_warm_up: set[str] = set()
         self._numbers: list[int] = []  # each trial's place among all of the experiment's attempts
-        self._attempts = 0
-        self.target = hunt.target([])
+        self.outdated: Counter[str] = Counter()  # how many trials were set aside, by the reason
+        self.target = self._hunt.target([])
         self.learned_from_stand_in = False
         self.trials: list[Trial] = []
-        self.marks: dict[str, Marking] = {}
-        for attempt in earlier:
+        for attempt in attempts:
             self.add(attempt)
-        self._earlier = len(earlier) if retry_ends else 0
 
     def add(self, attempt: Attempt) -> Trial:
         """Attempts beyond the ends, which may have moved since, are judged but not kept."""
-        self._attempts += 1
+        self._attempts.append(attempt)
         trial = judge(attempt, self.target)
         if not self.covers(attempt.pair):
             return trial
@@ -66,7 +73,7 @@ class Evidence:
             self.outdated[why] += 1
             return trial
         self.trials.append(trial)
-        self._numbers.append(self._attempts - 1)
+        self._numbers.append(len(self._attempts) - 1)
         if self._can_teach(attempt) and (target := self._hunt.target(self.of(attempt.pair))):
             is_the_end = attempt.pair.release or self._timeline.position(attempt.pair) == len(self._timeline.pairs) - 1
             self.target, self.learned_from_stand_in = target, not is_the_end
@@ -82,7 +89,10 @@ class Evidence:
         return self.trials[-1]
 
     def why_outdated(self, attempt: Attempt) -> str | None:
-        return self._distrusts(attempt.pair) if attempt.recipe < RECIPE else None
+        """Why it was set aside, in words that follow "3 trials"."""
+        if attempt.recipe < RECIPE and (why := self._distrusts(attempt.pair)):
+            return f"by an earlier version of this tool, since {why}"
+        return self._conditions.why_set_aside(attempt)
 
     def warm_pairs(self) -> dict[str, Pair]:
         """Those that have passed their warm-up, by key."""
@@ -177,6 +187,8 @@ class Evidence:
         marking = self.marks.get(trial.pair.key)
         if marking and number < marking.after and trial.outcome == _OVERRULED.get(marking.mark):
             return False
+        if not trial.is_evidence and trial.attempt.stage != "build" and trial.attempt.inputs < self._conditions.inputs:
+            return False  # the trouble may have been with the inputs, such as a token that had expired
         # Whoever runs a job again after an end could not be tested has usually mended something, so try it afresh.
         mendable = trial.attempt.stage != "run" or trial.outcome in ("skipped", "incompatible")
         return not (mendable and number < self._earlier and self.is_end(trial.pair))

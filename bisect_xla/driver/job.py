@@ -21,10 +21,11 @@ from ..model.trial import PLAIN, Attempt, Load, Variation
 from ..packages import Installer, Python, find_python
 from ..reports.digest import labels
 from ..storage import Cache, Scratch, digest
-from ..trials import Bench, LogReader
+from ..trials import Bench, Inputs, LogReader
 from ..upstream.pythons import python_for_nightlies, python_for_releases
 from ..verdicts import Hunt
 from ..workers import Crew
+from .conditions import KeptConditions
 from .outline import Outline, outline
 from .pins import pins_of
 from .sources import Sources
@@ -46,6 +47,7 @@ class Job:
     mirrors: Mirrors
     workshop: Workshop
     crew: Crew | None  # where there are several workers, or a cluster
+    conditions: KeptConditions
     # Releases are not ancestors of each other, so no one timeline of commits passes through them all. They are
     # searched first, and then the job goes on between two of them.
     finer: Callable[[Pair, Pair], tuple[Timeline, Callable[[], Timeline] | None]] | None = None
@@ -120,6 +122,7 @@ def open_job(
         scratch = stack.enter_context(contextlib.closing(Scratch(cache)))
         engine = stack.enter_context(contextlib.closing(open_engine(choice, runtime, scratch)))
         workshop = Workshop(engine, cache, journal, progress)
+        cache.tell = workshop.say_once
         python = _python(config, workshop, sources, ends)
         installer = Installer(sources.index, python, cache, scratch, progress)
         builds = _builds(config, sources, installer, python, workshop, ends)
@@ -136,6 +139,7 @@ def open_job(
             timeline, whole = (releases, None) if releases else timelines.between(config.good, config.bad)
         source_commit = _source_commit(config, journal, timeline, builds, sources.mirrors, may_install)
         bench = Bench(config, builds, sources.mirrors, python, installer, workshop, source_commit)
+        conditions = KeptConditions(workshop, bench, Inputs(config, python, workshop, bench.files.left_out))
         crew = None
         if journal.access == "exclusive":
             journal.announce(bench.experiment)
@@ -143,7 +147,18 @@ def open_job(
                 crew = stack.enter_context(contextlib.closing(Crew(config, builds, bench, sources.mirrors, workshop)))
         environment = {**choice, "python": python.version, "device": config.reproducer.device}
         job = Job(
-            config, timeline, hunt, builds, bench, journal, progress, environment, sources.mirrors, workshop, crew
+            config,
+            timeline,
+            hunt,
+            builds,
+            bench,
+            journal,
+            progress,
+            environment,
+            sources.mirrors,
+            workshop,
+            crew,
+            conditions,
         )
         yield replace(job, finer=finer if timeline is releases and search.depth != "release" else None, whole=whole)
 
@@ -188,7 +203,7 @@ def _builds(
         source,
         ReleaseBuilds(sources.releases, installer, python, workshop),
         NightlyBuilds(sources.fetcher, workshop),
-        OverWheels(source.inputs, workshop),
+        OverWheels(source.inputs, config.with_own_lists, workshop),
         Libraries(installer, python, workshop, sources.libtpu_pages),
     )
 

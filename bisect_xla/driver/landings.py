@@ -27,7 +27,8 @@ class _Noted:
 
 class Landings:
     def __init__(self, job: Job) -> None:
-        self._job, self._name = job, f"landings {job.bench.experiment} {job.timeline.direction}"
+        name = "landings", job.bench.experiment, job.timeline.direction, *job.conditions.now.restarts
+        self._job, self._name = job, " ".join(map(str, name))
         stored = job.journal.noted(self._name)
         self._found = {
             each.step.commit.sha: each for each in (from_stored(_Noted, stored) if stored else _Noted()).found

@@ -15,6 +15,7 @@ from ..search import Conclusion, Descent, Knowledge, LastChange, Probe, Rules, S
 from .evidence import Evidence
 from .job import Job
 from .landings import Found, Landings
+from .rechecks import Rechecks
 from .retrying import persistently
 from .suspicion import ranking
 from .turns import with_turns
@@ -27,16 +28,21 @@ class Bisection:
     def __init__(self, job: Job, retry_ends: bool = True) -> None:
         """With `retry_ends`, an end that could not be tested before is taken to have been mended."""
         self.job = job
-        self._search = LastChange(descent(job), job.config.search.compile)
-        self._followed: tuple[Failure, Attempt | None] | None = None
-        self.rules, self.landings = self._search.descent.rules, Landings(job)
+        self._start_the_search()
+        self.rules = self._search.descent.rules
         self._build_faults: list[InfrastructureError] = []
         earlier = [job.bench.logs.reread(attempt) for attempt in job.journal.attempts(job.bench.experiment)]
         bad_ends = self._search.descent.bad_ends
         self.evidence = Evidence(
-            job.timeline, job.coarser, bad_ends, job.hunt, earlier, retry_ends, job.builds.distrusts
+            job.timeline, job.coarser, bad_ends, job.hunt, earlier, retry_ends, job.builds.distrusts, job.conditions.now
         )
         self.evidence.marks = job.journal.marks(job.bench.experiment)
+        self._rechecks = Rechecks(job, self.evidence, self.rules)
+
+    def _start_the_search(self) -> None:
+        self._search = LastChange(descent(self.job), self.job.config.search.compile)
+        self._followed: tuple[Failure, Attempt | None] | None = None
+        self.landings = Landings(self.job)
 
     @property
     def failure(self) -> Failure | None:
@@ -91,7 +97,7 @@ class Bisection:
 
     def finer_job(self) -> Job | None:
         """The job between two releases, once the journal says which."""
-        decision = self.decide() if self.job.finer else None
+        decision = self.decide_on(self.knowledge()) if self.job.finer else None
         if not (isinstance(decision, Conclusion) and decision.finding in ("found", "untestable")):
             return None
         good, bad = (decision.route.pairs[at] for at in (decision.good, decision.bad))
@@ -102,7 +108,14 @@ class Bisection:
         return budget is not None and job.journal.cost(job.bench.experiment) >= budget
 
     def decide(self, spent: bool = False) -> Probe | Conclusion:
-        return self.decide_on(self.knowledge(spent))
+        return self.review(spent)[1]
+
+    def review(self, spent: bool) -> tuple[Knowledge, Probe | Conclusion]:
+        """Returns what is known, and what follows from it once the assumptions behind it have been checked."""
+        while not (decision := self._rechecks.decide(knowledge := self.knowledge(spent), self.decide_on)):
+            self.evidence.judge_again(self.job.conditions.now)
+            self._start_the_search()
+        return knowledge, decision
 
     def decide_on(self, knowledge: Knowledge) -> Probe | Conclusion:
         decision = self.last_change.decide(knowledge)

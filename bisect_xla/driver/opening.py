@@ -81,6 +81,7 @@ def follow_running_job(job: Job) -> None:
     running = job.journal.running_experiment()
     if running and running != job.bench.experiment:
         job.bench.experiment = running
+        job.conditions.load()
         job.progress.note("The reproducer, a recipe or the runtime has changed. This is about the job that is running")
 
 

@@ -14,8 +14,7 @@ def run_in_parallel(bisection: Bisection, crew: Crew) -> Conclusion:
     faults: Counter[str] = Counter()  # in a row, by pair
     job.check_device()
     while True:
-        knowledge = bisection.knowledge(bisection.is_spent())
-        decision = bisection.decide_on(knowledge)
+        knowledge, decision = bisection.review(bisection.is_spent())
         if isinstance(decision, Conclusion) and not crew.flight:
             return bisection.unless_the_machines_fault(decision)
         if isinstance(decision, Probe) and decision.likely:

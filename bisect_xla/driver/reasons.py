@@ -264,6 +264,8 @@ def _not_reproduced(result: Result, bisection: Bisection, conclusion: Conclusion
         finding = f"failed 0 of {count(passes, 'run')}, so any failure there is rarer than {percent(ceiling + 0.001)}."
         if result.bad.pair.wheels and result.depth == "commit" and bisection.job.config.search.compile:
             finding += " If you saw it in a build from source, set `prebuilt: none`."
+        if dead := next((each for t in trials for each in t.attempt.reading.others if each.ended_a_worker), None):
+            finding += f" A thread or worker died of {one_line(dead.headline, 200)}. To hunt that, put it in `expect`."
     elif conclusion.finding == "not_reproduced":
         finding = f"passed {passes} of {len(trials)} runs, and otherwise {_trouble(instead)}."
     elif instead.outcome != "other":

@@ -10,6 +10,7 @@ from ..model.stored import from_stored, to_stored
 from ..reports import write_reports
 from ..storage import digest
 from .answer import redacted
+from .conditions import inputs_may_have_changed
 from .job import Job
 from .opening import Request, blaming_the_machine
 from .outdated import knows_its_files, note_question, outdated_result, why_outdated, withdraw_reports
@@ -37,6 +38,11 @@ def begin_answer(job: Job) -> None:
     note_question(job.config, journal)
 
 
+def end_answer(job: Job) -> None:
+    """The search has dealt with any inputs that changed while it ran."""
+    job.journal.note("result is for", _question(job))
+
+
 def withdraw_answer(journal: Journal) -> None:
     journal.note("result is of", "")
 
@@ -50,7 +56,8 @@ def standing_answer(job: Job) -> Result | None:
 def _question(job: Job) -> str:
     config, search = job.config, job.config.search.model_dump(exclude={"explain", "check_budget", "jobs", "run_jobs"})
     judging = config.expect, config.patterns, config.reproducer.pass_pattern
-    return digest(job.bench.experiment, config.good, config.bad, config.prebuilt, judging, search, _SEARCH)
+    changes = filter(None, [job.conditions.now.inputs])
+    return digest(job.bench.experiment, config.good, config.bad, config.prebuilt, judging, search, _SEARCH, *changes)
 
 
 def _stored(journal: Journal) -> str | None:
@@ -65,7 +72,7 @@ def remake_reports(request: Request) -> tuple[Result, bool]:
             outdated = outdated_result(why, request.config.search.depth)
             write_reports(outdated, request.folder)
             return outdated, False
-        result, is_finished = kept_result(request), True
+        result, is_finished = kept_result(request, must_be_current=True), True
         if result is None:
             standing = job_status(request)
             result, is_finished = standing.result, standing.next is None
@@ -85,10 +92,10 @@ def _why_outdated(request: Request) -> str | None:
         return why
 
 
-def kept_result(request: Request) -> Result | None:
-    """None if there have been trials or marks since."""
+def kept_result(request: Request, must_be_current: bool = False) -> Result | None:
+    """None if there have been trials or marks since. With `must_be_current`, also if an input has changed."""
     if not has_journal(request.folder):
         return None
     with contextlib.closing(Journal(request.folder, access="snapshot")) as journal:
-        stored = _stored(journal)
+        stored = None if must_be_current and inputs_may_have_changed(journal) else _stored(journal)
     return redacted(from_stored(Result, stored), request.config.redactor()) if stored else None

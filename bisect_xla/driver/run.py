@@ -18,12 +18,12 @@ from ..storage import Cache, default_root
 from ..storage.pruning import keep_within, size_limit
 from .answer import TO_CONTINUE, answer, cut_short, no_further, redacted
 from .held_torch import needs_pytorch, without_pytorch
-from .job import open_job
+from .job import Job, open_job
 from .limits import check_supported, require_buildable
 from .loop import Bisection
 from .opening import blaming_the_machine, locating_keys, out_folder
 from .parallel import run_in_parallel
-from .remake import begin_answer, keep_result
+from .remake import begin_answer, end_answer, keep_result
 
 
 def run_job(
@@ -60,43 +60,65 @@ def _write(result: Result, journal: Journal) -> Result:
 
 
 def _search(bisection: Bisection) -> Conclusion:
+    bisection.job.introduce()
     crew = bisection.job.crew
     return run_in_parallel(bisection, crew) if crew else bisection.run()
 
 
 def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) -> Result:
-    bisection = None
+    stages = _Stages()
     try:
         with blaming_the_machine(journal.folder), open_job(config, cache, journal, progress) as job:
             begin_answer(job)
-            bisection = Bisection(job)
-            if trials := bisection.evidence.trials:
+            if trials := stages.begin(job).evidence.trials:
                 progress.note(f"Continuing after {count(len(trials), 'trial')} in the journal")
-            if job.finer:
-                job.introduce()
-                conclusion = _search(bisection)
-                try:
-                    finer = bisection.finer_job()
-                except UsageError as error:
-                    return no_further(answer(bisection, conclusion), str(error))
-                if finer is None:
-                    return answer(bisection, conclusion)
-                bisection = Bisection(finer)
-            require_buildable(bisection.job)
-            bisection.job.introduce()
-            conclusion = _search(bisection)
-            if needs_pytorch(bisection.search, conclusion, bisection.knowledge()):
-                progress.note("xla's commits alone do not settle it, so pytorch's history is needed")
-                try:
-                    with blaming_the_machine():
-                        whole = bisection.job.with_pytorch()
-                except (UsageError, InfrastructureError) as error:
-                    return without_pytorch(answer(bisection, conclusion), str(error))
-                bisection = Bisection(whole)
-                whole.introduce()
-                conclusion = _search(bisection)
-            return answer(bisection, conclusion)
+            while not (result := stages.answer()):
+                stages.begin(job)
+            end_answer(job)
+            return result
     except KeyboardInterrupt:
-        return cut_short(config, bisection, "interrupted", "The job was stopped.")
+        return cut_short(config, stages.current, "interrupted", "The job was stopped.")
     except InfrastructureError as error:
-        return cut_short(config, bisection, "infrastructure", str(error))
+        return cut_short(config, stages.current, "infrastructure", str(error))
+
+
+class _Stages:
+    """Searches the releases, then the commits between two of them, and then pytorch's too if torch was held."""
+
+    def __init__(self) -> None:
+        self.current: Bisection | None = None
+
+    def begin(self, job: Job) -> Bisection:
+        self.current = Bisection(job)
+        return self.current
+
+    def answer(self) -> Result | None:
+        """Returns None if the trials that chose the two releases have been set aside since."""
+        assert self.current
+        bisection, job = self.current, self.current.job
+        if not job.finer:
+            return self._last(bisection)
+        conclusion = _search(bisection)
+        try:
+            finer = bisection.finer_job()
+        except UsageError as error:
+            return no_further(answer(bisection, conclusion), str(error))
+        if finer is None:
+            return answer(bisection, conclusion)
+        restarts = job.conditions.now.restarts
+        result = self._last(self.begin(finer))
+        return result if job.conditions.now.restarts == restarts else None
+
+    def _last(self, bisection: Bisection) -> Result:
+        require_buildable(bisection.job)
+        conclusion = _search(bisection)
+        if needs_pytorch(bisection.search, conclusion, bisection.knowledge()):
+            bisection.job.progress.note("xla's commits alone do not settle it, so pytorch's history is needed")
+            try:
+                with blaming_the_machine():
+                    whole = bisection.job.with_pytorch()
+            except (UsageError, InfrastructureError) as error:
+                return without_pytorch(answer(bisection, conclusion), str(error))
+            bisection = self.begin(whole)
+            conclusion = _search(bisection)
+        return answer(bisection, conclusion)

@@ -65,7 +65,7 @@ class Worker:
         if self._job is None or not self._job.journal.adopt(order.frozen):
             self.close()
             self._job = self._open_job(order)
-        self._job.workshop.sharers = order.sharers
+        self._job.workshop.sharers, self._job.workshop.conditions = order.sharers, order.conditions
         return self._job
 
     def _open_job(self, order: Order) -> Job:

@@ -26,6 +26,7 @@ from .terminal import lend_terminal
 
 # Time for the supervisor to collect and resolve stacks after the deadline, before it is given up on.
 SUPERVISOR_GRACE = 120
+CONTAINER_HOME = "/tmp"  # unless the image has its own
 
 
 @dataclass(frozen=True)

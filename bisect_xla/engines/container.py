@@ -22,7 +22,7 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..storage import Scratch, is_locked
 from .attachment import Attachment
-from .base import SUPERVISOR_GRACE, Bind, Command, Engine, Shell
+from .base import CONTAINER_HOME, SUPERVISOR_GRACE, Bind, Command, Engine, Shell
 
 LIFELINE_LABEL = "bisect-xla.lifeline"
 HOST_LABEL = "bisect-xla.host"
@@ -101,7 +101,7 @@ class DockerEngine(Engine):
         self.base_env = {
             "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
             "LANG": "C.UTF-8",
-            "HOME": "/tmp",
+            "HOME": CONTAINER_HOME,
             "USER": "bisect",  # the image's passwd does not know this uid, and getpass.getuser() would raise
             **dict(variable.split("=", 1) for variable in variables),
         }

@@ -24,6 +24,7 @@ ReasonCode = Literal[
     "needs_compile",
     "patched",
     "no_history",
+    "shared_state",
 ]
 
 

@@ -97,6 +97,13 @@ class Attempt:
     recipe: int = 1  # the RECIPE of the tool that made it
     log_size: int | None = None  # in bytes, when the log was first read. Version 0.1.0 did not record it.
     log_crc: int | None = None  # its CRC-32 at that time
+    inputs: int = 0  # how often the job's inputs had changed by then
+    timeout: float | None = None  # the one that it had
+    builds: tuple[str, ...] = ()  # equal for two pairs that ran on the very same builds or wheels
+    true_build: bool = False  # it was made without relying on the user's path lists
+    # Files outside the pair's own folders that it used, with its warm-up and set-up. Of those read, only newer ones.
+    wrote: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

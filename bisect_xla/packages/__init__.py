@@ -8,7 +8,15 @@ from .python import Python, find_python, find_pythons
 from .tools import Tools, find_tools, missing_libraries
 from .venv import Venv, make_venv
 from .web import Web
-from .wheels import Wheel, declared_requirements, distribution_names, installed_version, module_names, unpack_wheel
+from .wheels import (
+    Wheel,
+    declared_requirements,
+    distribution_names,
+    installed_version,
+    module_names,
+    modules_among,
+    unpack_wheel,
+)
 
 __all__ = [
     "BrokenWheel",
@@ -33,5 +41,6 @@ __all__ = [
     "make_venv",
     "missing_libraries",
     "module_names",
+    "modules_among",
     "unpack_wheel",
 ]

@@ -1,4 +1,4 @@
-"""Virtual environments that link to cached trees, and so cost nothing to make.
+"""Virtual environments that only link to their trees, and so cost nothing to make.
 
 Unlike PYTHONPATH, the links survive a command that sets its own, and the interpreter's own packages can be left out.
 """
@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..engines import Bind, prepend
+from ..engines import prepend
 from .python import Python
 from .wheels import console_scripts
 
@@ -39,14 +39,12 @@ class Venv:
         prepend(result, "LD_LIBRARY_PATH", self.folder / "lib")
         return result
 
-    def binds(self, writable: bool) -> list[Bind]:
-        return [Bind(self.folder, writable), *map(Bind, self.trees)]
-
-    def run_at_startup(self, script: Path, *arguments: Collection[str]) -> None:
+    def run_at_startup(self, script: Path, *arguments: object) -> None:
         """Have every Python process call `install(*arguments)` from `script` before anything else."""
-        shutil.copy(script, self.site_packages / "_bisect_xla_startup.py")
-        call = f"import _bisect_xla_startup; _bisect_xla_startup.install(*{[sorted(a) for a in arguments]!a})\n"
-        (self.site_packages / "bisect_xla_2_startup.pth").write_text(call)
+        module = f"_bisect_xla_{script.stem}"
+        shutil.copy(script, self.site_packages / f"{module}.py")
+        call = f"import {module}; {module}.install(*{arguments!a})\n"
+        (self.site_packages / f"bisect_xla_2_{script.stem}.pth").write_text(call)
 
 
 def make_venv(folder: Path, python: Python, trees: Sequence[Path], isolated: bool) -> Venv:

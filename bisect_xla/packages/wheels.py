@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -67,7 +67,17 @@ def module_names(tree: Path) -> set[str]:
     """The top-level packages and modules that `tree` provides."""
     packages = {path.parent.name for path in tree.glob("*/__init__.py")}
     modules = {path.name.partition(".")[0] for pattern in ("*.py", "*.so") for path in tree.glob(pattern)}
-    names = {name for name in packages | modules if name.isidentifier() and not re.match(r"test_|__", name)}
+    return _of_the_product(packages | modules)
+
+
+def modules_among(paths: Iterable[str], root: str) -> set[str]:
+    """The packages and modules of a checkout that has these files: at its top, in `src`, or in `root`."""
+    pattern = re.compile(rf"(?:src/|{re.escape(root)}/)?(\w+)(?:/__init__)?\.py")
+    return _of_the_product(found[1] for found in map(pattern.fullmatch, paths) if found)
+
+
+def _of_the_product(candidates: Iterable[str]) -> set[str]:
+    names = {name for name in candidates if name.isidentifier() and not re.match(r"test_|__", name)}
     return names - _NOT_THE_PRODUCT - sys.stdlib_module_names
 
 

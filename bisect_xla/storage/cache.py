@@ -14,9 +14,12 @@ import platformdirs
 from filelock import BaseFileLock, FileLock
 
 from ..model.errors import UsageError
-from .files import flush_tree, is_locked, remove_tree
+from .files import flush_tree, is_locked, remove_tree, set_aside
+from .manifest import first_change, write_manifest
 
 FORMAT = "v1"
+_INSTALLED_BY_UV = ("releases", "requirements")
+_TESTED = ("builds", "wheels", *_INSTALLED_BY_UV)  # the kinds that trials import, which are checked at each use
 
 
 def default_root() -> Path:
@@ -30,6 +33,7 @@ class Cache:
         self.root = root.resolve() / FORMAT
         self._claimed: set[Path] = set()
         self._claims: TextIO | None = None
+        self.tell: Callable[[str], object] = lambda _: None  # is given a sentence when an entry has been changed
         try:
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
             (self.root / "locks" / "writable").touch()
@@ -45,11 +49,16 @@ class Cache:
         return {path.name for path in (self.root / kind).glob("*") if not path.suffix}
 
     def obtain(self, kind: str, key: str, make: Callable[[Path], object]) -> Path:
-        """The entry's folder. If it is missing, `make` fills an empty folder, which is then moved into place."""
+        """The entry's folder. If it is missing or changed, `make` fills an empty folder, which is moved into place."""
         entry = self.claim(self.root / kind / key)
-        if entry.exists():
+        if entry.exists() and not (kind in _TESTED and first_change(entry)):
             return entry
         with self.lock(f"{kind}-{key}"):
+            if entry.exists() and kind in _TESTED and (changed := first_change(entry)):
+                self.tell(f"{entry / changed} was changed in the cache, so that entry is made again")
+                # uv links its installs to its own cache, which then has the same change.
+                for spoiled in [entry, *([self.root / "uv"] if kind in _INSTALLED_BY_UV else [])]:
+                    remove_tree(set_aside(spoiled))
             if not entry.exists():
                 for abandoned in entry.parent.glob(f"{key}.partial*"):
                     remove_tree(abandoned)
@@ -58,6 +67,8 @@ class Cache:
                 partial.mkdir(parents=True)
                 try:
                     make(partial)
+                    if kind in _TESTED:
+                        write_manifest(partial)
                     flush_tree(partial)  # or a power cut could leave its name, and not its contents
                     partial.rename(entry)
                 finally:

@@ -112,6 +112,14 @@ def is_locked(path: Path) -> bool:
     return False
 
 
+def set_aside(entry: Path) -> Path:
+    """Renames a cache entry before it is removed, so that no job ever sees half of it."""
+    aside = entry.with_suffix(f".pruned{os.getpid()}")
+    with contextlib.suppress(OSError):
+        entry.rename(aside)
+    return aside
+
+
 def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     # Build tools leave read-only folders, whose contents cannot be removed.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..model.errors import UsageError
 from .cache import Cache
-from .files import remove_tree
+from .files import remove_tree, set_aside
 from .scratch import clear_abandoned
 
 LIMIT_VARIABLE = "BISECT_XLA_CACHE_LIMIT"
@@ -81,8 +81,7 @@ def prune(cache: Cache, limit: float, dry_run: bool = False) -> Inventory:
                 users.subtract(inodes[entry.path].keys())
                 size -= sum(freed for inode, freed in inodes[entry.path].items() if not users[inode])
                 removed.append(entry)
-        # A rename is instant, so no job ever sees half an entry.
-        doomed = [] if dry_run else [_set_aside(entry.path) for entry in removed]
+        doomed = [] if dry_run else [set_aside(entry.path) for entry in removed]
     for path in doomed:
         remove_tree(path)
     return Inventory([entry for entry in reversed(entries) if entry not in removed], size, removed)
@@ -98,13 +97,6 @@ def _describe(cache: Cache, path: Path, inodes: _Inodes, in_use: set[Path]) -> E
         kind = Path(path.relative_to(cache.root).parts[0]).stem
         return Entry(path, kind, sum(inodes.values()), path.stat().st_mtime, path.with_suffix("") in in_use)
     return None
-
-
-def _set_aside(path: Path) -> Path:
-    aside = path.with_suffix(f".pruned{os.getpid()}")
-    with contextlib.suppress(OSError):
-        path.rename(aside)
-    return aside
 
 
 def _inodes(top: Path) -> _Inodes:

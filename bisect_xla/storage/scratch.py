@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import os
 import secrets
+import tempfile
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from .cache import Cache
 from .files import is_locked, remove_tree
 
 _LIFELINE = "lifeline"
+_SHORT_PATH = "short-path"  # a link to the link in the system's temporary folder
 
 
 def _new_folder(parent: Path) -> Path:
@@ -26,7 +30,14 @@ def clear_abandoned(cache: Cache) -> None:
     with cache.lock("scratch"):
         abandoned = [folder for folder in cache.root.glob("scratch/*") if not is_locked(folder / _LIFELINE)]
     for folder in abandoned:
-        remove_tree(folder)
+        _remove(folder)
+
+
+def _remove(root: Path) -> None:
+    with contextlib.suppress(OSError):
+        if (link := (root / _SHORT_PATH).readlink()).readlink().parent == root:
+            link.unlink()
+    remove_tree(root)
 
 
 class Scratch:
@@ -52,6 +63,18 @@ class Scratch:
         finally:
             remove_tree(folder)
 
+    def short_folder(self) -> Path:
+        """Like `folder`, under a path that is short enough for TMPDIR: a socket's path may have only 107 bytes."""
+        return Path(tempfile.mkdtemp(prefix="", dir=self._short_path))
+
+    @cached_property
+    def _short_path(self) -> Path:
+        link = Path(os.path.abspath(tempfile.gettempdir()), f"bx-{secrets.token_hex(4)}")
+        (self.root / "tmp").mkdir()
+        (self.root / _SHORT_PATH).symlink_to(link)
+        link.symlink_to(self.root / "tmp")
+        return link
+
     def close(self) -> None:
-        remove_tree(self.root)
+        _remove(self.root)
         self._held.close()

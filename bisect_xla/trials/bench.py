@@ -5,27 +5,26 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
-from ..builds import Builds, NotBuilt, Ready, Workshop
+from ..builds import Builds, NotBuilt, Workshop
 from ..capture import Capture
 from ..config import Config
 from ..engines import Bind, Command, Shell, prepend
-from ..history import Mirror, check_out
+from ..history import Mirror
+from ..model.ending import Ending
 from ..model.errors import UsageError
-from ..model.pair import REPOS, Pair, Repo
-from ..model.trial import PLAIN, Attempt, Stage, Variant, Variation
-from ..packages import Installer, Python, Venv, installed_version, make_venv
+from ..model.pair import Pair, Repo
+from ..model.trial import PLAIN, Attempt, Stage, Variation
+from ..packages import Installer, Python, installed_version
 from ..storage import digest
 from ..upstream.facts import SYSTEM_LIBRARIES
-from ..upstream.tpu import selects_device
-from .bytecode import Bytecode
-from .device import Device
 from .files import ReproducerFiles
 from .logs import LogReader
-from .requirements import install_requirements
+from .stands import Stand, Stands
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 _PREPARATION: tuple[Stage, ...] = ("warm-up", "setup")
@@ -36,20 +35,8 @@ class _ForeignImport(UsageError):
     """A package under test was imported from somewhere else."""
 
 
-@dataclass
-class _Stand:
-    """One pair's environment, which lasts as long as the job."""
-
-    pair: Pair
-    variant: Variant
-    patches: tuple[str, ...]
-    venv: Venv
-    folder: Path  # what each run gets a copy of
-    device: Device
-    own_env: Mapping[str, str]  # the reproducer's
-    variables: dict[str, str] = field(default_factory=dict)
-    binds: list[Bind] = field(default_factory=list)
-    is_warm: bool = False
+class _CacheChanged(Exception):
+    """A command wrote to a file that the pairs share with the cache."""
 
 
 class Bench:
@@ -65,54 +52,41 @@ class Bench:
     ) -> None:
         self._reproducer = config.reproducer
         self._builds = builds
-        self._python = python
-        self._installer = installer
         self._workshop = workshop
-        self._source_commit = source_commit
         self._scratch = workshop.engine.scratch
-        self._mirrors = mirrors
         leave_out = [workshop.journal.folder, config.folder / "bisect-runs", workshop.cache.root.parent]
         self.files = ReproducerFiles(config, workshop.engine, mirrors, leave_out)
-        self.device = Device(config.reproducer.device, workshop.progress)
-        # A checkout of pytorch takes gigabytes, so upstream's pairs get them only if they may be used.
-        wants_checkouts = config.has_own_recipe and config.search.depth == "commit"
-        self._checked_out = [r for r in REPOS if wants_checkouts or self.files.mention(f"BISECT_{r.upper()}_SRC")]
+        self._maker = Stands(config, builds, mirrors, python, installer, workshop, self.files, source_commit)
+        self.device = self._maker.device
         self._in_upstream_image = workshop.engine.name == "docker" and not config.has_own_recipe
-        self._secrets = {name: os.environ[name] for name in config.runtime.pass_env if name in os.environ}
-        self._bytecode = Bytecode(workshop.cache, self._scratch)
-        self._stands: dict[tuple[str, Variation], _Stand] = {}
-        self._guarded: set[str] = set()
+        self._stands: dict[tuple[str, bool, Variation], Stand] = {}
         self.logs = LogReader(config, workshop.journal.folder)
         self.capture = Capture(workshop.engine, workshop.cache)
         # All that an attempt depends on, besides its pair. Attempts under another name are never reused.
         self.experiment = digest(
             source_commit,
-            config.reproducer.model_dump(exclude={"files", "pass_pattern", "setup_timeout"}),
+            config.reproducer.model_dump(exclude={"files", "pass_pattern", "setup_timeout", "share"}),
             self.files.identity,
             builds.identity,
             builds.warm_up,
             workshop.engine.identity,
             python.version,
             config.runtime.model_dump(include={"memory", "network", "pass_env"}),
+            *config.reproducer.share,
         )
 
     def attempt(self, pair: Pair, variation: Variation = PLAIN, warm_up: bool = True) -> Attempt:
         """Run the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
-        lasting = replace(variation, without=(), undone=None)  # the set-up is shared, and has every variable
-        stand = self._stands.get((pair.key, lasting)) or self._prepare(pair, lasting, warm_up)
-        if isinstance(stand, Attempt):
-            return stand
-        self._stands[pair.key, lasting] = stand
-        if warm_up and (failed := self._warm_up(stand)):
-            return failed
-        own_env = {name: value for name, value in stand.own_env.items() if name not in variation.without}
-        with self._fresh_folder(stand) as folder:
-            attempt = self._execute("run", self._reproducer.command, replace(stand, own_env=own_env), folder)
-        # The first import after a restart can take minutes, which must not pass for a hang.
-        return self.attempt(pair, variation) if attempt.ending.timed_out and not stand.is_warm else attempt
+        try:
+            return self._attempt(pair, variation, warm_up)
+        except NotBuilt as failure:
+            return self.not_built(pair, failure)
+        except _CacheChanged:
+            self._stands.clear()
+            return self.attempt(pair, variation, warm_up)
 
     def has_set_up(self, pair: Pair) -> bool:
-        return any(key == pair.key for key, _ in self._stands)
+        return any(key[:2] == self._key(pair, PLAIN)[:2] for key in self._stands)
 
     def not_built(self, pair: Pair, failure: NotBuilt) -> Attempt:
         self._workshop.journal.redact_logs()
@@ -120,7 +94,7 @@ class Bench:
 
     def installed(self, pair: Pair, package: str) -> str | None:
         """The version that the pair runs with: "" if it has no record of one, and None if it lacks the package."""
-        return installed_version(package, self._trees(self._builds.ready(pair)))
+        return installed_version(package, self._maker.trees(self._builds.ready(pair)))
 
     def shell(self, pair: Pair, command: str | None = None, *, on_ready: Callable[[], object] | None = None) -> int:
         """Put the user, or their `command`, where the reproducer would run. Returns its exit code.
@@ -128,7 +102,7 @@ class Bench:
         `on_ready` is called after the last report of progress: whatever draws on the terminal has to stop then.
         """
         self.device.check()
-        stand = self._stands.get((pair.key, PLAIN)) or self._prepare_leniently(pair)
+        stand = self._prepare_leniently(pair)
         with self._fresh_folder(stand) as folder, self.device.leased("run") as nodes:
             terminal = {name: os.environ[name] for name in _DESCRIBE_TERMINAL if name in os.environ}
             env = self._environment("run", stand) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
@@ -137,28 +111,44 @@ class Bench:
                 on_ready()
             return self._workshop.engine.interact(shell)
 
-    def _prepare(self, pair: Pair, variation: Variation, warm_up: bool) -> _Stand | Attempt:
-        try:
-            stand = self._assemble(self._builds.ready(pair), variation)
-        except NotBuilt as failure:
-            return self.not_built(pair, failure)
-        return (warm_up and self._warm_up(stand)) or self._failure_of("setup", stand) or stand
+    def _key(self, pair: Pair, variation: Variation) -> tuple[str, bool, Variation]:
+        """Each variation has a stand of its own, since what is compiled under one may not be under another."""
+        return pair.key, self._workshop.conditions.wants_true_build(pair), replace(variation, undone=None)
 
-    def _warm_up(self, stand: _Stand) -> Attempt | None:
+    def _attempt(self, pair: Pair, variation: Variation, warm_up: bool) -> Attempt:
+        key = self._key(pair, variation)
+        if not (stand := self._stands.get(key)):
+            stand = self._maker.assemble(self._builds.ready(pair), variation)
+            plain = self._stands.get(self._key(pair, replace(variation, without=())))
+            stand.is_warm = plain is not None and plain.is_warm  # the warm-up has none of those variables anyway
+            if failed := (warm_up and self._warm_up(stand)) or self._failure_of("setup", stand):
+                return failed
+            self._stands[key] = stand
+        if warm_up and (failed := self._warm_up(stand)):
+            return failed
+        with self._fresh_folder(stand) as folder:
+            attempt = self._execute("run", self._reproducer.command, stand, folder, variation.without)
+        # The first import after a restart can take minutes, which must not pass for a hang.
+        if attempt.ending.timed_out and not stand.is_warm:
+            return self._attempt(pair, variation, warm_up=True)
+        stand.wrote, stand.read = set(), set()
+        return attempt
+
+    def _warm_up(self, stand: Stand) -> Attempt | None:
         """Returns the attempt if it fails. One that has passed is not repeated."""
         failed = None if stand.is_warm else self._failure_of("warm-up", stand)
         stand.is_warm = failed is None
         return failed
 
-    def _failure_of(self, stage: Stage, stand: _Stand) -> Attempt | None:
+    def _failure_of(self, stage: Stage, stand: Stand) -> Attempt | None:
         script = {"warm-up": self._builds.warm_up, "setup": self._reproducer.setup}[stage]
         attempt = self._execute(stage, script, stand, stand.folder) if script else None
         return attempt if attempt and not attempt.ending.ok else None
 
-    def _prepare_leniently(self, pair: Pair) -> _Stand:
+    def _prepare_leniently(self, pair: Pair) -> Stand:
         """Goes on past a step that fails, which is when a shell is needed most. So the stand is not for attempts."""
         try:
-            stand = self._assemble(self._builds.ready(pair))
+            stand = self._maker.assemble(self._builds.ready(pair))
         except NotBuilt as failure:
             raise UsageError(f"{pair.label} cannot be built or installed. See {failure.log}") from None
         progress, out = self._workshop.progress, self._workshop.journal.folder
@@ -168,84 +158,87 @@ class Bench:
                     progress.note(f"The {stage} {attempt.ending}, but the shell starts anyway. See {out / attempt.log}")
             except _ForeignImport as error:
                 progress.note(f"The shell starts anyway, but {error}")
+            except NotBuilt as failure:
+                progress.note(f"The build lacks a package, but the shell starts anyway. See {failure.log}")
+            except _CacheChanged:
+                return self._prepare_leniently(pair)
         return stand
 
     @contextlib.contextmanager
-    def _fresh_folder(self, stand: _Stand) -> Iterator[Path]:
+    def _fresh_folder(self, stand: Stand) -> Iterator[Path]:
         with self._scratch.temporary("run") as folder:
             shutil.copytree(stand.folder, folder, symlinks=True, dirs_exist_ok=True)
             yield folder
 
-    def _trees(self, ready: Ready) -> list[Path]:
-        """In the order in which modules are looked for."""
-        order = trees = list(dict.fromkeys(ready.trees.values()))
-        if wanted := self._reproducer.requirements:
-            extra = install_requirements(
-                wanted, ready.distributions, self._builds.constraints, self._installer, self._python, self._workshop
-            )
-            # They go before a pair's dependencies, whose versions they may choose, but never before its own code.
-            order = [extra, *trees] if ready.self_contained else [*trees, extra]
-        return [*order, *ready.libraries]
-
-    def _assemble(self, ready: Ready, variation: Variation = PLAIN) -> _Stand:
-        pair, swapped = ready.pair, [self._builds.alone(variation.packages)] if variation.packages else []
-        venv = make_venv(
-            self._scratch.folder("venv"), self._python, [*swapped, *self._trees(ready)], ready.self_contained
-        )
-        device, own_env = self.device, self._reproducer.env
-        if variation.on_cpu:
-            device = Device("cpu", self._workshop.progress)
-            own_env = {name: value for name, value in own_env.items() if not selects_device(name)}
-        stand = _Stand(pair, ready.variant, ready.patches, venv, self._scratch.folder("pair"), device, own_env)
-        stand.binds += [*map(Bind, ready.bases.values()), *self._bytecode.share(venv.trees, ready.bases)]
-        for repo in REPOS:
-            stand.variables[f"BISECT_{repo.upper()}"] = str(ready.trees[repo])
-            if pair.commit(repo) and repo in self._checked_out:
-                # The pair's own: what a reproducer compiles in a shared one would leak into the next pair.
-                checkout = self._scratch.folder(repo)
-                check_out(self._mirrors[repo], pair.commit(repo), checkout)
-                stand.variables[f"BISECT_{repo.upper()}_SRC"] = str(checkout)
-                stand.binds += [Bind(checkout, writable=True), Bind(self._mirrors[repo].path)]
-        self._guarded.update(ready.modules)  # a build that lost a package must not fall back on the machine's copy
-        trusted = [*stand.variables.values(), *map(str, swapped)]
-        venv.run_at_startup(self._workshop.engine.guest / "startup.py", self._guarded, trusted)
-        self.files.lay_out(stand.folder, pair, self._source_commit)
-        return stand
-
-    def _execute(self, stage: Stage, script: str, stand: _Stand, folder: Path) -> Attempt:
-        log = self._workshop.journal.new_log(f"{stage}-{stand.pair.label}")
+    def _execute(self, stage: Stage, script: str, stand: Stand, folder: Path, without: tuple[str, ...] = ()) -> Attempt:
+        ready, conditions = stand.ready, self._workshop.conditions
+        log = self._workshop.journal.new_log(f"{stage}-{ready.pair.label}")
         doing = {"run": "Running", "warm-up": "Warming up", "setup": "Setting up"}[stage]
+        timeout = conditions.timeout_of(ready.pair, self._reproducer.timeout)
+        timeout = timeout if stage == "run" else self._reproducer.setup_timeout
         with self._scratch.temporary("notes") as notes, stand.device.leased(stage) as nodes:
-            self._workshop.progress.working(f"{doing} {stand.pair.label}", log)
-            env = self._environment(stage, stand) | {"BISECT_XLA_NOTES": str(notes)}  # see guest/startup.py
+            self._workshop.progress.working(f"{doing} {ready.pair.label}", log)
+            env = self._environment(stage, stand, without) | {"BISECT_XLA_NOTES": str(notes)}  # see guest/startup.py
             binds = [*self._binds(stage, stand, folder), Bind(notes, writable=True)]
-            timeout = self._reproducer.timeout if stage == "run" else self._reproducer.setup_timeout
-            command = Command(script, folder / self.files.start, env, log, timeout, binds, devices=nodes)
-            finished = self.capture.run(replace(command, patterns=self.logs.patterns))
+            command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
+            finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns))
             self._workshop.journal.redact_logs()
-            if (notes / "foreign").exists():
-                raise _ForeignImport(
-                    f"the {stage} imported {(notes / 'foreign').read_text()}, which is not the pair under test. "
-                    "Keep that copy out of the reproducer's files, its set-up and its Python path.",
-                    key="reproducer",
-                )
-            attempt = self.logs.attempt(stand.pair, stage, finished.ending, finished.seconds, log)
-            is_due = stage != "warm-up" and not stand.is_warm and self._builds.warm_up is not None
-            attempt = replace(attempt, variant=stand.variant, patches=stand.patches, warm_up_is_due=is_due)
+            self._look_over(stage, stand, notes, started)
             return replace(
-                attempt, uncaught=(notes / "uncaught").exists(), on_tpu=finished.opened_device if nodes else None
+                self.logs.attempt(ready.pair, stage, finished.ending, finished.seconds, log),
+                variant=ready.variant,
+                patches=ready.patches,
+                warm_up_is_due=stage != "warm-up" and not stand.is_warm and self._builds.warm_up is not None,
+                uncaught=(notes / "uncaught").exists(),
+                on_tpu=finished.opened_device if nodes else None,
+                inputs=conditions.inputs,
+                timeout=timeout,
+                builds=ready.builds,
+                true_build=conditions.wants_true_build(ready.pair),
+                wrote=tuple(sorted(stand.wrote)),
+                read=tuple(sorted(stand.read)),
             )
 
-    def _binds(self, stage: Stage, stand: _Stand, folder: Path) -> list[Bind]:
-        binds = [*stand.binds, *stand.venv.binds(writable=stage == "setup"), *self.files.binds(folder)]
+    def _look_over(self, stage: Stage, stand: Stand, notes: Path, started: float) -> None:
+        """Takes note of what a command has used, and raises if it did not test its own pair."""
+        if self._maker.has_changed_the_cache(stand):
+            raise _CacheChanged
+        if (notes / "foreign").exists():
+            raise self._refusal(stage, stand, (notes / "foreign").read_text())
+        for copy in stand.copies:
+            self._maker.bytecode.keep(copy)
+        wrote, read = self._maker.outside.used(notes, started)
+        stand.wrote |= wrote
+        stand.read |= read
+
+    def _refusal(self, stage: Stage, stand: Stand, imported: str) -> Exception:
+        """A package that other builds have is this pair's to lack. Anything else is for the user to mend."""
+        name, ready = imported.partition(" ")[0], stand.ready
+        if name in ready.modules:
+            return _ForeignImport(
+                f"the {stage} imported {imported}, which is not the pair under test. "
+                "Keep that copy out of the reproducer's files, its set-up and its Python path.",
+                key="reproducer",
+            )
+        lack = f"the build of {ready.pair.label} has no `{name}`, so the {stage} imported {imported}"
+        if name not in self._maker.built_modules:
+            advice = "Have the build leave that package, or a wheel of it, at the top of $BISECT_OUT."
+            return _ForeignImport(f"{lack}. {advice}", key=f"repos.{ready.in_checkouts[name]}.build")
+        log = self._workshop.journal.new_log(f"build-{ready.pair.label}")
+        log.write_text(f"Error: {lack}\n")
+        return NotBuilt(log, Ending(exit_code=0), 0)
+
+    def _binds(self, stage: Stage, stand: Stand, folder: Path) -> list[Bind]:
+        binds = [*stand.binds, Bind(stand.venv.folder, writable=stage == "setup"), *self.files.binds(folder)]
         return [*binds, Bind(folder, writable=True)]
 
-    def _environment(self, stage: Stage, stand: _Stand) -> dict[str, str]:
-        own = dict(stand.own_env)
+    def _environment(self, stage: Stage, stand: Stand, without: tuple[str, ...] = ()) -> dict[str, str]:
+        own = {name: value for name, value in stand.own_env.items() if name not in without}
         if stage == "warm-up":  # the reproducer's variables may be what sets the bug off
             own = {name: value for name, value in own.items() if name in _SEARCH_PATHS}
-        defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._bytecode.prefix)}
-        env = {**self._workshop.engine.base_env, **defaults, **stand.device.env(stage)}
+        defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._maker.bytecode.prefix)}
+        env = {**self._workshop.engine.base_env, **defaults, **stand.home.defaults, **stand.device.env(stage)}
         if self._in_upstream_image:
             prepend(env, "LD_LIBRARY_PATH", Path(SYSTEM_LIBRARIES))
-        return stand.venv.activated(env | self._secrets | own | stand.variables)
+        env |= self._maker.secrets | own | stand.variables
+        return stand.venv.activated(env | {name: path for name, path in stand.home.caches.items() if name in env})

@@ -2,37 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import contextlib
+import os
 from pathlib import Path
 
-from ..engines import Bind
-from ..storage import Cache, Scratch, digest
+from ..storage import MANIFEST, Cache, Scratch, digest
+from .copies import Copy
 
 
 class Bytecode:
-    """Python files its bytecode under `prefix`, by each source's path. That of installed wheels outlives the job."""
+    """Python files its bytecode under `prefix`, by each source's path, so each copy of a tree starts with none.
+
+    Copies share the bytecode of the files that are as in the cache. Python tells two versions of any other file apart
+    only by their size and the second that they were written in, which two pairs may have in common.
+    """
 
     def __init__(self, cache: Cache, scratch: Scratch) -> None:
         self._cache = cache
         self.prefix = scratch.folder("bytecode")
+        self._of_builds = scratch.folder("bytecode")
+        self._shared: dict[Copy, tuple[Path, set[str]]] = {}  # where each one's is kept, and the files already seen
 
-    def share(self, trees: Iterable[Path], bases: Mapping[Path, Path]) -> list[Bind]:
-        """Links each tree's bytecode into the cache, and returns the folders that a command then writes to.
+    def fill(self, copy: Copy) -> None:
+        """Gives a new copy the bytecode that earlier copies of its tree have made."""
+        is_installed = (copy.entry / MANIFEST).exists()  # that of wheels outlives the job
+        made = (copy.entry if is_installed else copy.entry.parent) / MANIFEST
+        key = digest(copy.entry, made.stat().st_mtime_ns)
+        kept, _ = self._shared[copy] = (
+            self._cache.folder("bytecode", key) if is_installed else self._of_builds / key,
+            set(),
+        )
+        self._link(copy, kept, self.prefix / copy.folder.relative_to("/"))
 
-        Of an overlay in `bases`, only the folders that are links to its base are shared. Python tells two versions
-        of a file apart by their size and the second that they were written in, which two overlays may have in common.
-        """
-        binds = [Bind(self.prefix, writable=True)]
-        for tree in trees:
-            installed = bases.get(tree, tree)
-            if installed.parent.parent != self._cache.root:
-                continue  # it is a build from source, which may be made again from other Python files
-            kept = self._cache.folder("bytecode", digest(installed.parent.name, installed.name))
-            binds.append(Bind(kept, writable=True))
-            for folder in [tree] if tree == installed else filter(Path.is_symlink, tree.iterdir()):
-                link, target = self.prefix / folder.relative_to("/"), kept / folder.relative_to(tree)
-                if not link.exists():
-                    target.mkdir(exist_ok=True)
-                    link.parent.mkdir(parents=True, exist_ok=True)
-                    link.symlink_to(target)
-        return binds
+    def keep(self, copy: Copy) -> None:
+        """Makes what the copy's runs have compiled available to later copies."""
+        self._link(copy, self.prefix / copy.folder.relative_to("/"), self._shared[copy][0])
+
+    def _link(self, copy: Copy, source: Path, target: Path) -> None:
+        """Python replaces a bytecode file and never writes into one, so hard links are safe."""
+        _, seen = self._shared[copy]
+        for folder, _, names in os.walk(source):
+            inside = os.path.relpath(folder, source)
+            new = {name for name in names if name.endswith(".pyc") and f"{inside}/{name}" not in seen}
+            seen.update(f"{inside}/{name}" for name in new)
+            if wanted := [name for name in new if copy.is_as_cached(f"{inside}/{name.partition('.')[0]}.py")]:
+                os.makedirs(f"{target}/{inside}", exist_ok=True)
+            for name in wanted:
+                with contextlib.suppress(OSError):  # another worker was first, or the file system has no links
+                    os.link(f"{folder}/{name}", f"{target}/{inside}/{name}")

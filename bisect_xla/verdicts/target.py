@@ -72,9 +72,10 @@ class Hunt:
     def _candidates(self, trials: Iterable[Trial]) -> Iterator[Failure]:
         """At most one from each run: its cause or, if the user described another of its failures, that one."""
         for trial in trials:
-            if trial.failure and trial.attempt.stage == "run":
-                further = trial.attempt.reading.others if self.expected else ()
-                yield from islice(filter(self._could_be_it, [trial.failure, *further]), 1)
+            further = trial.attempt.reading.others if self.expected else ()
+            failures = [trial.failure, *further] if trial.failure else [f for f in further if f.ended_a_worker]
+            if trial.attempt.stage == "run":
+                yield from islice(filter(self._could_be_it, failures), 1)
 
     def _could_be_it(self, failure: Failure) -> bool:
         pasted, expect = self._pasted, self._expect

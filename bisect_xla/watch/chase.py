@@ -29,7 +29,7 @@ def is_regression(result: Result, config: Config) -> bool:
     good, bad, confidence = result.good, result.bad, config.search.confidence
     if not (result.status in ("found", "range") and good and bad and good.runs > good.failures and bad.failures):
         return False
-    if result.status == "found" or result.reason_code in ("environment_differs", "patched"):
+    if result.status == "found" or result.reason_code in ("environment_differs", "patched", "shared_state"):
         return True
     is_plain = not good.failures and chance_of_passes(good.runs, bad) <= 1 - confidence
     return is_plain or (result.confidence or 0) >= confidence
@@ -37,7 +37,8 @@ def is_regression(result: Result, config: Config) -> bool:
 
 def chase(request: Request, memory: Memory, sighting: Sighting) -> Result:
     result = _bisect(request, memory, sighting)
-    return _confirmed(request, result) if is_regression(result, request.config) else result
+    may_have_passed = result.reason_code == "contradictory" and result.bad and result.bad.failures
+    return _confirmed(request, result) if may_have_passed or is_regression(result, request.config) else result
 
 
 def _bisect(request: Request, memory: Memory, sighting: Sighting) -> Result:

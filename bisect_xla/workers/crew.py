@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import secrets
 import socket
 import sqlite3
@@ -57,8 +56,7 @@ class Crew:
         self._mirrors, self._workshop = mirrors, workshop
         self.is_remote = config.cluster is not None
         files = parcel.pack(config, bench.files.originals, bench.files.left_out, workshop.engine.scratch)
-        passed = {name: os.environ[name] for name in config.runtime.pass_env if name in os.environ}
-        frozen = workshop.journal.frozen()
+        passed, frozen = config.runtime.passed, workshop.journal.frozen()
         self._brief = Brief(secrets.token_hex(8), __version__, config, files, frozen, passed, bench.experiment)
         self._flights: dict[object, _Flight] = {}
         self._at_once: list[Done] = []  # which took no worker
@@ -140,7 +138,7 @@ class Crew:
         pair, journal = task.pair, self._workshop.journal
         undone = {r: how for r in REPOS if (how := self._mirrors[r].undone.get(pair.commit(r)))}
         frozen = {n: value for n, value in journal.frozen(self._brief.frozen).items() if not n.startswith("timeline")}
-        order = Order(task, variation, self._builds.offered(pair), undone, frozen)
+        order = Order(task, variation, self._builds.offered(pair), undone, frozen, self._workshop.conditions)
         ticket = self._pool.submit(order, self._host if task.in_turn else None)
         self._flights[ticket] = _Flight(task, variation, time.monotonic())
         for flight in self._flights.values():

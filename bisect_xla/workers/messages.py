@@ -8,6 +8,7 @@ from typing import Protocol
 
 from ..config import Config
 from ..model.build import Build
+from ..model.conditions import Conditions
 from ..model.pair import Pair, Repo
 from ..model.trial import Attempt, Variation
 from ..search import Capacity, Task
@@ -34,6 +35,7 @@ class Order:
     wheels: tuple[Sequence[Pair], Sequence[Nightly]]
     undone: Mapping[Repo, tuple[str, str, str]]  # how to make those of the pair's commits that no repository has
     frozen: Mapping[str, str]  # since the brief
+    conditions: Conditions
     sharers: float = 1
 
 

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 PYTHON_DUMP_SIGNAL = 61  # as in capture/handler.c
 
 
-def install(packages: list[str], folders: list[str]) -> None:
+def install(packages: list[str], folders: list[str], unbuilt: list[str], scratch: str) -> None:
     # Python may read a .pth file twice.
     if not any(isinstance(finder, ImportGuard) for finder in sys.meta_path):
-        sys.meta_path.insert(0, ImportGuard(packages, folders))
+        sys.meta_path.insert(0, ImportGuard(packages, folders, unbuilt, scratch))
         arm_capture()
         atexit.register(note_uncaught_exception)
 
@@ -62,24 +62,29 @@ def load_native_handler() -> bool:
 
 
 class ImportGuard:
-    """Refuses to import a package under test from anywhere but the pair under test."""
+    """Refuses to import a package under test from anywhere but the pair under test.
 
-    def __init__(self, packages: list[str], folders: list[str]) -> None:
-        self._packages = frozenset(packages)
-        self._folders = tuple(os.path.join(folder, "") for folder in folders)
+    `unbuilt` are the names that a checkout has and no build has had. The reproducer may bring a module of such a name,
+    which is then in `scratch`.
+    """
+
+    def __init__(self, packages: list[str], folders: list[str], unbuilt: list[str], scratch: str) -> None:
+        own = tuple(os.path.join(folder, "") for folder in folders)
+        self._folders = {**dict.fromkeys(unbuilt, (os.path.join(scratch, ""),)), **dict.fromkeys(packages, own)}
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in self._packages:
+        if name not in self._folders:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
         spec = next(filter(None, specs), None)
-        if spec and spec.has_location and spec.origin and not self._is_ours(spec.origin):
+        if spec and spec.has_location and spec.origin and not _is_inside(spec.origin, self._folders[name]):
             complaint = f"{name} from {spec.origin}"
             # The reproducer may swallow the error, so tell the driver directly.
             tell_driver("foreign", complaint)
             raise ImportError(f"bisect-xla refuses to import {complaint}: it is not the pair under test")
         return spec
 
-    def _is_ours(self, origin: str) -> bool:
-        return os.path.abspath(origin).startswith(self._folders) or os.path.realpath(origin).startswith(self._folders)
+
+def _is_inside(path: str, folders: tuple[str, ...]) -> bool:
+    return os.path.abspath(path).startswith(folders) or os.path.realpath(path).startswith(folders)

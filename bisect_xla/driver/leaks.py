@@ -1,0 +1,72 @@
+"""Files that one pair's run has left where another pair's run could use them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..model.pair import Pair
+from ..model.text import count, one_line, some_of
+from .loop import Bisection
+
+
+def why_not_apart(bisection: Bisection, good: Pair, bad: Pair) -> str | None:
+    """A side may owe its outcome to a file that an earlier pair with that outcome wrote, if only that side used it.
+
+    In a folder that the user shares, the other side must also have used a file in its place: a side that fails early
+    often reads less of the same download.
+    """
+    evidence, shared = bisection.evidence, _shared(bisection)
+    for side, other, opposite in ((bad, good, "pass"), (good, bad, "target")):
+        own, others = _used(bisection, side), _used(bisection, other)
+        for path, writer in _borrowed(bisection, side).items():
+            folder = next(filter(Path(path).is_relative_to, shared), None)
+            has_another = not folder or any(Path(each).is_relative_to(folder) for each in others - own)
+            is_unlike = {trial.outcome for trial in evidence.of(writer) if trial.is_evidence} == {opposite}
+            if path not in others and has_another and not is_unlike:
+                return (
+                    f"{good.label} and {bad.label} differ, but {side.label} used {one_line(path, 200)}, which a run of "
+                    f"{writer.label} had written, so it may have run that pair's code. Have the reproducer keep such "
+                    "files in ~/.cache or $TMPDIR, which are each pair's own. If it is only a download, use --fresh."
+                )
+    return None
+
+
+def leak_caveats(bisection: Bisection, good: Pair, bad: Pair) -> Iterator[str]:
+    written = sorted({path for trial in bisection.evidence.trials for path in trial.attempt.wrote})
+    # The output folder and the user's project may lie in the home too, so of that only hidden folders are reported.
+    homes = os.path.join(os.path.realpath(Path.home()), ".")
+    shared = _shared(bisection)
+    for folder in shared:
+        if names := [os.path.relpath(path, folder) for path in written if Path(path).is_relative_to(folder)]:
+            yield f"Runs wrote {count(len(names), 'file')} to {folder}, which all pairs share: {_list(names)}."
+    borrowed = {*_borrowed(bisection, good), *_borrowed(bisection, bad)}
+    elsewhere = [path for path in written if not any(map(Path(path).is_relative_to, shared))]
+    if reached := [path for path in elsewhere if path in borrowed or path.startswith(homes)]:
+        yield f"Runs wrote outside their own folders, where later pairs could use it: {_list(reached)}."
+
+
+def _list(paths: list[str]) -> str:
+    return some_of([one_line(path, 200) for path in paths])
+
+
+def _shared(bisection: Bisection) -> list[str]:
+    return [os.path.realpath(folder) for folder in bisection.job.config.reproducer.share]
+
+
+def _used(bisection: Bisection, pair: Pair) -> set[str]:
+    return {path for trial in bisection.evidence.of(pair) for path in (*trial.attempt.wrote, *trial.attempt.read)}
+
+
+def _borrowed(bisection: Bisection, pair: Pair) -> Mapping[str, Pair]:
+    """The files that the pair has read and never written, each with another pair that wrote it or its folder."""
+    job = bisection.job
+    writers = {path: each.pair for each in job.journal.attempts(job.bench.experiment) for path in each.wrote}
+    attempts = [trial.attempt for trial in bisection.evidence.of(pair)]
+    own, borrowed = {path for each in attempts for path in each.wrote}, {}
+    for path in sorted({path for each in attempts for path in each.read}):
+        places = [path, *map(str, Path(path).parents)]
+        if own.isdisjoint(places) and (writer := next(filter(None, map(writers.get, places)), None)):
+            borrowed[path] = writer
+    return borrowed

@@ -1,0 +1,238 @@
+"""Before an answer is given, its two sides are run again without each assumption that their trials made.
+
+The assumptions are that the inputs have stayed the same, that an overlay is what a build would give, and that a run
+which timed out would never have ended. If a side then behaves differently, the trials that made it are set aside.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from ..model.conditions import Assumption, Conditions, Recheck
+from ..model.errors import UsageError
+from ..model.pair import Pair, Timeline
+from ..model.text import duration, some_of
+from ..model.trial import TROUBLE, Attempt, Trial
+from ..search import Conclusion, Knowledge, Probe, Rules, Tally, fails_like
+from .evidence import Evidence
+from .job import Job
+
+_Search = Callable[[Knowledge], Probe | Conclusion]
+_NEITHER = Recheck("inputs", None, None)  # the earlier trials have no two sides that could vouch for them
+
+
+class Rechecks:
+    def __init__(self, job: Job, evidence: Evidence, rules: Rules) -> None:
+        self._job, self._evidence, self._rules = job, evidence, rules
+        self._vouched_inputs = 0  # those under which the closest sides so far have been looked at
+        self._has_looked_again = False
+
+    def decide(self, knowledge: Knowledge, search: _Search) -> Probe | Conclusion | None:
+        """What the search decides, unless a side has to be run first. None means that the conditions have changed."""
+        if knowledge.spent:
+            decision = search(knowledge)
+            is_unproven = isinstance(decision, Conclusion) and (self._under_way() or any(self._due(decision)))
+            return _unproven(decision) if is_unproven else decision
+        if recheck := self._under_way():
+            verdict = self._verdict(recheck)
+            if isinstance(verdict, Pair):
+                return Probe(Timeline((verdict,), (), self._job.timeline.direction), 0, None)
+            (self._agreed if verdict else self._disagreed)(recheck)
+            return None
+        if self._vouched_inputs < self._conditions.inputs:  # at once, since a build on a false premise is wasted
+            self._vouched_inputs = self._conditions.inputs
+            so_far = search(replace(knowledge, spent=True))
+            if isinstance(so_far, Conclusion) and (recheck := self._of_inputs(so_far)):
+                self._begin(recheck)
+                return None
+        decision = search(knowledge)
+        if isinstance(decision, Probe):
+            return decision
+        if recheck := next(self._due(decision), None):
+            self._begin(recheck)
+            return None
+        # Only once, or a file that keeps changing would keep the job from ending.
+        must_look, self._has_looked_again = not self._has_looked_again, True
+        return None if must_look and self._job.conditions.inputs_have_changed() else decision
+
+    @property
+    def _conditions(self) -> Conditions:
+        return self._job.conditions.now
+
+    def _under_way(self) -> Recheck | None:
+        """The ends may have moved since it began."""
+        recheck = self._conditions.recheck
+        return recheck if recheck and all(map(self._evidence.covers, _sides(recheck))) else None
+
+    def _due(self, conclusion: Conclusion) -> Iterator[Recheck]:
+        if recheck := self._of_inputs(conclusion):
+            yield recheck
+        good, bad = (conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad))
+        passing, failing = {
+            "found": (good, bad),
+            "good_end_fails": (None, good),
+            "never_worked": (None, bad),
+            "not_reproduced": (bad, None),
+        }.get(conclusion.finding, (None, None))
+        rechecks = [Recheck("overlays", passing, failing)] if self._rest_on_overlays(passing, failing) else []
+        if conclusion.hint:
+            passing, failing = conclusion.hint.good, conclusion.hint.bad
+            rechecks.append(Recheck("inputs", passing, failing))
+        failures = [trial for trial in self._trials(failing) if trial.outcome == "target"]
+        if failures and all(trial.attempt.ending.timed_out for trial in failures):
+            rechecks.append(Recheck("timeout", None, failing))
+        yield from (recheck for recheck in rechecks if self._verdict(recheck) is not True)
+
+    def _of_inputs(self, conclusion: Conclusion) -> Recheck | None:
+        attempts = (trial.attempt for trial in self._evidence.trials if trial.attempt.stage != "build")
+        if all(self._is_fresh("inputs", attempt) for attempt in attempts):
+            return None
+        good, bad = (self._evidence.side(conclusion.route.pairs[at]) for at in (conclusion.good, conclusion.bad))
+        has_only_failed = good.runs and good.failures == good.runs
+        if not bad.failures or has_only_failed or conclusion.finding in ("good_end_fails", "never_worked"):
+            return _NEITHER
+        recheck = Recheck("inputs", good.pair if good.runs else None, bad.pair)
+        return None if self._verdict(recheck) is True else recheck
+
+    def _rest_on_overlays(self, passing: Pair | None, failing: Pair | None) -> bool:
+        """Two sides on one build differ only by files that are really tested, so they need no true builds."""
+        if not (self._job.config.with_own_lists and self._conditions.overlays):
+            return False
+        runs = [[t.attempt for t in self._trials(side) if t.is_evidence] for side in (passing, failing) if side]
+        made = {each.builds or str(self._job.builds.needs([each.pair])) for own in runs for each in own}
+        return len(made) > 1 if passing and failing else not any(each.pair.wheels for own in runs for each in own)
+
+    def _trials(self, pair: Pair | None) -> list[Trial]:
+        return [trial for trial in self._evidence.counted() if trial.pair.key == pair.key] if pair else []
+
+    def _is_fresh(self, of: Assumption, attempt: Attempt) -> bool:
+        """Whether it was made without that assumption."""
+        if of == "inputs":
+            return attempt.inputs == self._conditions.inputs
+        if of == "overlays":
+            return attempt.variant != "overlay" or attempt.true_build
+        return (attempt.timeout or 0) >= self._conditions.long_timeout(self._job.config.reproducer.timeout)
+
+    def _split(self, of: Assumption, side: Pair | None) -> tuple[Tally, list[Trial]]:
+        """Returns the side's runs that made the assumption, and its trials that did not."""
+        old = Tally.of(trial.outcome for trial in self._trials(side) if not self._is_fresh(of, trial.attempt))
+        return old, [t for t in self._trials(side and _to_run(of, side)) if self._is_fresh(of, t.attempt)]
+
+    def _verdict(self, recheck: Recheck) -> Pair | bool:
+        """Whether the sides still behave, or else the pair to run next."""
+        if recheck == _NEITHER or (recheck.of == "timeout" and self._slow_runs(recheck)):
+            return False
+        (passing, on_passing), (failing, on_failing) = (
+            self._split(recheck.of, s) for s in (recheck.passing, recheck.failing)
+        )
+        control = Tally.of(trial.outcome for trial in self._trials(recheck.failing) if trial.is_evidence)
+        control = failing if failing.failures else control
+        unsettled = {}
+        for side, old, trials, should_fail in (
+            (recheck.failing, failing, on_failing, True),
+            (recheck.passing, passing, on_passing, False),
+        ):
+            if side is None or not (old.failures if should_fail else old.passes):
+                continue
+            fresh = Tally.of(trial.outcome for trial in trials)
+            fails = fails_like(fresh, control, passing, self._rules.doubt) if control.failures else None
+            if fails is None and not should_fail and not passing.failures:
+                fails = True if fresh.failures else False if fresh.passes >= old.passes else None
+            if fails is None and not fresh.untestable and fresh.runs < self._rules.most_runs:
+                unsettled[_to_run(recheck.of, side)] = fresh.runs
+            elif fails is not should_fail:
+                return False
+        return min(unsettled, key=lambda pair: unsettled[pair]) if unsettled else True
+
+    def _slow_runs(self, recheck: Recheck) -> list[float]:
+        """The seconds of the runs that ended, but only after the usual timeout."""
+        usual = self._conditions.timeout or self._job.config.reproducer.timeout
+        runs = [trial.attempt for trial in self._split("timeout", recheck.failing)[1] if trial.attempt.stage == "run"]
+        return [run.seconds for run in runs if not run.ending.timed_out and run.seconds > usual]
+
+    def _begin(self, recheck: Recheck) -> None:
+        conditions, config, sides = self._conditions, self._job.config, _labels(recheck)
+        if recheck == _NEITHER or (recheck.of == "overlays" and not config.search.compile):
+            return self._disagreed(recheck)
+        if recheck.of == "overlays":
+            keys = [_to_run("overlays", side).key for side in _sides(recheck)]
+            conditions = replace(conditions, true_builds=(*conditions.true_builds, *keys))
+        say = {
+            "inputs": f"Running {sides} again, with the inputs as they are now",
+            "overlays": f"Confirming {sides} with true builds, which do not rely on python_paths and inert_paths",
+            "timeout": f"Giving {sides} {duration(conditions.long_timeout(config.reproducer.timeout))}, "
+            "to tell a hang from a slow run",
+        }[recheck.of]
+        return self._job.conditions.change(replace(conditions, recheck=recheck), say)
+
+    def _agreed(self, recheck: Recheck) -> None:
+        if recheck.of != "inputs":
+            return self._job.conditions.change(replace(self._conditions, recheck=None))
+        kept = "The two sides behave as before, so the earlier trials are kept."
+        return self._found(self._conditions, f"Inputs changed during the job: {self._conditions.changed}. {kept}")
+
+    def _disagreed(self, recheck: Recheck) -> None:
+        conditions, config, sides = self._conditions, self._job.config, _labels(recheck)
+        if recheck.of == "inputs":
+            self._require_variables(recheck)
+            why = f"With them, {sides} did not behave as before, so the" if sides else "The"
+            finding = f"Inputs changed during the job: {conditions.changed}. {why} earlier trials were set aside."
+            return self._found(replace(conditions, trusted_inputs=conditions.inputs), finding)
+        if recheck.of == "overlays":
+            finding = (
+                f"True builds of {sides} did not confirm their overlays, so the search went on without any. "
+                "A build may read a file that is in python_paths or inert_paths."
+                if config.search.compile
+                else f"{sides} rest on python_paths and inert_paths, which only true builds could confirm."
+            )
+            return self._found(replace(conditions, overlays=False), finding)
+        usual, slow = conditions.timeout or config.reproducer.timeout, self._slow_runs(recheck)
+        timeout = 3 * max(slow) if slow else conditions.long_timeout(config.reproducer.timeout)
+        seen = f"is slower, and does not hang: it ended after {duration(max(slow))}" if slow else "did not hang again"
+        finding = (
+            f"{sides} timed out at {duration(usual)}, but with more time it {seen}. "
+            f"The search went on with a timeout of {duration(timeout)}."
+        )
+        return self._found(replace(conditions, timeout=timeout), finding)
+
+    def _require_variables(self, recheck: Recheck) -> None:
+        """A variable that was only forgotten must not cost the earlier trials."""
+        runtime, changed = self._job.config.runtime, re.findall(r"\$(\w+)", self._conditions.changed)
+        unset = [f"${name}" for name in changed if name in runtime.pass_env and name not in runtime.passed]
+        trials = (trial for side in _sides(recheck) for trial in self._split("inputs", side)[1])
+        trouble = next((trial for trial in trials if not trial.is_evidence), None)
+        if unset and trouble and self._job.journal.access == "exclusive":
+            raise UsageError(
+                f"the earlier trials had {some_of(unset)}, and without that {trouble.pair.label} "
+                f"{TROUBLE[trouble.outcome]}. Set it again to continue, or start over with --fresh.",
+                key="runtime.pass_env",
+            )
+
+    def _found(self, conditions: Conditions, finding: str) -> None:
+        is_new = finding not in conditions.findings
+        findings = (*conditions.findings, finding) if is_new else conditions.findings
+        self._job.conditions.change(replace(conditions, recheck=None, findings=findings), finding if is_new else None)
+
+
+def _sides(recheck: Recheck) -> list[Pair]:
+    return [side for side in (recheck.passing, recheck.failing) if side]
+
+
+def _labels(recheck: Recheck) -> str:
+    return " and ".join(side.label for side in _sides(recheck))
+
+
+def _to_run(of: Assumption, side: Pair) -> Pair:
+    """The true build of Python files over wheels is one from source."""
+    return side.from_source if of == "overlays" and side.over else side
+
+
+def _unproven(decision: Probe | Conclusion) -> Probe | Conclusion:
+    """The budget ran out first. An answer's sides might still turn out otherwise, so nothing is ruled out."""
+    if isinstance(decision, Probe) or not (decision.finding == "found" or decision.hint):
+        return decision
+    steps = len(decision.route.pairs) - 1
+    everything = dict.fromkeys(range(1, steps + 1), 1 / steps)
+    return Conclusion(decision.route, "budget", 0, steps, None, everything)

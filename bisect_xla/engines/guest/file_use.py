@@ -1,0 +1,57 @@
+"""Runs at the start of every Python process of a trial: notes the files that it uses outside the pair's own folders."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False  # importing typing would slow every process down
+if TYPE_CHECKING:
+    from typing import Any
+
+_WRITING = os.O_WRONLY | os.O_RDWR
+# For each audit event, which argument is the file and whether that is written. For `open`, the flags say.
+_EVENTS = {
+    "open": (0, False),
+    "import": (1, False),
+    "exec": (0, False),
+    "ctypes.dlopen": (0, False),
+    "subprocess.Popen": (0, False),
+    "os.rename": (1, True),
+    "os.link": (1, True),
+    "sqlite3.connect": (0, True),
+}
+_MOST_FILES = 1000
+_hooks: list[object] = []
+
+
+def install(ignored: list[str], since: float) -> None:
+    """A file that is read is only noted if it has changed `since` the job began."""
+    folder, stat = os.environ.get("BISECT_XLA_NOTES"), os.stat  # a test may go on to replace `os.stat`
+    prefixes = tuple(os.path.join(each, "") for each in ignored)
+    seen: set[bytes] = set()
+
+    def note(path: str, is_written: bool) -> None:
+        if not is_written and stat(path).st_ctime < since:
+            return
+        path = os.path.realpath(path)
+        is_a_device = path.startswith(("/dev/", "/proc/", "/sys/")) and not path.startswith("/dev/shm/")
+        line = (b"w" if is_written else b"r") + os.fsencode(path) + b"\0"
+        if not (is_a_device or path.startswith(prefixes) or line in seen or len(seen) >= _MOST_FILES):
+            seen.add(line)
+            descriptor = os.open(f"{folder}/files", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+            os.write(descriptor, line)
+            os.close(descriptor)
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _EVENTS:
+            try:
+                at, is_written = _EVENTS[event]
+                path = os.fsdecode(arguments[at].co_filename if event == "exec" else arguments[at])
+                note(path, is_written or (event == "open" and bool(arguments[2] & _WRITING)))
+            except Exception:  # it is no path, or no such file exists. An error here would become the program's.
+                pass
+
+    if folder and not _hooks:  # Python may read a .pth file twice
+        _hooks.append(hook)
+        sys.addaudithook(hook)

@@ -1,0 +1,59 @@
+"""What a job has learned about the conditions of its trials: changed inputs, false overlays, too short a timeout."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .pair import Pair
+from .trial import Attempt
+
+Assumption = Literal["inputs", "overlays", "timeout"]
+
+
+@dataclass(frozen=True)
+class Recheck:
+    """Two sides that are being run again, without an assumption that their earlier trials made."""
+
+    of: Assumption
+    passing: Pair | None
+    failing: Pair | None
+
+
+@dataclass(frozen=True)
+class Conditions:
+    inputs: int = 0  # how often the inputs have changed
+    changed: str = ""  # what changed the last time
+    trusted_inputs: int = 0  # the oldest whose trials still count
+    overlays: bool = True  # whether the user's path lists are believed
+    true_builds: tuple[str, ...] = ()  # the keys of the pairs that are built at their own commits even so
+    timeout: float | None = None  # in place of the config's
+    recheck: Recheck | None = None
+    findings: tuple[str, ...] = ()  # sentences for the report
+
+    @property
+    def restarts(self) -> tuple[object, ...]:
+        """It changes whenever trials are set aside, and is empty until then."""
+        state = self.trusted_inputs, self.overlays, self.timeout
+        return () if state == (0, True, None) else state
+
+    def wants_true_build(self, pair: Pair) -> bool:
+        return not self.overlays or pair.key in self.true_builds
+
+    def timeout_of(self, pair: Pair, configured: float) -> float:
+        failing = self.recheck.failing if self.recheck and self.recheck.of == "timeout" else None
+        return self.long_timeout(configured) if failing and failing.key == pair.key else self.timeout or configured
+
+    def long_timeout(self, configured: float) -> float:
+        """Tells a hang from a slow run. It is ten times the config's, up to an hour more, and at least three times."""
+        return max(min(10 * configured, configured + 3600), 3 * (self.timeout or configured))
+
+    def why_set_aside(self, attempt: Attempt) -> str | None:
+        """The words follow "3 trials"."""
+        if attempt.stage != "build" and attempt.inputs < self.trusted_inputs:
+            return "from before the inputs changed"
+        if not self.overlays and attempt.variant == "overlay" and not attempt.true_build:
+            return "of pairs that used another commit's build"
+        if attempt.stage == "run" and attempt.ending.timed_out and (attempt.timeout or 0) < (self.timeout or 0):
+            return "that met a shorter timeout"
+        return None

@@ -1,0 +1,53 @@
+"""Which files a command has used outside its pair's own folders, where other pairs can reach them too."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from ..builds import Workshop
+from ..packages import Venv
+
+_MOST_KEPT = 1000  # for one command
+_MOST_SCANNED = 20_000  # in each shared folder, after each command
+
+
+class Outside:
+    """Python processes say what they open. The shared folders are also scanned for what other programs have written."""
+
+    def __init__(self, shared: Sequence[Path], downloads: Sequence[Path], workshop: Workshop) -> None:
+        self._shared, self._workshop = [os.path.realpath(folder) for folder in shared], workshop
+        self._ignored = [os.path.realpath(folder) for folder in [workshop.cache.root, *downloads]]
+        self._since = workshop.journal.freeze("began", time.time)
+        self._is_local = workshop.engine.name == "local"  # a container's other files end with it
+
+    def watch(self, venv: Venv) -> None:
+        if self._is_local or self._shared:
+            venv.run_at_startup(self._workshop.engine.guest / "file_use.py", self._ignored, self._since)
+
+    def used(self, notes: Path, started: float) -> tuple[set[str], set[str]]:
+        """Returns the files that the command wrote, and those that it read and that are newer than the job."""
+        noted = os.fsdecode((notes / "files").read_bytes()).split("\0") if (notes / "files").exists() else []
+        noted = [line for line in noted if self._is_local or any(map(Path(line[1:]).is_relative_to, self._shared))]
+        wrote, read = ({line[1:] for line in noted if line.startswith(how)} for how in "wr")
+        scanned = (path for folder in self._shared for path in islice(_files(folder), _MOST_SCANNED))
+        wrote |= {path for path in [*read, *scanned] if _changed(path) >= started}
+        wrote = set(filter(os.path.lexists, wrote))
+        return self._kept(wrote), self._kept(read - wrote)
+
+    def _kept(self, paths: set[str]) -> set[str]:
+        return set(map(self._workshop.journal.redactor.text, sorted(paths)[:_MOST_KEPT]))
+
+
+def _files(folder: str) -> Iterator[str]:
+    return (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
+
+
+def _changed(path: str) -> float:
+    with contextlib.suppress(OSError):
+        return os.lstat(path).st_ctime
+    return 0

@@ -1,0 +1,54 @@
+"""Histories in which a careless bisection blames a bystander."""
+
+import textwrap
+
+# The plug-in compiles a kernel and keeps it under its version, which does not cover the kernel's source.
+_LOADER = """
+import os, pathlib, tempfile
+def run():
+    here = pathlib.Path(__file__).parent
+    kept = pathlib.Path({place}) / ("kernel-" + (here / "version.txt").read_text())
+    if not kept.exists():
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text((here / "kernel.txt").read_text())
+    if kept.read_text() == "wrong":
+        raise ValueError("the kernel is wrong")
+"""
+PLACES = {
+    "beside the package": "here",
+    "beside another package": "os.path.dirname(__import__('framework').__file__)",
+    "in the home's cache": "os.path.expanduser('~/.cache/kernels')",
+    "in a hidden folder": "os.path.expanduser('~/.kernels')",
+    "in the temporary folder": "tempfile.gettempdir()",
+}
+
+
+def cached_kernel(world, place):
+    """Returns the culprit and the config's good end. A bystander before the culprit changes the kernel's key."""
+    files = {"__init__.py": _LOADER.format(place=place), "version.txt": "1", "kernel.txt": "right"}
+    start = world.xla.commit(files={f"plugin/{name}": text for name, text in files.items()})
+    world.xla.commit("A bystander", files={"plugin/version.txt": "2"})
+    for number in range(3):
+        world.xla.commit(files={"plugin/notes.py": f"# {number}"})
+    culprit = world.xla.commit("The culprit", files={"plugin/kernel.txt": "wrong"})
+    world.xla.commit(files={"plugin/notes.py": "# last"})
+    return culprit, {"pytorch": world.pytorch.first, "xla": start}
+
+
+def generated_code(world):
+    """Returns the culprit and the config. The build generates code from a Python file, beside native commits."""
+    build = """
+    cp -r plugin "$BISECT_OUT"
+    sed s/SPEC/GENERATED/ plugin/spec.py > "$BISECT_OUT/plugin/generated.py"
+    """
+    run = "from . import generated\nif generated.GENERATED == 2:\n    raise ValueError('shapes do not match')"
+    start = world.xla.commit(run=run, files={"build.sh": textwrap.dedent(build), "plugin/spec.py": "SPEC = 1"})
+    world.xla.commit(files={"plugin/notes.py": "# first"})
+    world.xla.commit("A bystander", files={"native.cpp": "// 1"})
+    world.xla.commit(files={"plugin/notes.py": "# second"})
+    culprit = world.xla.commit("The culprit", files={"plugin/spec.py": "SPEC = 2"})
+    world.xla.commit(files={"plugin/notes.py": "# third"})
+    world.xla.commit("A bystander", files={"native.cpp": "// 2"})
+    world.xla.commit(files={"plugin/notes.py": "# last"})
+    good = {"pytorch": world.pytorch.first, "xla": start}
+    return culprit, {"good": good, "repos": {"xla": {"python_paths": ["plugin/*.py"]}}}
