@@ -186,11 +186,10 @@ def test_a_package_that_no_build_has_is_not_taken_from_the_machine(world, runtim
 
 def test_a_commit_whose_build_lacks_the_package_is_no_evidence(world, runtime):
     build = (world.xla.path / "build.sh").read_text()
-    for script in (*(f'touch "$BISECT_OUT/{number}"' for number in range(5)), build):
-        world.xla.commit(files={"build.sh": script})
-    culprit = world.xla.commit(run=EXCEPTION)
+    culprit = world.xla.commit(run=EXCEPTION, files={"build.sh": 'touch "$BISECT_OUT/README"'})
+    mended = world.xla.commit(files={"build.sh": build})
     report = world.run(**with_another_copy(world, runtime))
-    assert culprits(report) == [culprit]
+    assert (culprits(report), {suspect["commit"] for suspect in report["suspects"]}) == ([], {culprit, mended})
     assert any(trial["outcome"] == "unbuildable" for trial in report["trials"])
 
 

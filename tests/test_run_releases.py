@@ -127,6 +127,15 @@ def test_a_range_of_releases_has_probabilities(run, index):
     assert (report["status"], chances) == ("range", pytest.approx({"2.9.0": 0.5, "2.9.1": 0.5}, abs=0.01))
 
 
+def test_a_run_that_writes_into_a_dependency_changes_no_install(run, index, world):
+    publish(index, bad=RELEASES[2:])
+    world.write("repro.py", "import extra, torch_xla\nopen(extra.__file__, 'a').write('# spoiled')\ntorch_xla.run()")
+    index.add("extra", "1.0", {"extra.py": ""})
+    assert run(reproducer={"requirements": "extra"})["bad"]["release"] == "2.9.1"
+    installed = [file.read_text() for file in default_root().glob("v1/requirements/*/extra.py")]
+    assert installed and "# spoiled" not in "".join(installed)
+
+
 def test_an_unknown_release(run, index):
     publish(index, bad=[])
     with pytest.raises(UsageError, match=r"good: torch_xla has no release 2\.1\. The releases are 2\.8\.0, 2\.9\.0,"):

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from ..storage import MANIFEST
@@ -18,8 +19,13 @@ _FEW_HEADERS = 200  # so many are copied. torch has 9,000.
 
 
 class Copy:
-    def __init__(self, tree: Path, entry: Path, folder: Path, may_link: bool) -> None:
-        """`tree` is the cached tree `entry`, or an overlay on it, whose folders may be symlinks into `entry`."""
+    def __init__(self, tree: Path, entry: Path, folder: Path, modules: Collection[str], may_link: bool) -> None:
+        """`tree` is the cached tree `entry`, or an overlay on it, whose folders may be symlinks into `entry`.
+
+        Of installed wheels, only the `modules` under test are really copied, since the rest is quick to install again.
+        """
+        is_installed = (entry / MANIFEST).exists()
+        self._copied = tuple(f"{folder}/{name}" for name in modules) if is_installed else (str(folder),)
         self.entry, self.folder = entry, folder
         self._may_link, self._headers = may_link, 0
         self._linked: dict[str, os.stat_result] = {}
@@ -60,7 +66,7 @@ class Copy:
         is_header = _HEADER.search(file.name) is not None
         self._headers += is_header
         is_costly = (is_header and self._headers > _FEW_HEADERS) or file.stat().st_size > _LARGE_BYTES
-        if not (self._may_link and (is_costly or _LIBRARY.search(file.name))):
+        if not (self._may_link and (is_costly or _LIBRARY.search(file.name) or not copy.startswith(self._copied))):
             return False
         try:
             os.link(file, copy)

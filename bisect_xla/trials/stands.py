@@ -118,7 +118,7 @@ class Stands:
 
     def _copy(self, tree: Path, ready: Ready) -> Copy:
         may_link = not self._workshop.journal.is_frozen(_COPY_ALL)
-        copy = Copy(tree, ready.bases.get(tree, tree), self._scratch.folder("copy") / "tree", may_link)
+        copy = Copy(tree, ready.bases.get(tree, tree), self._scratch.folder("copy") / "tree", ready.modules, may_link)
         self.bytecode.fill(copy)
         return copy
 
