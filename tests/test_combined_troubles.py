@@ -8,6 +8,8 @@ import pytest
 from .support.troubles import PLACES
 from .support.world import culprits
 
+# In the last three, a false overlay or another pair's kernel lies beside a broken stretch.
+SEEDS = sorted({*range(int(os.environ.get("BISECT_XLA_TEST_TROUBLES", "4"))), 12, 43, 55})
 COMMITS = 10
 BUILD = """
 cp -r plugin "$BISECT_OUT"
@@ -124,7 +126,7 @@ class Troubles:
             assert culprit in {suspect["commit"] for suspect in report["suspects"]}, report["reason"]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("BISECT_XLA_TEST_TROUBLES", "6"))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_no_combination_of_troubles_names_an_innocent_commit(world, monkeypatch, tmp_path_factory, seed):
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     troubles = Troubles(world, seed)

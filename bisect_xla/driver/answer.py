@@ -39,7 +39,8 @@ def answer(bisection: Bisection, conclusion: Conclusion) -> Result:
             f"Move the older end off its side branch: to the merge {steps[0].restored_by[:10]}, or to before the fork."
         )
         return _nothing_ruled_out(bisection, "contradictory", reason)
-    sides = [conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad) if conclusion.finding == "found"]
+    has_sides = conclusion.finding in ("found", "untestable")
+    sides = [conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad) if has_sides]
     sides = [conclusion.hint.good, conclusion.hint.bad] if conclusion.hint else sides
     if sides and (leak := why_not_apart(bisection, *sides)):
         return _nothing_ruled_out(bisection, "shared_state", leak)

@@ -72,6 +72,7 @@ class Rechecks:
         good, bad = (conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad))
         passing, failing = {
             "found": (good, bad),
+            "untestable": (good, bad),
             "good_end_fails": (None, good),
             "never_worked": (None, bad),
             "not_reproduced": (bad, None),
