@@ -132,3 +132,18 @@ def test_a_sanitizer_still_starts_and_reports(crash, engine, lab):
     if built.returncode or engine.name == "docker":
         pytest.skip("needs AddressSanitizer's runtime where the program runs")
     assert "AddressSanitizer: attempting double-free" in crash("./checked double-free")[2]
+
+
+def test_native_code_notes_the_files_that_it_uses_and_works_as_before(crash, lab):
+    (lab / "lib").mkdir(exist_ok=True)
+    shutil.copy(lab / "libcrasher.so", lab / "lib/libown.so")
+    source, runpath = Path(__file__).parent / "support/opener.cpp", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/lib"
+    subprocess.run(["c++", "-O2", "-D_FORTIFY_SOURCE=2", source, "-o", lab / "opener", runpath, "-ldl"], check=True)
+    since = (lab / "libcrasher.so").stat().st_ctime_ns
+    settings = f'BISECT_XLA_NOTES=$PWD BISECT_XLA_FILE_USE="{since}\n$PWD/own/"'
+    ending, _, log = crash(
+        f"cd $(mktemp -d); mkdir own; {settings} {lab}/opener {lab}; xargs -0 -n1 < files; rm -r $PWD"
+    )
+    assert ending.ok, log
+    used = [f"{line[0]} {Path(line).name}" for line in log.splitlines()]
+    assert used == ["r opener", "w made", "r made", "w renamed", "w stream", "r libcrasher.so"]

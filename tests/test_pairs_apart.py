@@ -9,7 +9,7 @@ import pytest
 from bisect_xla.model.errors import UsageError
 from bisect_xla.storage import MANIFEST, default_root
 
-from .support.troubles import PLACES, cached_kernel
+from .support.troubles import NATIVE_CACHES, PLACES, cached_kernel
 from .support.world import EXCEPTION, culprits
 
 OVERLAYS = {"xla": {"python_paths": ["plugin/"]}}
@@ -63,6 +63,16 @@ def test_no_commit_is_named_if_a_side_ran_another_pairs_kernel(world, is_shared,
     culprit, good = cached_kernel(world, repr(str(folder)))
     search = {"jobs": jobs, "run_jobs": 1}
     report = world.run(good=good, reproducer={"share": [str(folder)] * is_shared}, search=search)
+    assert (report["status"], report["reason_code"], culprits(report)) == ("range", "shared_state", [])
+    assert f"{folder}/kernel-" in report["reason"]
+    assert culprit in {suspect["commit"] for suspect in report["suspects"]}
+
+
+@pytest.mark.parametrize("cache", NATIVE_CACHES)
+def test_no_commit_is_named_if_native_code_ran_another_pairs_kernel(world, cache):
+    (folder := world.folder / "kernels").mkdir()
+    culprit, good = cached_kernel(world, folder, NATIVE_CACHES[cache])
+    report = world.run(good=good)
     assert (report["status"], report["reason_code"], culprits(report)) == ("range", "shared_state", [])
     assert f"{folder}/kernel-" in report["reason"]
     assert culprit in {suspect["commit"] for suspect in report["suspects"]}

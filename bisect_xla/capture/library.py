@@ -1,4 +1,4 @@
-"""Compiles handler.c, once for each machine."""
+"""Compiles the library that is preloaded into trials, once for each machine."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathlib import Path
 from ..engines import owned, require_room
 from ..storage import Cache, digest
 
-_SOURCE = Path(__file__).with_name("handler.c")
+_SOURCES = [Path(__file__).with_name(name) for name in ("handler.c", "file_use.c")]
 _NAME = "libbisect_xla_capture.so"
 
 # Linked without libc, its symbols name no glibc version, so it also loads in images older than this machine. Before
@@ -25,7 +25,7 @@ class NoNativeCapture(Exception):
 
 
 def handler_library(cache: Cache) -> Path:
-    key = digest(_SOURCE.read_text(), _FLAGS, _LIBRARIES, platform.machine())
+    key = digest([source.read_text() for source in _SOURCES], _FLAGS, _LIBRARIES, platform.machine())
     return cache.obtain("capture", key, _compile) / _NAME
 
 
@@ -33,7 +33,7 @@ def _compile(folder: Path) -> None:
     compiler = next(filter(None, map(shutil.which, ["cc", "gcc", "clang", "c++", "g++"])), None)
     if compiler is None:
         raise NoNativeCapture("this machine has no C compiler to build the crash handler with")
-    command = [compiler, *_FLAGS, str(_SOURCE), "-o", str(folder / _NAME), *_LIBRARIES]
+    command = [compiler, *_FLAGS, *map(str, _SOURCES), "-o", str(folder / _NAME), *_LIBRARIES]
     done = subprocess.run(owned(*command), capture_output=True, text=True, errors="replace")
     if done.returncode:
         require_room(folder, Path(tempfile.gettempdir()))  # or this job's stacks would differ from its next session's

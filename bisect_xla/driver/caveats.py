@@ -15,6 +15,8 @@ from .loop import Bisection
 def caveats(bisection: Bisection, conclusion: Conclusion, failure: Failure | None, is_held: bool) -> Iterator[str]:
     if limitation := bisection.job.bench.capture.limitation:
         yield f"Crashes show Python frames only, since {limitation}."
+        if bisection.job.workshop.engine.name == "local":
+            yield "Only the files that Python opens were checked for state that one pair left to another."
     yield from bisection.job.conditions.now.findings
     for why, trials in bisection.evidence.outdated.items():
         yield f"Not counted: {count(trials, 'trial')} {why}."

@@ -17,7 +17,7 @@ _MOST_SCANNED = 20_000  # in each shared folder, after each command
 
 
 class Outside:
-    """Python processes say what they open. The shared folders are also scanned for what other programs have written."""
+    """A trial's processes say what they open. The shared folders are also scanned, for programs that cannot say."""
 
     def __init__(self, shared: Sequence[Path], downloads: Sequence[Path], workshop: Workshop) -> None:
         self._shared, self._workshop = [os.path.realpath(folder) for folder in shared], workshop
@@ -25,9 +25,13 @@ class Outside:
         self._since = workshop.journal.freeze("began", time.time)
         self._is_local = workshop.engine.name == "local"  # a container's other files end with it
 
-    def watch(self, venv: Venv) -> None:
-        if self._is_local or self._shared:
-            venv.run_at_startup(self._workshop.engine.guest / "file_use.py", self._ignored, self._since)
+    def watch(self, venv: Venv) -> dict[str, str]:
+        """Has Python processes take notes. Returns the variables that make native code do so: see file_use.c."""
+        if not (self._is_local or self._shared):
+            return {}
+        venv.run_at_startup(self._workshop.engine.guest / "file_use.py", self._ignored, self._since)
+        folders = (os.path.join(folder, "") for folder in self._ignored)
+        return {"BISECT_XLA_FILE_USE": "\n".join([str(int(self._since * 1e9)), *folders])}
 
     def used(self, notes: Path, started: float) -> tuple[set[str], set[str]]:
         """Returns the files that the command wrote, and those that it read and that are newer than the job."""

@@ -104,7 +104,7 @@ class Stands:
                 stand.variables[f"BISECT_{repo.upper()}_SRC"] = str(checkout)
                 stand.binds += [Bind(checkout, writable=True), Bind(self._mirrors[repo].path)]
         self._guard_imports(stand, [str(copies[tree].folder) for tree in swapped])
-        self.outside.watch(venv)
+        stand.variables |= self.outside.watch(venv)
         self._files.lay_out(stand.folder, ready.pair, self._source_commit)
         return stand
 

@@ -21,11 +21,27 @@ PLACES = {
     "in a hidden folder": "os.path.expanduser('~/.kernels')",
     "in the temporary folder": "tempfile.gettempdir()",
 }
+# Native code keeps the kernel at a fixed path, as XLA's persistent cache does. Python never opens it.
+_NATIVE_LOADER = """
+import pathlib, subprocess
+def run():
+    here = pathlib.Path(__file__).parent
+    kept = "{folder}/kernel-" + (here / "version.txt").read_text()
+    if subprocess.run(["sh", "-c", {script!r}, "sh", here / "kernel.txt", kept]).returncode:
+        raise ValueError("the kernel is wrong")
+"""
+NATIVE_CACHES = {
+    "copied and read": 'test -e "$2" || cp "$1" "$2"; grep -q right "$2"',
+    "renamed into place": 'test -e "$2" || { cat "$1" > "$2.new" && mv "$2.new" "$2"; }; sed -n /wrong/q1 "$2"',
+    "compiled and run": 'test -e "$2" || echo "int right, wrong = 1; int main() { return $(cat "$1"); }" '
+    '| c++ -x c++ - -o "$2"; "$2"',
+}
 
 
-def cached_kernel(world, place):
+def cached_kernel(world, place, script=None):
     """Returns the culprit and the config's good end. A bystander before the culprit changes the kernel's key."""
-    files = {"__init__.py": _LOADER.format(place=place), "version.txt": "1", "kernel.txt": "right"}
+    loader = _NATIVE_LOADER.format(folder=place, script=script) if script else _LOADER.format(place=place)
+    files = {"__init__.py": loader, "version.txt": "1", "kernel.txt": "right"}
     start = world.xla.commit(files={f"plugin/{name}": text for name, text in files.items()})
     world.xla.commit("A bystander", files={"plugin/version.txt": "2"})
     for number in range(3):

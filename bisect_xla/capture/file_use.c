@@ -1,0 +1,169 @@
+/* Notes the files that native code uses outside the pair's own folders, as engines/guest/file_use.py does for Python.
+ *
+ * $BISECT_XLA_FILE_USE holds the time at which the job began, in nanoseconds, and then a folder to ignore on each line.
+ * A file that is read is only noted if it has changed since that time. Noting allocates nothing and takes no lock.
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MOST_FILES = 1000 };
+
+static char notes[PATH_MAX];       /* empty: do nothing */
+static char ignored[8 * PATH_MAX]; /* each folder follows a newline, and ends in a slash */
+static int64_t since;
+static uint64_t seen[MOST_FILES];
+static unsigned seen_count;
+
+static int is_ignored(const char *path) {
+  if (!strncmp(path, "/proc/", 6) || !strncmp(path, "/sys/", 5)) return 1;
+  for (const char *line = ignored; *line++;) {
+    size_t length = strcspn(line, "\n");
+    if (!strncmp(path, line, length)) return 1;
+    line += length;
+  }
+  return 0;
+}
+
+/* Two threads may both note one file, which does no harm. */
+static int is_first_use(const char *line) {
+  uint64_t hash = 0;
+  while (*line) hash = (hash ^ (unsigned char)*line++) * 1099511628211u;
+  if (seen_count >= MOST_FILES) return 0;
+  for (unsigned i = 0; i < seen_count && i < MOST_FILES; i++)
+    if (seen[i] == hash) return 0;
+  unsigned at = __sync_fetch_and_add(&seen_count, 1);
+  if (at < MOST_FILES) seen[at] = hash;
+  return 1;
+}
+
+/* The kernel gives the real path of an open file. Its frame is large, so it is kept out of the common path. */
+__attribute__((noinline)) static void write_note(int fd, int is_written) {
+  char link[32] = "/proc/self/fd/", line[PATH_MAX + 2] = {is_written ? 'w' : 'r'}, *end = link + strlen(link);
+  for (int rest = fd; rest >= 10; rest /= 10) end++;
+  do *end-- = (char)('0' + fd % 10);
+  while (fd /= 10);
+  long length = syscall(SYS_readlinkat, AT_FDCWD, link, line + 1, PATH_MAX);
+  if (length <= 0 || is_ignored(line + 1) || !is_first_use(line)) return;
+  int out = (int)syscall(SYS_openat, AT_FDCWD, notes, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  if (out < 0) return;
+  syscall(SYS_write, out, line, length + 2);
+  syscall(SYS_close, out);
+}
+
+/* Returns `fd`. System calls are made directly, since glibc had no symbol `fstat` before 2.33. */
+static int note(int fd, int is_written) {
+  struct stat file;
+  int saved_errno = errno;
+  if (notes[0] && fd >= 0 && !syscall(SYS_fstat, fd, &file)) {
+    int is_new = file.st_ctim.tv_sec * 1000000000 + file.st_ctim.tv_nsec >= since;
+    int is_kept = file.st_nlink && (S_ISREG(file.st_mode) || (is_written && S_ISDIR(file.st_mode)));
+    if (is_kept && (is_written || is_new)) write_note(fd, is_written);
+  }
+  errno = saved_errno;
+  return fd;
+}
+
+static void note_path(int folder, const char *path, int is_written) {
+  int saved_errno = errno;
+  int fd = notes[0] ? (int)syscall(SYS_openat, folder, path, O_PATH | O_CLOEXEC) : -1;
+  if (fd >= 0) syscall(SYS_close, note(fd, is_written));
+  errno = saved_errno;
+}
+
+/* The functions of libc that are wrapped. Each calls the next library that defines it. */
+
+#define FOR_OPENS(X, bits) \
+  X(open##bits) X(openat##bits) X(__open##bits##_2) X(__openat##bits##_2) X(creat##bits) X(fopen##bits)
+#define FOR_WRAPPED(X) FOR_OPENS(X, ) FOR_OPENS(X, 64) X(rename) X(renameat) X(link) X(linkat) X(dlopen)
+#define DECLARE(name) static void *next_##name;
+#define LOOK_UP(name) next_##name = dlsym(RTLD_NEXT, #name);
+FOR_WRAPPED(DECLARE)
+
+/* This runs at start-up, since dlsym is not safe in a signal handler. Another library's start-up may need it sooner. */
+static void look_up_all(void) { FOR_WRAPPED(LOOK_UP) }
+
+#define NEXT(name) ((__typeof__(name) *)(next_##name ? next_##name : (look_up_all(), next_##name)))
+#define WRITES(flags) (((flags) & O_ACCMODE) != O_RDONLY)
+#define MODE(flags)                                                                           \
+  ({                                                                                          \
+    va_list rest;                                                                             \
+    va_start(rest, flags);                                                                    \
+    int mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0; \
+    va_end(rest);                                                                             \
+    mode;                                                                                     \
+  })
+
+/* Programs built with _FORTIFY_SOURCE call the names that end in _2. */
+#define WRAP_OPEN(bits)                                                                       \
+  int open##bits(const char *path, int flags, ...) {                                          \
+    return note(NEXT(open##bits)(path, flags, MODE(flags)), WRITES(flags));                   \
+  }                                                                                           \
+  int openat##bits(int at, const char *path, int flags, ...) {                                \
+    return note(NEXT(openat##bits)(at, path, flags, MODE(flags)), WRITES(flags));             \
+  }                                                                                           \
+  int __open##bits##_2(const char *path, int flags) {                                         \
+    return note(NEXT(__open##bits##_2)(path, flags), WRITES(flags));                          \
+  }                                                                                           \
+  int __openat##bits##_2(int at, const char *path, int flags) {                               \
+    return note(NEXT(__openat##bits##_2)(at, path, flags), WRITES(flags));                    \
+  }                                                                                           \
+  int creat##bits(const char *path, mode_t mode) {                                            \
+    return note(NEXT(creat##bits)(path, mode), 1);                                            \
+  }                                                                                           \
+  FILE *fopen##bits(const char *path, const char *mode) {                                     \
+    FILE *file = NEXT(fopen##bits)(path, mode);                                               \
+    if (file) note(fileno(file), mode[0] != 'r' || strchr(mode, '+'));                        \
+    return file;                                                                              \
+  }
+WRAP_OPEN()
+WRAP_OPEN(64)
+
+/* A cache often writes a temporary file, and then gives it its name. */
+static int note_new_name(int result, int folder, const char *path) {
+  if (!result) note_path(folder, path, 1);
+  return result;
+}
+
+int rename(const char *old, const char *path) { return note_new_name(NEXT(rename)(old, path), AT_FDCWD, path); }
+
+int link(const char *old, const char *path) { return note_new_name(NEXT(link)(old, path), AT_FDCWD, path); }
+
+int renameat(int from, const char *old, int to, const char *path) {
+  return note_new_name(NEXT(renameat)(from, old, to, path), to, path);
+}
+
+int renameat2(int from, const char *old, int to, const char *path, unsigned flags) { /* new in glibc 2.28 */
+  return note_new_name((int)syscall(SYS_renameat2, from, old, to, path, flags), to, path);
+}
+
+int linkat(int from, const char *old, int to, const char *path, int flags) {
+  return note_new_name(NEXT(linkat)(from, old, to, path, flags), to, path);
+}
+
+/* The last line has to be a tail call: dlopen searches the RUNPATH of the library that it returns to. */
+void *dlopen(const char *path, int flags) {
+  if (path && strchr(path, '/')) note_path(AT_FDCWD, path, 0);
+  return NEXT(dlopen)(path, flags);
+}
+
+__attribute__((constructor)) static void start_noting(void) {
+  look_up_all();
+  const char *settings = getenv("BISECT_XLA_FILE_USE"), *folder = getenv("BISECT_XLA_NOTES");
+  if (!settings || !folder || strlen(settings) >= sizeof ignored || strlen(folder) + sizeof "/files" > sizeof notes)
+    return;
+  for (; *settings >= '0' && *settings <= '9'; settings++) since = since * 10 + (*settings - '0');
+  strcpy(ignored, settings);
+  strcat(strcpy(notes, folder), "/files");
+  note_path(AT_FDCWD, "/proc/self/exe", 0);
+}
