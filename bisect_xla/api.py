@@ -9,6 +9,7 @@ import contextlib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -16,20 +17,30 @@ from .model.checks import QUESTIONS, CheckName
 from .model.ending import Ending
 from .model.errors import InfrastructureError, UsageError
 from .model.failure import Failure, Match, Reading
+from .model.pair import Commit, Pair, Timeline
 from .model.progress import Progress
 from .model.result import Result
+from .model.trial import Trial
 
 if TYPE_CHECKING:
+    from .commands import Plan, Standing
     from .config import Config
-    from .driver import Plan, Request, Standing
+    from .driver import Request
 
 __all__ = [
+    "Commit",
+    "Config",
     "Failure",
     "InfrastructureError",
     "Match",
+    "Pair",
+    "Plan",
     "Progress",
     "Reading",
     "Result",
+    "Standing",
+    "Timeline",
+    "Trial",
     "UsageError",
     "as_json",
     "classify",
@@ -42,6 +53,13 @@ __all__ = [
 ]
 
 _Path = str | os.PathLike[str]
+_SLOW_TO_IMPORT = {"Config": ".config", "Plan": ".commands", "Standing": ".commands"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _SLOW_TO_IMPORT:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_SLOW_TO_IMPORT[name], __package__), name)
 
 
 def load_config(path: _Path) -> Config:
@@ -62,8 +80,8 @@ def run(
 
     Ctrl-C and a failing machine give a Result too. The checks may take hours, so `before_checks` gets the answer first.
     """
+    from .checks import explain_job, has_questions
     from .driver import run_job, withdrawing_if_refused
-    from .explain import explain_job, has_questions
 
     asked = Path(os.path.expanduser(config)) if isinstance(config, str | os.PathLike) else config
     with withdrawing_if_refused(asked, None if out is None else Path(out)):
@@ -88,7 +106,7 @@ def explain(
     config: Config | _Path, out: _Path | None = None, *, only: Collection[str] = (), progress: Progress | None = None
 ) -> Result:
     """Make the checks, or those in `only`, for a job of `run` or of `watch`. May raise InfrastructureError."""
-    from .explain import explain_job
+    from .checks import explain_job
     from .watch import or_latest_job
 
     if unknown := sorted(set(only) - set(QUESTIONS)):
@@ -99,14 +117,14 @@ def explain(
 
 def plan(config: Config | _Path, out: _Path | None = None, *, progress: Progress | None = None) -> Plan:
     """The pairs, and a forecast of the builds and the time. Builds nothing. May raise InfrastructureError."""
-    from .driver import plan_job
+    from .commands import plan_job
 
     return plan_job(_request(config, out, progress))
 
 
 def status(config: Config | _Path, out: _Path | None = None, *, progress: Progress | None = None) -> Standing:
     """Where a job stands, even while it runs. May raise InfrastructureError."""
-    from .driver import job_status
+    from .commands import job_status
     from .watch import or_latest_job
 
     return job_status(or_latest_job(_request(config, out, progress)))

@@ -9,7 +9,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict, astuple
+from dataclasses import astuple
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
@@ -17,11 +17,10 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from .model.build import Build
-from .model.ending import Ending
 from .model.errors import UsageError
-from .model.failure import Failure, Reading
 from .model.pair import Pair
-from .model.trial import Attempt, Load, Mark, Marking, Variation
+from .model.stored import from_stored, to_stored
+from .model.trial import Attempt, Mark, Marking
 from .redaction import Redactor
 from .storage import flush, is_locked
 
@@ -181,12 +180,12 @@ class Journal:
     def record(self, experiment: str, attempt: Attempt, cost: float) -> None:
         """`experiment` names all that the result depends on. `cost` is in seconds, and includes any build."""
         flush(self.folder / attempt.log)  # it is judged again later, and an empty one could read as a pass
-        row = (time.time(), experiment, cost, json.dumps(asdict(attempt)))
+        row = (time.time(), experiment, cost, to_stored(attempt))
         self._db.execute("INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?)", row)
 
     def attempts(self, experiment: str) -> list[Attempt]:
         rows = self._db.execute("SELECT attempt FROM attempts WHERE experiment = ? ORDER BY id", (experiment,))
-        return [_attempt(json.loads(row[0])) for row in rows]
+        return [from_stored(Attempt, row[0]) for row in rows]
 
     def count_attempts(self, besides: str) -> int:
         """Those of every other experiment."""
@@ -197,7 +196,7 @@ class Journal:
         """None takes the pair's mark back."""
         self._db.execute(
             "INSERT INTO marks SELECT NULL, ?, ?, ?, ?, count(*) FROM attempts WHERE experiment = ?",
-            (time.time(), experiment, json.dumps(asdict(pair)), mark, experiment),
+            (time.time(), experiment, json.dumps(pair.to_json()), mark, experiment),
         )
 
     def marks(self, experiment: str) -> dict[str, Marking]:
@@ -205,7 +204,7 @@ class Journal:
         standing: dict[str, Marking] = {}
         rows = self._db.execute("SELECT pair, mark, after FROM marks WHERE experiment = ? ORDER BY id", (experiment,))
         for stored, mark, after in rows.fetchall():
-            pair = Pair(**json.loads(stored))
+            pair = Pair.from_json(json.loads(stored))
             standing.pop(pair.key, None)
             if mark:
                 standing[pair.key] = Marking(pair, mark, after)
@@ -275,19 +274,3 @@ class Journal:
         for name in _RECORD:
             if (self.folder / name).exists():
                 (self.folder / name).rename(earlier / name)
-
-
-def _attempt(data: dict[str, Any]) -> Attempt:
-    read = data["reading"]
-    others = tuple(map(Failure.from_json, read["others"]))
-    reading = Reading(Failure.from_json(read["failure"]), others, read["no_tests_ran"], read.get("is_partial", False))
-    varied: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.get("variation", {}).items()}
-    nested: dict[str, Any] = {
-        "pair": Pair(**data["pair"]),
-        "ending": Ending(**data["ending"]),
-        "reading": reading,
-        **{name: tuple(data.get(name, ())) for name in ("patches", "builds", "wrote", "read")},
-        "variation": Variation(**varied),
-        "load": Load(**data["load"]) if data.get("load") else None,
-    }
-    return Attempt(**data | nested)

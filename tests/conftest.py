@@ -1,10 +1,12 @@
 import contextlib
 import os
+import shutil
 import socket
-import sys
+import venv
 
 import pytest
 
+from bisect_xla.capture.library import handler_library
 from bisect_xla.config import Runtime
 from bisect_xla.engines import open_engine, settle_engine
 from bisect_xla.model.progress import Progress
@@ -30,19 +32,25 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True, scope="session")
 def _own_python(tmp_path_factory):
-    """A job takes the PATH's Python, and the tests' wheels are for this one. The links lead out of its virtualenv."""
-    folder = tmp_path_factory.mktemp("bin")
-    for name in ("python", "python3"):
-        (folder / name).symlink_to(os.path.realpath(sys.executable))
+    """A job takes the PATH's Python. This one fits the tests' wheels, and has no packages to slow its start down."""
+    venv.create(folder := tmp_path_factory.mktemp("python"), symlinks=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        patch.setenv("PATH", str(folder / "bin"), prepend=os.pathsep)
         yield
 
 
+@pytest.fixture(scope="session")
+def _compiled_handler(tmp_path_factory):
+    """The cache's folder with the preloaded library, which would otherwise be compiled for every test."""
+    with contextlib.closing(Cache(tmp_path_factory.mktemp("cache"))) as cache:
+        return handler_library(cache).parents[1]
+
+
 @pytest.fixture(autouse=True)
-def _own_cache(request, tmp_path_factory, monkeypatch):
+def _own_cache(request, tmp_path_factory, monkeypatch, _compiled_handler):
     if not request.node.get_closest_marker("real"):
-        monkeypatch.setenv("BISECT_XLA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        monkeypatch.setenv("BISECT_XLA_CACHE", str(cache := tmp_path_factory.mktemp("cache")))
+        shutil.copytree(_compiled_handler, cache / _compiled_handler.relative_to(_compiled_handler.parents[1]))
 
 
 @pytest.fixture(autouse=True)

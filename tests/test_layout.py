@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import yaml
 
 from bisect_xla.config import load_config
 from bisect_xla.config.sections import Section
-from bisect_xla.driver.limits import check_supported
+from bisect_xla.presets.pytorch_xla.limits import check_supported
 
 from .support.world import schema
 
@@ -23,15 +24,44 @@ EXAMPLES = [
 ]
 
 
-def test_a_room_imports_only_those_listed_above_it():
-    rooms = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+# The config's keys, and the stored and public fields that are named after them.
+COMPATIBILITY = {"config/ends.py", "config/sections.py", "keys.py", "model/pair.py"}
+FORMER_IMPORT_PATHS = {"driver/plan.py", "driver/records.py", "driver/status.py"}
+
+
+def test_a_package_imports_only_those_listed_above_it():
+    packages = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
     for file in PACKAGE.rglob("*.py"):
         parts = file.relative_to(PACKAGE).with_suffix("").parts
-        if parts[0].startswith("__"):
+        if parts[0].startswith("__") or str(file.relative_to(PACKAGE)) in FORMER_IMPORT_PATHS:
             continue
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.ImportFrom) and node.level == len(parts) and node.module:
-                assert rooms.index(node.module.split(".")[0]) <= rooms.index(parts[0]), file
+                assert packages.index(node.module.split(".")[0]) <= packages.index(parts[0]), file
+
+
+def roles_in(source):
+    """Returns each use of pytorch or xla as a component's name: a string, an attribute, a keyword or a variable."""
+    names = (
+        getattr(node, field, None) for node in ast.walk(ast.parse(source)) for field in ("value", "attr", "arg", "id")
+    )
+    return [name for name in names if isinstance(name, str) and name in ("pytorch", "xla", "torch_version", "REPOS")]
+
+
+def test_only_the_preset_and_the_compatibility_layer_name_pytorch_or_xla_as_a_role():
+    assert len(roles_in('f(xla=pair.pytorch, repo="xla") or REPOS')) == 4
+    files = {str(file.relative_to(PACKAGE)): file.read_text() for file in PACKAGE.rglob("*.[pj][y2]")}
+    core = {name: text for name, text in files.items() if not name.startswith("presets/") and name not in COMPATIBILITY}
+    in_templates = re.compile(r"""[."'](?:pytorch|xla|torch_version)\b""").findall
+    found = {name: (roles_in if name.endswith(".py") else in_templates)(text) for name, text in core.items()}
+    assert {name: roles for name, roles in found.items() if roles} == {}
+
+
+def test_no_two_classes_have_one_name():
+    names = Counter(
+        name for file in PACKAGE.rglob("*.py") for name in re.findall(r"(?m)^class ([A-Z]\w*)", file.read_text())
+    )
+    assert [name for name, times in names.items() if times > 1] == []
 
 
 def test_every_key_is_documented():

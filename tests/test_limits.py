@@ -49,7 +49,7 @@ def test_a_stream_is_refused_at_the_limit(monkeypatch, packed):
 
 def test_a_range_that_is_too_long(world, monkeypatch):
     culprit = world.plant()
-    monkeypatch.setattr(import_module("bisect_xla.history.staircase"), "MOST_COMMITS", 3)
+    monkeypatch.setattr(import_module("bisect_xla.history.timeline"), "MOST_COMMITS", 3)
     assert culprits(world.run()) == [culprit]
     world.pad(1)
     with pytest.raises(UsageError, match=r"yaml:1: good: there are 4 commits between these ends, and a job may have 3"):

@@ -10,16 +10,19 @@ from pathlib import Path
 import pytest
 
 from bisect_xla import api
-from bisect_xla.builds import ReleaseBuilds, Workshop
+from bisect_xla.builds import BuildContext
 from bisect_xla.config import load_config
 from bisect_xla.demo import write_demo
-from bisect_xla.driver import job
-from bisect_xla.driver.outline import outline
-from bisect_xla.driver.sources import Sources
+from bisect_xla.driver import opening
 from bisect_xla.engines.local import LocalEngine
 from bisect_xla.journal import Journal
 from bisect_xla.model.progress import Progress
 from bisect_xla.packages import Python, find_python
+from bisect_xla.presets.pytorch_xla import preset
+from bisect_xla.presets.pytorch_xla.builds import UpstreamBuilds
+from bisect_xla.presets.pytorch_xla.outline import outline
+from bisect_xla.presets.pytorch_xla.release_installs import ReleaseBuilds
+from bisect_xla.presets.pytorch_xla.sources import Sources
 from bisect_xla.storage import Scratch, default_root, digest
 
 from .support.world import cli, merged
@@ -64,8 +67,8 @@ def test_it_is_continued_with_every_trial_mark_and_check(stored, monkeypatch):
         own = {"executable": "/usr/bin/python3.11", "version": environment["python"], "machine": "x86_64"}
         return replace(find_python(engine, None), **own)
 
-    monkeypatch.setattr(job, "open_engine", as_the_image)
-    monkeypatch.setattr(job, "find_python", as_its_python)
+    monkeypatch.setattr(opening, "open_engine", as_the_image)
+    monkeypatch.setattr(preset, "find_python", as_its_python)
     assert report["marks"] and report["explain"]
     assert holds(json.loads(json.dumps(api.as_json(api.status(config, out).result))), report)
 
@@ -116,7 +119,7 @@ def test_mending_the_built_in_recipe_leaves_the_name_of_the_experiment_alone(cha
     with contextlib.closing(Scratch(cache)) as scratch:
         engine, sources = LocalEngine(scratch), Sources(config, cache, progress)
         engine.identity = "an image"
-        workshop = Workshop(engine, cache, Journal(tmp_path, access="snapshot"), progress)
-        builds = job._builds(config, sources, None, python, workshop, outline(config, sources))
-    releases = ReleaseBuilds(sources.releases, None, python, workshop)
+        context = BuildContext(engine, cache, Journal(tmp_path, access="snapshot"), progress)
+        builds = UpstreamBuilds(config, sources, None, python, context, outline(config, sources).newest)
+    releases = ReleaseBuilds(sources.releases, None, python, context)
     assert digest(builds.identity, releases.identity, builds.warm_up) == expected

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from functools import cache
 
+from bisect_xla.config import COMPONENTS
 from bisect_xla.model.build import Build
 
 from .worlds import ASSEMBLY_SECONDS, RUN_SECONDS, SECONDS
@@ -17,7 +18,7 @@ def warm_share(distance):
 class Machine:
     """With `reuse`, pairs with the same native code share their builds. Without it, builds are kept by commit."""
 
-    assumed_seconds = SECONDS
+    components, assumed_seconds = COMPONENTS, SECONDS
 
     def __init__(self, world, reuse):
         self.world, self._reuse = world, reuse

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from git_bayesect import Bisector
 
-from bisect_xla.search import Rules, Search, suspicion_from
+from bisect_xla.search import RouteSearch, Rules, suspicion_from
 
 from .journal import Journal
 
@@ -15,7 +15,7 @@ CONFIDENCE = 0.99
 def conclude(machine, rules=None, shortcuts=True):
     """Drives the product's own search, which is told nothing about the failure but its trace."""
     world, rules = machine.world, rules or Rules()
-    search = Search(world.timeline, machine, rules, suspicion_from(world.scores, world.steps))
+    search = RouteSearch(world.timeline, machine, rules, suspicion_from(world.scores, world.steps))
     return Journal(machine, search, rules, shortcuts=shortcuts).conclude()
 
 

@@ -4,7 +4,7 @@ import statistics
 import time
 from dataclasses import replace
 
-from bisect_xla.search import Conclusion, Rules, Search
+from bisect_xla.search import Conclusion, RouteSearch, Rules
 
 from .journal import Journal
 from .machine import Machine
@@ -17,7 +17,7 @@ def choosing_seconds(pairs, setting):
     world.plant(world.broken.stop + 3 if world.broken.stop + 3 <= world.steps else world.broken.start - 3)
     machine, choices = Machine(world, reuse=True), []
     started = time.perf_counter()
-    journal = Journal(machine, Search(world.timeline, machine, Rules()), Rules(), shortcuts=True)
+    journal = Journal(machine, RouteSearch(world.timeline, machine, Rules()), Rules(), shortcuts=True)
     set_up = time.perf_counter() - started
     while True:
         started = time.perf_counter()

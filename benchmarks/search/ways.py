@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from bisect_xla.search import Descent, Rules, suspicion_from
+from bisect_xla.search import Rules, StagedSearch, suspicion_from
 
 from .journal import Journal
 from .machine import Machine
@@ -27,7 +27,7 @@ class Wheelhouse(Machine):
     def fit(self, pairs, prebuilt):
         return [self.world.natives(pair) == self.world.natives(prebuilt) for pair in pairs]
 
-    def travelling(self, commits):
+    def changing_python(self, commits):
         return {commit.sha for commit in commits if self.world.kinds[commit.time] == "python"}
 
     def made_alike(self, one, other):
@@ -39,13 +39,13 @@ class Wheelhouse(Machine):
             self.hybrids.add(pair.key)
             if not self._hybrids_load:
                 return "incompatible"
-        return super().outcome(pair if self.travelling([self.world.culprit]) else binaries, now)
+        return super().outcome(pair if self.changing_python([self.world.culprit]) else binaries, now)
 
 
 def cost(hybrids_load, setting, seed):
     machine = Wheelhouse(World(setting, seed), hybrids_load)
     suspicion = suspicion_from(machine.world.scores, machine.world.steps)
-    search = Descent(machine.timeline, machine, Rules(), suspicion=suspicion)
+    search = StagedSearch(machine.timeline, machine, Rules(), suspicion=suspicion)
     decision = Journal(machine, search, Rules(), shortcuts=True, hybrids=machine.hybrids).conclude()
     named = decision.route.commits[decision.good] if decision.finding == "found" else None
     verdict = "right" if named == machine.world.culprit else "wrong" if named else "none"

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from bisect_xla.search import Conclusion, Rules, Search, Task, schedule
+from bisect_xla.search import Conclusion, RouteSearch, Rules, Task, schedule
 
 from . import measures
 from .journal import Journal
@@ -38,7 +38,7 @@ class Team:
 
     def conclude(self, rules=None, shortcuts=True):
         machine, rules = self.machine, rules or Rules()
-        search = Search(machine.world.timeline, machine, rules)
+        search = RouteSearch(machine.world.timeline, machine, rules)
         journal = Journal(machine, search, rules, shortcuts=shortcuts, among_workers=True)
         while True:
             decision = journal.decide()

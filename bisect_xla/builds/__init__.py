@@ -1,28 +1,22 @@
 """A pair in, importable trees out; and what that would cost, beforehand."""
 
-from .base import NeedsBuild, NotBuilt, Ready, Workshop
-from .libraries import Libraries
-from .nightlies import NightlyBuilds
-from .over_wheels import OverWheels
+from .base import BuildContext, NeedsBuild, NotBuilt, Ready
+from .builds import Builds
+from .machine import cores_and_memory, parallelism
 from .patches import patch_name
-from .preflight import Preflight
-from .releases import ReleaseBuilds
+from .recipe import Recipe, Site
 from .source import SourceBuilds
-from .supply import Builds
-from .toolchain import Toolchain
 
 __all__ = [
+    "BuildContext",
     "Builds",
-    "Libraries",
     "NeedsBuild",
-    "NightlyBuilds",
     "NotBuilt",
-    "OverWheels",
-    "Preflight",
     "Ready",
-    "ReleaseBuilds",
+    "Recipe",
+    "Site",
     "SourceBuilds",
-    "Toolchain",
-    "Workshop",
+    "cores_and_memory",
+    "parallelism",
     "patch_name",
 ]

@@ -13,12 +13,12 @@ from ..model.ending import Ending
 from ..model.pair import Pair, Repo
 from ..model.progress import Progress
 from ..model.trial import Variant
-from ..packages import distribution_names, module_names
+from ..packages import Python, distribution_names, module_names
 from ..storage import Cache
 
 
 @dataclass
-class Workshop:
+class BuildContext:
     """Where a job's work happens, and where it is reported."""
 
     engine: Engine
@@ -28,6 +28,10 @@ class Workshop:
     sharers: float = 1  # how many builds may be using this machine at once
     conditions: Conditions = field(default_factory=Conditions)
     _said: set[str] = field(default_factory=set)
+
+    def platform(self, python: Python) -> tuple[str, str, str]:
+        """Returns what has to be equal for two builds to be interchangeable."""
+        return self.engine.identity, python.executable, python.version
 
     def say_once(self, text: str) -> None:
         if text not in self._said:

@@ -6,25 +6,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..history import Entry, Inputs
-from ..model.pair import REPOS, Pair, Repo
-from .base import Ready, Workshop
+from ..history import BuildInputs, Entry
+from ..model.pair import Pair, Repo
+from .base import BuildContext, Ready
 from .overlay import Base
 
 
 class OverWheels:
     """A repository that stays at the wheels' own commit is never read, so its history need not be at hand."""
 
-    def __init__(self, inputs: Mapping[Repo, Inputs], with_own_lists: Sequence[Repo], workshop: Workshop) -> None:
-        self._inputs, self._with_own_lists, self._workshop = inputs, with_own_lists, workshop
+    def __init__(
+        self, inputs: Mapping[Repo, BuildInputs], with_own_lists: Sequence[Repo], context: BuildContext
+    ) -> None:
+        self._inputs, self._with_own_lists, self._context = inputs, with_own_lists, context
         self._bases: dict[tuple[Path, Pair, tuple[Repo, ...]], Base] = {}
 
     def fit(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[bool]:
         """Which of the pairs have the native inputs that those wheels were built from."""
         fits = [True] * len(pairs)
-        for repo in _moved(pairs, prebuilt):
+        for repo in self._moved(pairs, prebuilt):
             shas = [pair.commit(repo) for pair in [*pairs, prebuilt]]
-            is_believed = self._workshop.conditions.overlays or repo not in self._with_own_lists
+            is_believed = self._context.conditions.overlays or repo not in self._with_own_lists
             native = self._inputs[repo].native_digests(shas) if is_believed else {sha: sha for sha in shas}
             own = native[prebuilt.commit(repo)]
             fits = [so_far and native[pair.commit(repo)] == own for so_far, pair in zip(fits, pairs, strict=True)]
@@ -34,7 +36,7 @@ class OverWheels:
         """It is a hybrid unless a true build would have given the same files."""
         prebuilt, trees, bases = installed.pair, dict(installed.trees), {}
         [is_true] = self.fit([pair], prebuilt)
-        moved = _moved([pair], prebuilt)
+        moved = self._moved([pair], prebuilt)
         for tree in dict.fromkeys(installed.trees[repo] for repo in moved):
             repos = tuple(repo for repo in moved if installed.trees[repo] == tree)  # a release has both in one
             if (tree, prebuilt, repos) not in self._bases:
@@ -47,16 +49,15 @@ class OverWheels:
                 for repo in repos:
                     own = self._inputs[repo].python_files(pair.commit(repo))
                     contents |= self._inputs[repo].trees.contents({own[path].oid for path in edits if path in own})
-                target = self._workshop.engine.scratch.folder("overlay") / "tree"
+                target = self._context.engine.scratch.folder("overlay") / "tree"
                 base.lay_over(edits, contents, target, sparse=True)
-                trees |= {repo: target for repo in REPOS if installed.trees[repo] == tree}
+                trees |= {repo: target for repo in trees if installed.trees[repo] == tree}
                 bases[target] = tree
         return replace(installed, pair=pair, trees=trees, bases=bases, variant="overlay" if is_true else "hybrid")
 
     def _python_files(self, pair: Pair, repos: Sequence[Repo]) -> dict[str, Entry]:
         return {at: entry for repo in repos for at, entry in self._inputs[repo].python_files(pair.commit(repo)).items()}
 
-
-def _moved(pairs: Sequence[Pair], prebuilt: Pair) -> list[Repo]:
-    """A pair that names no commit of a repository takes the wheels' own."""
-    return [repo for repo in REPOS if any(pair.commit(repo) not in ("", prebuilt.commit(repo)) for pair in pairs)]
+    def _moved(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[Repo]:
+        """A pair that names no commit of a component takes the wheels' own."""
+        return [r for r in self._inputs if any(pair.commit(r) not in ("", prebuilt.commit(r)) for pair in pairs)]

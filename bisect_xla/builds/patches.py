@@ -9,11 +9,11 @@ from pathlib import Path
 import git
 
 from ..config import Config, Patch
-from ..history import Inputs, Mirror, complaint, run_git
+from ..history import BuildInputs, Mirror, complaint, run_git
 from ..model.errors import UsageError
 from ..model.pair import Repo
 from ..storage import digest
-from .base import Workshop
+from .base import BuildContext
 
 _LENIENTLY = ("--ignore-whitespace", "--recount")  # editors drop blanks at the end of a line or a file
 
@@ -34,8 +34,8 @@ class _Prepared:
 class Patches:
     """Those of one repository."""
 
-    def __init__(self, config: Config, mirror: Mirror, inputs: Inputs, workshop: Workshop) -> None:
-        self._mirror, self._inputs, self._workshop = mirror, inputs, workshop
+    def __init__(self, config: Config, mirror: Mirror, inputs: BuildInputs, context: BuildContext) -> None:
+        self._mirror, self._inputs, self._context = mirror, inputs, context
         own = [patch for patch in config.patches if patch.repo in (None, mirror.repo)]
         # Read now, so that an edit during the job cannot make a build differ from its key.
         self._wanted = [(patch, patch.file and self._freeze(patch.file)) for patch in own]
@@ -55,7 +55,7 @@ class Patches:
             except git.GitCommandError as error:
                 misfits.append(f"{patch.name} does not apply to {self._mirror.repo} {sha[:8]} ({complaint(error)})")
                 if patch.since or patch.until:
-                    self._workshop.say_once(misfits[-1])
+                    self._context.say_once(misfits[-1])
         return applied, misfits
 
     def _due(self, sha: str) -> list[_Prepared]:
@@ -79,12 +79,12 @@ class Patches:
 
     def _resolve(self, ref: str) -> str:
         mirror = self._mirror
-        sha = str(self._workshop.journal.freeze(f"patch {mirror.repo} {ref}", lambda: mirror.resolve(ref, "patches")))
+        sha = str(self._context.journal.freeze(f"patch {mirror.repo} {ref}", lambda: mirror.resolve(ref, "patches")))
         mirror.require(sha)
         return sha
 
     def _freeze(self, original: Path) -> Path:
-        file = self._workshop.engine.scratch.folder("patch") / "fix.diff"
+        file = self._context.engine.scratch.folder("patch") / "fix.diff"
         text = original.read_bytes().removeprefix(b"\xef\xbb\xbf")
         is_all_crlf = text.count(b"\n") == text.count(b"\r\n")  # an editor's doing, since git's own lines have none
         text = text.replace(b"\r\n", b"\n") if is_all_crlf else text
@@ -108,7 +108,7 @@ class Patches:
         trees.contents(
             {entry.oid for change in changes for entry in (change.old, change.new) if entry and entry.is_file}
         )
-        file = self._workshop.engine.scratch.folder("patch") / "fix.diff"
+        file = self._context.engine.scratch.folder("patch") / "fix.diff"
         paths = (f":(literal){change.path}" for change in changes)
         run_git(self._mirror.path, "diff-tree", "-p", "--binary", f"--output={file}", str(parent), fix, "--", *paths)
         return file

@@ -5,33 +5,28 @@ from __future__ import annotations
 import ast
 import functools
 import json
-import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from ..config import Config
-from ..history import Entry, Mirror, Selection
+from ..history import Entry, Selection
 from ..model.build import Needs
-from ..model.pair import REPOS, Commit, Pair, Repo
+from ..model.pair import Commit, Pair, Repo
 from ..model.text import without_credentials
 from ..model.trial import Variant
-from ..packages import Python, modules_among
+from ..packages import modules_among
 from ..storage import digest
-from .base import NeedsBuild, NotBuilt, Ready, Workshop
+from .base import BuildContext, NeedsBuild, NotBuilt, Ready
+from .build_cache import BuildCache
 from .failures import Failures
 from .overlay import Base, Edits
-from .preflight import Preflight
 from .recipe import Recipe
-from .shelf import Shelf
-from .toolchain import Toolchain
 
 # A cache entry holds the install, and a record of what it was built from.
 _TREE, _ORIGIN = "tree", "origin.json"
-_UPSTREAM_SECONDS = {"pytorch": 1800, "xla": 1200}
-_BUILT_FROM: dict[Repo, Sequence[Repo]] = {"pytorch": ("pytorch",), "xla": REPOS}
 
 # What a build is wanted for: here, whatever that takes; only if it needs no compiler; or for another machine.
 _Purpose = Literal["use", "look", "share"]
@@ -49,16 +44,17 @@ class _Install:
 
 class SourceBuilds:
     def __init__(
-        self, config: Config, mirrors: Mapping[Repo, Mirror], python: Python, workshop: Workshop, era: float = math.inf
+        self,
+        config: Config,
+        recipes: Mapping[Repo, Recipe],
+        context: BuildContext,
+        before_a_build: Callable[[Pair], object] = lambda _: None,
     ) -> None:
-        self._config = config
-        self._workshop = workshop
-        self.shelf = Shelf(config, workshop)
-        self.toolchain = Toolchain(config, mirrors, python, workshop, era)
-        self.preflight = Preflight(self.toolchain)
-        self._recipes = {repo: Recipe(repo, config, mirrors, python, workshop, self.toolchain, era) for repo in REPOS}
-        self.inputs = {repo: recipe.inputs for repo, recipe in self._recipes.items()}
-        self.assumed_seconds: Mapping[str, float] = {repo: self._first_build_seconds(repo) for repo in REPOS}
+        self._config, self._recipes, self._context, self._before_a_build = config, recipes, context, before_a_build
+        self._components = {component.name: component for component in config.components}
+        self.cache = BuildCache(config, context)
+        self.inputs = {repo: recipe.inputs for repo, recipe in recipes.items()}
+        self.assumed_seconds: Mapping[str, float] = {repo: self._first_build_seconds(repo) for repo in recipes}
         self._needs: dict[Pair, Needs] = {}
         self._failures = Failures()
         self._bases: dict[tuple[str, int], Base] = {}
@@ -66,39 +62,43 @@ class SourceBuilds:
         self._served: set[str] = set()  # the keys of true builds that a shared build has turned out to be
         self._in_checkouts: dict[str, Repo] | None = None
         self._key_of = functools.cache(digest)
-        identities = {repo: recipe.identity for repo, recipe in self._recipes.items()}
-        self.identity = digest(identities, [recipe.patches.identity for recipe in self._recipes.values()])
+        identities = {repo: recipe.identity for repo, recipe in recipes.items()}
+        self.identity = digest(identities, [recipe.patches.identity for recipe in recipes.values()])
 
     def needs(self, pairs: Sequence[Pair]) -> list[Needs]:
         new = [pair for pair in pairs if pair not in self._needs]
-        native = {repo: self.inputs[repo].native_digests(pair.commit(repo) for pair in new) for repo in REPOS}
+        native = {repo: own.native_digests(pair.commit(repo) for pair in new) for repo, own in self.inputs.items()}
         for pair in new:
-            pytorch = self._key("pytorch", pair.pytorch, native["pytorch"][pair.pytorch], None)
-            self._needs[pair] = {
-                "pytorch": pytorch,
-                "xla": self._key("xla", pair.xla, native["xla"][pair.xla], pytorch),
-            }
-        is_true = self._workshop.conditions.wants_true_build
+            keys: dict[Repo, str] = {}
+            for repo, component in self._components.items():
+                sha = pair.commit(repo)
+                keys[repo] = self._key(repo, sha, native[repo][sha], [keys[each] for each in component.against])
+            self._needs[pair] = keys
+        is_true = self._context.conditions.wants_true_build
         return [self._true_needs(pair) if is_true(pair) else self._needs[pair] for pair in pairs]
 
     def at_hand(self) -> set[str]:
-        return self.shelf.contents() | set(self._failures.hopeless) | self._served
+        return self.cache.contents() | set(self._failures.hopeless) | self._served
 
     def inert(self, commits: Sequence[Commit]) -> set[str]:
         source, inert = self._config.reproducer.source, set()
-        for repo in (r for r in REPOS if self._workshop.conditions.overlays or r not in self._config.with_own_lists):
+        for repo in (
+            r for r in self.inputs if self._context.conditions.overlays or r not in self._config.with_own_lists
+        ):
             followed = source.paths if source and (source.repo, source.ref) == (repo, "tested") else []
             inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
         return inert
 
-    def make(self, pair: Pair, kind: str) -> str:
-        """One of the pair's two builds, for any worker to use. Its key, which its Python files may have changed."""
-        pytorch = self._install("pytorch", pair, None, "share" if kind == "pytorch" else "look")
-        return (pytorch if kind == "pytorch" else self._install("xla", pair, pytorch, "share")).key
+    def make(self, pair: Pair, kind: Repo) -> str:
+        """Makes one of the pair's builds for any worker. Returns its key, which its Python files may have changed."""
+        installs: dict[Repo, _Install] = {}
+        for repo in self._components[kind].built_from:
+            installs[repo] = self._install(repo, pair, installs, "share" if repo == kind else "look")
+        return installs[kind].key
 
     def known_failure(self, pair: Pair) -> NotBuilt | None:
-        for repo, key in zip(REPOS, self.needs([pair])[0].values(), strict=True):
-            if self._failures.concern(key) and key not in self.shelf.contents():
+        for repo, key in self.needs([pair])[0].items():
+            if self._failures.concern(key) and key not in self.cache.contents():
                 return self._failures.known(key, digest(self._python(repo, pair))) or self._failures.hopeless.get(key)
         return None
 
@@ -107,32 +107,42 @@ class SourceBuilds:
         self._failures.add(key, digest(python), [path for files in python for path in files], failure)
 
     def ready(self, pair: Pair, purpose: _Purpose = "use") -> Ready:
-        pytorch = self._install("pytorch", pair, None, purpose)
-        xla = self._install("xla", pair, pytorch, purpose)
-        trees: dict[Repo, Path] = {"pytorch": pytorch.tree, "xla": xla.tree}
-        variant: Variant = "exact" if pytorch.is_exact and xla.is_exact else "overlay"
-        if self._workshop.conditions.wants_true_build(pair):
+        installs: dict[Repo, _Install] = {}
+        for repo in self._components:
+            installs[repo] = self._install(repo, pair, installs, purpose)
+        trees, made = {repo: each.tree for repo, each in installs.items()}, installs.values()
+        variant: Variant = "exact" if all(each.is_exact for each in made) else "overlay"
+        if self._context.conditions.wants_true_build(pair):
             self._served.update(self.needs([pair])[0].values())
         return replace(
-            Ready.of(pair, trees, variant, (*pytorch.patches, *xla.patches)),
-            bases={each.tree: each.base for each in (pytorch, xla)},
-            builds=(pytorch.made, xla.made),
+            Ready.of(pair, trees, variant, tuple(patch for each in made for patch in each.patches)),
+            bases={each.tree: each.base for each in made},
+            builds=tuple(each.made for each in made),
             in_checkouts=self._modules_in_checkouts(pair),
         )
 
     def forget_failures(self) -> None:
         self._failures = Failures()
 
-    def _key(self, repo: Repo, sha: str, native_digest: str, built_against: str | None) -> str:
-        patches = self._recipes[repo].patches.keys(sha)
-        return self._key_of(repo, native_digest, self._recipes[repo].build_identity, built_against, *patches)
+    def _key(self, repo: Repo, sha: str, native_digest: str, against: Sequence[str]) -> str:
+        recipe, built_against = self._recipes[repo], "+".join(against) or None
+        return self._key_of(repo, native_digest, recipe.build_identity, built_against, *recipe.patches.keys(sha))
 
     def _true_needs(self, pair: Pair) -> Needs:
-        shared, own = self._needs[pair], self._config.with_own_lists
+        shared = self._needs[pair].items()
         return {
-            repo: _true_key(shared[repo], repo, pair) if set(own) & set(_BUILT_FROM[repo]) else shared[repo]
-            for repo in REPOS
+            repo: self._true_key(key, repo, pair) if self._rests_on_own_lists(repo) else key for repo, key in shared
         }
+
+    def _true_key(self, shared: str, repo: Repo, pair: Pair) -> str:
+        """Returns the key of a build at these very commits, where the shared one was made at others."""
+        return digest(shared, self._commits(repo, pair))
+
+    def _rests_on_own_lists(self, repo: Repo) -> bool:
+        return not set(self._config.with_own_lists).isdisjoint(self._components[repo].built_from)
+
+    def _commits(self, repo: Repo, pair: Pair) -> list[str]:
+        return [pair.commit(source) for source in self._components[repo].built_from]
 
     def _modules_in_checkouts(self, pair: Pair) -> dict[str, Repo]:
         """Read once, from the first pair that is built. A package of later pairs is known from their builds."""
@@ -146,28 +156,28 @@ class SourceBuilds:
         return self._in_checkouts
 
     def _python(self, repo: Repo, pair: Pair) -> list[Mapping[str, Entry]]:
-        return [self.inputs[source].python_files(pair.commit(source)) for source in _BUILT_FROM[repo]]
+        return [self.inputs[source].python_files(pair.commit(source)) for source in self._components[repo].built_from]
 
     def _timing_key(self, repo: Repo) -> str:
         return digest(without_credentials(self._config.repositories[repo].url or ""), self._recipes[repo].name)
 
     def _first_build_seconds(self, repo: Repo) -> float:
         """Of this recipe, in any job. Later builds may have had help from a compiler cache."""
-        cache, recipe = self._workshop.cache, self._timing_key(repo)
+        cache, recipe = self._context.cache, self._timing_key(repo)
         if recipe not in cache.keys("timings"):
-            return _UPSTREAM_SECONDS[repo]
+            return self._components[repo].build_seconds
         return float((cache.root / "timings" / recipe / "seconds").read_text())
 
-    def _install(self, repo: Repo, pair: Pair, against: _Install | None, purpose: _Purpose) -> _Install:
+    def _install(self, repo: Repo, pair: Pair, installs: Mapping[Repo, _Install], purpose: _Purpose) -> _Install:
         inputs, sha = self.inputs[repo], pair.commit(repo)
-        key = self._key(repo, sha, inputs.native_digests([sha])[sha], against.key if against else None)
-        has_own_lists = not set(self._config.with_own_lists).isdisjoint(_BUILT_FROM[repo])
-        must_be_exact = has_own_lists and self._workshop.conditions.wants_true_build(pair)
+        against = {each: installs[each] for each in self._components[repo].against}
+        key = self._key(repo, sha, inputs.native_digests([sha])[sha], [each.key for each in against.values()])
+        must_be_exact = self._rests_on_own_lists(repo) and self._context.conditions.wants_true_build(pair)
         while True:
-            base, origin = self._obtain(repo, pair, key, against.tree if against else None, purpose)
-            is_exact = origin["commits"] == _commits(repo, pair)
+            base, origin = self._obtain(repo, pair, key, {name: each.tree for name, each in against.items()}, purpose)
+            is_exact = origin["commits"] == self._commits(repo, pair)
             if must_be_exact and not is_exact:
-                key = _true_key(key, repo, pair)
+                key = self._true_key(key, repo, pair)
                 continue
             self._check_mapping(repo, pair, base)
             edits = base.edits_for(inputs.python_files(sha))
@@ -179,14 +189,14 @@ class SourceBuilds:
                 return _Install(tree, base.tree, key, made, is_exact, origin.get("patches", ()))
             if not base.is_unmapped:
                 path, reason = next(iter(doubts.items()))
-                self._workshop.say_once(
+                self._context.say_once(
                     f"Commits that change {path} need a build of their own, since the {repo} build {reason}"
                 )
             # These files are native inputs after all. Commits that agree on them can still share a build.
             key = digest(key, {path: edits[path] for path in doubts})
 
     def _obtain(
-        self, repo: Repo, pair: Pair, key: str, against: Path | None, purpose: _Purpose
+        self, repo: Repo, pair: Pair, key: str, against: Mapping[Repo, Path], purpose: _Purpose
     ) -> tuple[Base, dict[str, Any]]:
         """The build with this key, and its origin. It is made at these commits, unless it is in the cache."""
         python = self._python(repo, pair)
@@ -198,7 +208,7 @@ class SourceBuilds:
                 raise failure
             if purpose == "look":
                 raise NeedsBuild(repo)
-            self.preflight.require([pair])
+            self._before_a_build(pair)
             (entry / _TREE).mkdir()
             try:
                 seconds, patches = self._recipes[repo].build(pair, key, against, entry / _TREE)
@@ -206,11 +216,11 @@ class SourceBuilds:
                 self.learn_failure(repo, key, pair, failure)
                 raise
             recipe = self._timing_key(repo)
-            self._workshop.cache.obtain("timings", recipe, lambda folder: (folder / "seconds").write_text(str(seconds)))
-            origin = {"commits": _commits(repo, pair), "python_files": python[-1], "patches": patches}
+            self._context.cache.obtain("timings", recipe, lambda folder: (folder / "seconds").write_text(str(seconds)))
+            origin = {"commits": self._commits(repo, pair), "python_files": python[-1], "patches": patches}
             (entry / _ORIGIN).write_text(json.dumps(origin))
 
-        entry = self.shelf.obtain(key, make, is_wanted_elsewhere=purpose == "share")
+        entry = self.cache.obtain(key, make, is_wanted_elsewhere=purpose == "share")
         origin = json.loads((entry / _ORIGIN).read_text())
         base = Base(entry / _TREE, {path: Entry(*fields) for path, fields in origin["python_files"].items()})
         # With its time, since an entry that is deleted or changed during the job is built again.
@@ -226,7 +236,7 @@ class SourceBuilds:
     def _overlay(self, base: Base, edits: Edits, contents: Mapping[str, bytes]) -> Path:
         name = base, digest(edits)
         if not (name in self._overlays and self._overlays[name].exists()):
-            tree = self._workshop.engine.scratch.folder("overlay") / _TREE
+            tree = self._context.engine.scratch.folder("overlay") / _TREE
             base.lay_over(edits, contents, tree)
             self._overlays[name] = tree
         return self._overlays[name]
@@ -240,19 +250,10 @@ class SourceBuilds:
             problem = f"python_paths match no file under python_root (`{settings.python_root}`)"
         else:
             return
-        self._workshop.say_once(
+        self._context.say_once(
             f"{self._config.locate(f'repos.{repo}.python_root')}: {problem}, so every change to them costs a build. "
             "Write the patterns from the repository's top, and name the folder that becomes the top of the install."
         )
-
-
-def _commits(repo: Repo, pair: Pair) -> list[str]:
-    return [pair.commit(source) for source in _BUILT_FROM[repo]]
-
-
-def _true_key(shared: str, repo: Repo, pair: Pair) -> str:
-    """Of a build at these very commits, where the one that they would share was made at others."""
-    return digest(shared, _commits(repo, pair))
 
 
 def _parses(source: bytes) -> bool:

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from ..engines import owned, require_room
+from ..engines import owned, require_disk_space
 from ..storage import Cache, digest
 
 _SOURCES = [Path(__file__).with_name(name) for name in ("handler.c", "file_use.c")]
@@ -36,6 +36,8 @@ def _compile(folder: Path) -> None:
     command = [compiler, *_FLAGS, *map(str, _SOURCES), "-o", str(folder / _NAME), *_LIBRARIES]
     done = subprocess.run(owned(*command), capture_output=True, text=True, errors="replace")
     if done.returncode:
-        require_room(folder, Path(tempfile.gettempdir()))  # or this job's stacks would differ from its next session's
+        require_disk_space(
+            folder, Path(tempfile.gettempdir())
+        )  # or this job's stacks would differ from its next session's
         errors = [line for line in done.stderr.splitlines() if "error" in line] or [f"exit {done.returncode}"]
         raise NoNativeCapture(f"{compiler} could not build the crash handler ({errors[0]})")

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import api, reports
+from ..commands import remake_reports
 from ..config import Config
-from ..driver import Poster, Request, issue_to_post_on, remake_reports, withdrawing_if_refused
-from ..github import IssueAddress, Posted, write_step_summary
+from ..driver import Request, withdrawing_if_refused
+from ..github import IssueAddress, Posted, Poster, issue_to_post_on, write_step_summary
 from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.result import Result
@@ -50,7 +51,7 @@ def bisect(config: Config | Path, out: Path | None, fresh: bool, as_json: bool, 
             """An edit notifies nobody, so a short job is posted once, whole."""
             if issue and not posting.is_dry_run and answer.totals.seconds > _SHORT_JOB_SECONDS:
                 with contextlib.suppress(UsageError, InfrastructureError):  # the post after the checks will say why
-                    Poster(request.progress).post_report(request, answer, issue)
+                    Poster(request.progress).post_report(request.config, request.folder, answer, issue)
 
         result = api.run(request.config, out, fresh=fresh, progress=request.progress, before_checks=post_early)
     _show(request, result, as_json)
@@ -130,7 +131,9 @@ def _show(request: Request, result: Result, as_json: bool) -> None:
 
 def _post(request: Request, result: Result, issue: IssueAddress, posting: Posting, as_json: bool) -> None:
     with show_progress() as progress:
-        posted = poster(progress, posting.is_dry_run, as_json).post_report(request, result, issue)
+        posted = poster(progress, posting.is_dry_run, as_json).post_report(
+            request.config, request.folder, result, issue
+        )
     if posted.action != "printed":
         Page(stderr=as_json).rows([("posted", describe_post(posted))])
 

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from .. import api
 from ..model.errors import UsageError
 from ..model.failure import Failure, Match, Reading
+from ..model.stored import fields_of
 from ..model.text import one_line
 from .frame import print_json
 
@@ -24,7 +25,13 @@ def classify_logs(
     match = api.compare(reading.failure, other) if other else None
     if as_json:
         extra = {"others": [failure.to_json() for failure in reading.others], "no_tests_ran": reading.no_tests_ran}
-        print_json({**reading.failure.to_json(), **extra, **({"match": vars(match)} if match else {})})
+        print_json(
+            {
+                **reading.failure.to_json(),
+                **extra,
+                **({"match": fields_of(match, "same", "score", "why")} if match else {}),
+            }
+        )
     else:
         print(_describe(reading, other, match))
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from rich.text import Text
 
-from ..driver import Diagnosis
+from ..commands import Diagnosis
+from ..model.stored import fields_of
 from ..model.text import count, duration, one_line, size
-from ..storage.pruning import Entry, Inventory
+from ..storage.pruning import CacheEntry, Inventory
 from .layout import Cell, Page
 
 _SIGNS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
@@ -33,8 +34,8 @@ def print_diagnosis(diagnosis: Diagnosis, has_config: bool) -> None:
     table: list[list[Cell]] = []
     for check in diagnosis.checks:
         table.append([Text(*_SIGNS[check.state]), check.name, one_line(check.found, 400)])
-        if check.mend:
-            table.append(["", "", Text(one_line(check.mend, 400), "cyan")])
+        if check.fix:
+            table.append(["", "", Text(one_line(check.fix, 400), "cyan")])
     page.columns(table)
     if not has_config:
         page.gap()
@@ -58,14 +59,16 @@ def print_inventory(inventory: Inventory, folder: str, limit: int, dry_run: bool
 
 
 def inventory_json(inventory: Inventory, folder: str, limit: int) -> dict[str, Any]:
-    def listed(entries: list[Entry]) -> list[dict[str, Any]]:
-        return [{**vars(entry), "path": str(entry.path)} for entry in entries]
+    def listed(entries: list[CacheEntry]) -> list[dict[str, Any]]:
+        return [
+            {"path": str(entry.path), **fields_of(entry, "kind", "size", "last_used", "in_use")} for entry in entries
+        ]
 
     totals = {"folder": folder, "size": inventory.size, "limit": limit}
     return {**totals, "entries": listed(inventory.entries), "removed": listed(inventory.removed)}
 
 
-def _kind_cells(kind: str, entries: list[Entry]) -> list[Cell]:
+def _kind_cells(kind: str, entries: list[CacheEntry]) -> list[Cell]:
     idle, in_use = time.time() - entries[0].last_used, sum(entry.in_use for entry in entries)
     ago = count(int(idle // 86_400), "day") if idle >= 86_400 else duration(max(idle, 0))
     total = size(sum(entry.size for entry in entries))

@@ -11,8 +11,9 @@ from packaging.requirements import Requirement
 
 from ..config import Config, End
 from ..driver import Request, withdrawing_if_refused
-from ..intake import read_line, runs_pytest, saved
+from ..intake import read_line, saved
 from ..journal import has_journal
+from ..presets.pytorch_xla.reproducer_needs import runs_pytest
 from .bisecting import Posting, bisect
 from .progress import show_progress
 

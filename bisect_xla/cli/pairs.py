@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from ..driver import Marked, Record, Scan, Standing, Tried
+from ..commands import Marked, Record, Scan, Standing, Tried
 from ..model.result import Side
 from ..model.text import count, duration, one_line
 from ..model.trial import TROUBLE
-from ..reports import digest
+from ..reports import wording
 from .layout import Cell, Page, Row, short_path
 from .progress import SIGNS, UNSURE, outcome_word
 from .summary import print_heading, result_rows
@@ -29,7 +29,7 @@ def print_status(standing: Standing) -> None:
         page.gap()
     beyond_the_table = (row for row in result_rows(result, most_suspects=5) if row[0] not in ("marked", "untestable"))
     checks = (
-        ("checks", f"{digest.question(result, check.name)} {digest.ANSWERS[check.result]}") for check in result.checks
+        ("checks", f"{wording.question(result, check.name)} {wording.ANSWERS[check.result]}") for check in result.checks
     )
     page.rows([*beyond_the_table, *checks, *_activity(standing)])
 
@@ -112,10 +112,10 @@ def _record_cells(record: Record) -> Sequence[Cell]:
                 f"{count(len(record.trials) - record.runs, 'more trial')}, in which it {TROUBLE[trouble.outcome]}"
             )
         else:
-            seen.append(digest.detail(trouble))
+            seen.append(wording.detail(trouble))
     verdict = _tally(record) if record.runs else TROUBLE[trouble.outcome] if trouble else "not tested"
     return [Text(*sign), record.pair.label, verdict, Text(", ".join(remarks), "cyan"), one_line("; ".join(seen), 200)]
 
 
 def _tally(record: Record) -> str:
-    return digest.tally(Side(record.pair, record.runs, record.failures))
+    return wording.tally(Side(record.pair, record.runs, record.failures))

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from ..driver import Plan, PlannedPair
+from ..commands import Plan, PlannedPair
 from ..history import BY_TIME
 from ..model.build import INSTALLS
 from ..model.text import count, duration, one_line
-from ..reports import digest
+from ..presets.pytorch_xla.facts import installed_with
+from ..reports import wording
 from ..search import Forecast
 from .layout import Cell, Page, Row
 from .summary import suspect_rows
@@ -29,7 +30,7 @@ def print_plan(plan: Plan) -> None:
     page.rows(_facts(plan))
     page.gap()
     if plan.ranking:
-        page.rows(suspect_rows(digest.listed(plan.ranking), plan.projects))
+        page.rows(suspect_rows(wording.listed(plan.ranking), plan.projects))
         page.gap()
     if not (plan.always.worst.runs or plan.flaky.worst.runs):
         page.line("The search has ended, so nothing is left to do. `bisect-xla status` has its conclusion.")
@@ -56,7 +57,7 @@ def _pair_cells(plan: Plan, planned: PlannedPair) -> Sequence[Cell]:
         state = Text("same builds", "green")
     else:
         state = Text("prebuilt" if pair.wheels else "to build")
-    about = f"with torch {pair.torch_version}" if pair.release else ""
+    about = installed_with(pair)
     if commit:
         remarks = {"removed": commit.removed, "inert": planned.inert, "cancels out": commit.same_patch_as}
         remark = "".join(f"({word}) " for word, applies in remarks.items() if applies)
@@ -72,9 +73,7 @@ def _facts(plan: Plan) -> Iterator[Row]:
     yield "bad", timeline.pairs[-1].label
     if timeline.commits:
         commits = ", ".join(
-            f"{number:,} in {plan.names[repo]}"
-            for repo, number in plan.commits.items()
-            if number or not timeline.holds_torch
+            f"{number:,} in {plan.names[repo]}" for repo, number in plan.commits.items() if number or not timeline.held
         )
         inert = sum(planned.inert for planned in plan.pairs)
         yield "commits", f"{commits}; {inert:,} cannot change what is installed" if inert else commits
@@ -92,10 +91,10 @@ def _facts(plan: Plan) -> Iterator[Row]:
         yield "trace", lacks if plan.ranking is None else "it names nothing that these commits touch"
     if plan.goes_on:
         yield "then", "the commits between two of these releases, which `plan` shows once they are known"
-    if plan.goes_on or timeline.holds_torch:
+    if plan.goes_on or timeline.held:
         yield from (("history", f"{plan.names[repo]}: {need}") for repo, need in plan.histories.items())
     if timeline.commits:
-        yield "labels", Text(digest.labels(plan.names, bool(timeline.prebuilt)), "dim")
+        yield "labels", Text(wording.labels(plan.names, bool(timeline.prebuilt)), "dim")
     if plan.obstacle:
         yield "refused", Text(f"`run` will not start: {plan.obstacle}", "yellow")
     if plan.trials:

@@ -18,7 +18,7 @@ from ..model.pair import Timeline
 from ..model.progress import Progress
 from ..model.text import count, duration, one_line, size
 from ..model.trial import Trial, Variation
-from ..reports.digest import detail
+from ..reports.wording import detail
 
 SIGNS = {"pass": ("✓", "green"), "target": ("✗", "red")}
 UNSURE = ("?", "yellow")

@@ -58,7 +58,7 @@ def mark(
     as_json: AsJson = False,
 ) -> None:
     """Call a pair good, bad or skipped, even while the job runs."""
-    from ..driver import mark_pair, undo_mark
+    from ..commands import mark_pair, undo_mark
     from .pairs import print_marked
 
     if undo and word is None:
@@ -81,7 +81,7 @@ def try_(
     as_json: AsJson = False,
 ) -> None:
     """Run the reproducer on one pair. The search will use the results."""
-    from ..driver import try_pair
+    from ..commands import try_pair
     from .pairs import print_tried
 
     tried = ask(
@@ -102,7 +102,7 @@ def shell(
     out: Out = None,
 ) -> None:
     """Open a shell where the reproducer would run on a pair."""
-    from ..driver import open_shell
+    from ..commands import open_shell
 
     with reporting_errors(as_json=False), contextlib.ExitStack() as watching:
         request = watching.enter_context(watched_request(config, out))
@@ -119,7 +119,7 @@ def scan(
     as_json: AsJson = False,
 ) -> None:
     """Test every pair, for a failure that comes and goes."""
-    from ..driver import scan_job
+    from ..commands import scan_job
     from .pairs import print_scan
 
     scanned = ask(config, out, as_json, lambda request: scan_job(request, runs, every), print_scan)

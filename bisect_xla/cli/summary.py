@@ -10,11 +10,11 @@ from pathlib import Path
 from rich.text import Text
 
 from ..model.failure import Failure
-from ..model.pair import REPOS, Commit, Repo
+from ..model.pair import Commit, Repo
 from ..model.result import Project, Result
 from ..model.text import count, one_line, percent
 from ..model.trial import TROUBLE
-from ..reports import digest
+from ..reports import wording
 from .layout import Page, Row, short_path
 
 _WORTH_LISTING = 0.02  # of the likeliest suspect's probability
@@ -34,7 +34,7 @@ def print_checks(result: Result, config: Path, out: Path, stderr: bool) -> None:
     for check in result.checks:
         page.gap()
         page.line(
-            f"{digest.question(result, check.name)} {digest.ANSWERS[check.result]}",
+            f"{wording.question(result, check.name)} {wording.ANSWERS[check.result]}",
             "dim" if check.result == "untested" else "bold",
         )
         page.line(f"  {one_line(check.detail, 1000)}")
@@ -47,17 +47,17 @@ def print_checks(result: Result, config: Path, out: Path, stderr: bool) -> None:
             page.rows([("to go on", shlex.join(command))])
 
 
-def suspect_rows(suspects: Sequence[digest.Listed], projects: Mapping[Repo, Project], most: int = 10) -> Iterator[Row]:
+def suspect_rows(suspects: Sequence[wording.Listed], projects: Mapping[Repo, Project], most: int = 10) -> Iterator[Row]:
     """The first few have their reasons and the hunks that those are about. The others have their best reason."""
     floor = (suspects[0].probability or 0) * _WORTH_LISTING if suspects else 0
     shown = [each for each in suspects[:most] if each.probability is None or each.probability >= floor]
     for place, each in enumerate(shown):
         chance = "" if each.probability is None else f"{percent(each.probability):>5}  "
         yield "suspects", f"{chance}{_commit(projects, each.commit)}"
-        indent, is_first_few = " " * (len(chance) + 2), place < digest.WITH_HUNKS
+        indent, is_first_few = " " * (len(chance) + 2), place < wording.WITH_HUNKS
         for reason in each.reasons if is_first_few else each.reasons[:1]:
             yield "suspects", Text(f"{indent}{one_line(reason, 200)}", "dim")
-        for line in digest.diff(each) if is_first_few else ():
+        for line in wording.diff(each) if is_first_few else ():
             yield "suspects", Text(f"{indent}{one_line(line, 140, keep_indent=True)}", _DIFF_STYLES[line[0]])
     if rest := len(suspects) - len(shown):
         yield "suspects", f"and {rest:,} more"
@@ -65,7 +65,7 @@ def suspect_rows(suspects: Sequence[digest.Listed], projects: Mapping[Repo, Proj
 
 def print_heading(page: Page, result: Result) -> None:
     colour = {"found": "green", "infrastructure": "red"}.get(result.status, "yellow")
-    page.line(digest.title(result), f"bold {colour}")
+    page.line(wording.title(result), f"bold {colour}")
     page.line(one_line(result.reason, 1000))
 
 
@@ -75,35 +75,35 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         yield label, Text(_commit(result.projects, commit), "bold")
         if url := result.projects[commit.repo].commit_url(commit.sha):
             yield label, url
-    if evidence := digest.evidence(result):
+    if evidence := wording.evidence(result):
         yield from [] if evidence in result.reason else [("evidence", one_line(evidence, 400))]
-        yield from ((f"{name} side", command) for name, command in digest.commands(result))
-    yield from (("history", one_line(sentence, 400)) for sentence in digest.history(result))
+        yield from ((f"{name} side", command) for name, command in wording.commands(result))
+    yield from (("history", one_line(sentence, 400)) for sentence in wording.history(result))
     yield from (("suspects", f"{percent(chance):>5}  {name}") for name, chance in result.suspect_releases.items())
-    yield from suspect_rows(digest.suspects(result), result.projects, most_suspects)
+    yield from suspect_rows(wording.suspects(result), result.projects, most_suspects)
     yield from _failure("failure", result.failure)
     yield from _failure("instead", result.other_failure)
-    for name, side in digest.sides(result):
+    for name, side in wording.sides(result):
         name, pair = "range" if result.likely else name, side.pair
-        versions = {"pytorch": pair.torch_version, "xla": pair.release}
-        parts = (" ".join(filter(None, [result.projects[r].name, versions[r], pair.commit(r)[:10]])) for r in REPOS)
-        yield name, "  ".join(filter(None, [" + ".join(parts), digest.way(pair), digest.tally(side)]))
+        named = ([project.name, pair.published(r), pair.commit(r)[:10]] for r, project in result.projects.items())
+        parts = (" ".join(filter(None, words)) for words in named)
+        yield name, "  ".join(filter(None, [" + ".join(parts), wording.way(pair), wording.tally(side)]))
     if held := result.held:
         yield "held", f"{result.projects[held.repo].name} at {held.sha[:10]}, while the other repository moved"
     yield from (("marked", f"{marking.pair.label} {marking.mark}") for marking in result.marks)
     if result.confidence is not None:
-        yield "confidence", percent(result.confidence) if result.status == "found" else digest.confidence(result)
-    yield from (("compare", url) for repo in REPOS if (url := result.compare_url(repo)))
-    if outcomes := Counter(trial.outcome for trial in digest.untested(result)):
+        yield "confidence", percent(result.confidence) if result.status == "found" else wording.confidence(result)
+    yield from (("compare", url) for url in result.compare_urls)
+    if outcomes := Counter(trial.outcome for trial in wording.untested(result)):
         yield (
             "untestable",
             "; ".join(f"{TROUBLE[outcome]}: {count(pairs, 'pair')}" for outcome, pairs in outcomes.items()),
         )
     yield from (("note", one_line(caveat, 300)) for caveat in result.caveats)
-    if result.status != "found" and (legend := digest.legend(result)):
+    if result.status != "found" and (legend := wording.legend(result)):
         yield "labels", Text(legend, "dim")
     if result.trials:
-        yield "cost", digest.cost(result)
+        yield "cost", wording.cost(result)
 
 
 def _commit(projects: Mapping[Repo, Project], commit: Commit) -> str:

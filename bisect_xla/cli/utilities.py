@@ -44,8 +44,8 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check that this machine can run a job. It looks at the engine, image, chips, disk, Python and access."""
+    from ..commands import diagnose
     from ..config import load_config
-    from ..driver import diagnose
     from .machine import print_diagnosis
     from .progress import show_progress
 

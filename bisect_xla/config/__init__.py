@@ -4,6 +4,7 @@ from .ends import End
 from .load import load_config, named_out
 from .schema import Config, usual_out
 from .sections import (
+    COMPONENTS,
     Cluster,
     Expect,
     GitHub,
@@ -16,13 +17,16 @@ from .sections import (
     Search,
     Source,
 )
+from .settings import Inferred
 
 __all__ = [
+    "COMPONENTS",
     "Cluster",
     "Config",
     "End",
     "Expect",
     "GitHub",
+    "Inferred",
     "Mount",
     "Patch",
     "Repositories",

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from pydantic import PlainValidator, ValidationInfo
 
-from ..model.pair import REPOS, Repo
+from ..model.pair import REPOS, Pair, Repo
 from .dates import parse_moment
 
 _HASH = r"[0-9a-fA-F]{7,64}"
@@ -40,6 +40,10 @@ class End:
         if not plus or parse_moment(text) is not None:
             return _end(text, _ROLES)
         return _end({repo: ref for repo, ref in zip(REPOS, (pytorch, xla), strict=True) if ref}, _ROLES)
+
+    @classmethod
+    def at(cls, pair: Pair) -> End:
+        return cls(None, pair.pytorch, pair.xla)
 
     @property
     def typed(self) -> str:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
 from pydantic import PrivateAttr, ValidationInfo, field_validator
 
-from ..model.pair import REPOS, Repo
+from ..model.component import Component
+from ..model.pair import Repo
 from ..redaction import Redactor
 from .commands import named_files
 from .document import Document
 from .ends import End, EndValue
 from .sections import (
+    COMPONENTS,
     Cluster,
     Expect,
     GitHub,
@@ -143,8 +146,13 @@ class Config(Section):
         return self._home
 
     @property
+    def components(self) -> Sequence[Component]:
+        """What a trial tests, in build order."""
+        return COMPONENTS
+
+    @property
     def repositories(self) -> dict[Repo, Repository]:
-        return {repo: getattr(self.repos, repo) for repo in REPOS}
+        return {component.name: getattr(self.repos, component.name) for component in self.components}
 
     @property
     def has_own_recipe(self) -> bool:

@@ -12,8 +12,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
+from ..model.component import Component
 from ..model.ending import signal_name
-from ..model.pair import Depth, Direction, Repo
+from ..model.pair import Depth, Direction
 from .document import usual_spelling
 from .values import (
     AnyCase,
@@ -33,6 +34,9 @@ from .values import (
     anchored,
     existing_path,
 )
+
+Role = Literal["pytorch", "xla"]
+COMPONENTS = (Component("pytorch", build_seconds=1800), Component("xla", against=("pytorch",), build_seconds=1200))
 
 
 class Section(BaseModel):
@@ -62,7 +66,7 @@ def _wrong_key(key: str, message: str) -> PydanticCustomError:
 
 
 class Source(Section):
-    repo: Annotated[Repo, AnyCase] = "xla"
+    repo: Annotated[Role, AnyCase] = "xla"
     ref: Ref = "bad"
     paths: Annotated[list[str], Several, Field(min_length=1)]
 
@@ -174,7 +178,7 @@ class Repositories(Section):
 
 
 class Patch(Section):
-    repo: Annotated[Repo | None, AnyCase] = None
+    repo: Annotated[Role | None, AnyCase] = None
     file: ExistingPath | None = None
     commit: Ref | None = None
     since: Ref | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -142,3 +143,12 @@ def _unquoted(value: Any) -> Any:
         typed = yaml.safe_load(value)
         return typed if str(typed).lower() == value else value
     return value
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """A setting that was worked out from a bug report or a command."""
+
+    value: Any
+    why: str  # may quote the report
+    is_guess: bool = False

@@ -11,7 +11,7 @@ from .events import Event, Role
 from .log import Log
 from .messages import is_echo
 from .readers.notices import rumoured_signal
-from .readers.totals import Totals
+from .readers.totals import TestTotals
 from .signals import CRASHES, signal_of_status
 
 _BURST = 30  # exceptions this few lines apart belong to one collapse
@@ -58,7 +58,7 @@ _OWN_FAILURES = (Rank.CRASH, Rank.KILL, Rank.FAILED_TEST, Rank.EXCEPTION, Rank.L
 class Inquest:
     """Weighs the events of one log against each other and against how the command ended."""
 
-    def __init__(self, log: Log, events: list[Event], ending: Ending | None, totals: Totals) -> None:
+    def __init__(self, log: Log, events: list[Event], ending: Ending | None, totals: TestTotals) -> None:
         self._log, self._ending, self._totals = log, ending, totals
         self._exceptions = [event for event in events if event.kind == "exception"]
         self._hangs = _most_telling_first([event for event in events if event.kind == "timeout"])

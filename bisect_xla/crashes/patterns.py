@@ -13,7 +13,7 @@ from .sieve import ANCHORS, LONGEST_LINE, PIECE
 _KINDS: tuple[Kind, ...] = ("incompatible", "infrastructure")
 
 
-class Watch:
+class PatternWatch:
     """Remembers, for each kind, the first line that matches. Users know their machines, so any line counts."""
 
     def __init__(self, patterns: Mapping[str, Sequence[str]], pasted: bool) -> None:

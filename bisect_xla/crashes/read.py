@@ -18,10 +18,10 @@ from .frames import Resolver
 from .log import Log, is_warning
 from .match import compare
 from .messages import LONGEST_MESSAGE, normalise
-from .patterns import Watch
+from .patterns import PatternWatch
 from .readers import read_events
 from .readers.notices import stated_exit_code
-from .readers.totals import Totals, read_totals
+from .readers.totals import TestTotals, read_totals
 from .sieve import CUT, UNREAD, WORKER_TOPS, sift
 
 MOST_OTHERS = 20
@@ -48,7 +48,7 @@ def read_log(
     `pasted` text is unpacked, decoded and repaired. A log that this tool wrote is read as it is.
     An error whose message matches the regex `expected` is not crowded out by others.
     """
-    watch = Watch(patterns or {}, pasted)
+    watch = PatternWatch(patterns or {}, pasted)
     blocks = watch.over(utf8_blocks(stream) if pasted else raw_blocks(stream))
     log = Log(text := sift(blocks, [expected] if expected else []), pasted)
     totals, events = read_totals(log), read_events(log)
@@ -73,7 +73,7 @@ def _is_cut_worker(event: Event) -> bool:
     return event.role is Role.FRAGMENT and bool(event.python and re.fullmatch(WORKER_TOPS, event.python[-1].function))
 
 
-def _unexplained(log: Log, ending: Ending | None, totals: Totals) -> Failure:
+def _unexplained(log: Log, ending: Ending | None, totals: TestTotals) -> Failure:
     exit_code = ending.exit_code if ending else stated_exit_code(log)
     if not exit_code and not totals.failed:
         return Failure(last_output=_last_output(log))

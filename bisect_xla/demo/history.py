@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Change:
+class DemoCommit:
     repo: str
     subject: str
     file: str
@@ -19,19 +19,21 @@ class Change:
         assert self.old in text, self.subject
         (root / self.file).write_text(text.replace(self.old, self.new) if self.old else text + self.new)
 
-    def reverted(self) -> Change:
-        return Change(self.repo, f'Revert "{self.subject}"', self.file, self.new, self.old)
+    def reverted(self) -> DemoCommit:
+        return DemoCommit(self.repo, f'Revert "{self.subject}"', self.file, self.new, self.old)
 
 
-def _operator(name: str, body: str) -> Change:
-    return Change("tinytorch", f"Add {name}()", "tinytorch/__init__.py", "", f"\n\ndef {name}(x):\n    return {body}\n")
+def _operator(name: str, body: str) -> DemoCommit:
+    return DemoCommit(
+        "tinytorch", f"Add {name}()", "tinytorch/__init__.py", "", f"\n\ndef {name}(x):\n    return {body}\n"
+    )
 
 
-def _lowering(name: str) -> Change:
-    return Change("tinyxla", f"Lower {name}()", "tinyxla/__init__.py", "", f'LOWERED.add("{name}")\n')
+def _lowering(name: str) -> DemoCommit:
+    return DemoCommit("tinyxla", f"Lower {name}()", "tinyxla/__init__.py", "", f'LOWERED.add("{name}")\n')
 
 
-PLANTED = Change(
+PLANTED = DemoCommit(
     "tinyxla",
     "Release a node's buffer once it has been read",
     "csrc/graph.cpp",
@@ -40,17 +42,17 @@ PLANTED = Change(
 )
 
 # Until the plug-in follows, the two build but do not link.
-_NEW_SIGNATURE = Change(
+_NEW_SIGNATURE = DemoCommit(
     "tinytorch", "Let callers of allocate() choose the alignment", "csrc/storage.cpp",
     "allocate(long count)", "allocate(long count, int alignment)",
 )  # fmt: skip
-_FOLLOW_SIGNATURE = Change(
+_FOLLOW_SIGNATURE = DemoCommit(
     "tinyxla", "Follow the new signature of allocate()", "csrc/graph.cpp",
     "allocate(long count);", "allocate(long count, int alignment = 64);",
 )  # fmt: skip
 
 # Also a segfault, but not the one that is hunted.
-_UNRELATED_CRASH = Change(
+_UNRELATED_CRASH = DemoCommit(
     "tinytorch", "Create the memory statistics lazily", "csrc/storage.cpp",
     "statistics = new Statistics();", "statistics = nullptr;",
 )  # fmt: skip

@@ -1,43 +1,18 @@
-"""Runs a job, and answers the user's questions about it: a config in, plain data out."""
+"""Opens a job, holds its evidence, and runs its search with any number of workers."""
 
-from .doctor import Diagnosis, diagnose
-from .marks import Marked, mark_pair, undo_mark
-from .opening import Request, default_out
+from importlib import import_module
+
+from .bisection import Bisection
+from .job import Job
 from .outdated import withdrawing_if_refused
-from .plan import Plan, PlannedPair, Timing, plan_job
-from .posting import Poster, issue_to_post_on
-from .records import Record
-from .remake import remake_reports
-from .repeat import Tried, try_pair
+from .request import Request, default_out
 from .run import run_job
-from .scan import Change, Scan, scan_job
-from .shell import open_shell
-from .status import Standing, job_status
 
-__all__ = [
-    "Change",
-    "Diagnosis",
-    "Marked",
-    "Plan",
-    "PlannedPair",
-    "Poster",
-    "Record",
-    "Request",
-    "Scan",
-    "Standing",
-    "Timing",
-    "Tried",
-    "default_out",
-    "diagnose",
-    "issue_to_post_on",
-    "job_status",
-    "mark_pair",
-    "open_shell",
-    "plan_job",
-    "remake_reports",
-    "run_job",
-    "scan_job",
-    "try_pair",
-    "undo_mark",
-    "withdrawing_if_refused",
-]
+__all__ = ["Bisection", "Job", "Request", "default_out", "run_job", "withdrawing_if_refused"]
+
+
+def __getattr__(name: str) -> object:
+    """Version 0.1.0 exported these types of the API from here."""
+    if name not in ("Plan", "PlannedPair", "Record", "Standing", "Timing"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("..commands", __name__), name)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from ..builds import Workshop
+from ..builds import BuildContext
 from ..journal import Journal
 from ..model.conditions import Conditions
 from ..model.stored import from_stored, to_stored
 from ..model.text import some_of
-from ..trials import TOO_MANY, Bench, Inputs, has_a_changed_file
+from ..trials import TOO_MANY, RunInputs, TrialRunner, has_a_changed_file
 
 _LAST_RUN = "inputs were last noted for"
 
@@ -23,27 +23,27 @@ def inputs_may_have_changed(journal: Journal) -> bool:
 class KeptConditions:
     """Only the job that runs trials writes them. What another command works out holds until that command ends."""
 
-    def __init__(self, workshop: Workshop, bench: Bench, inputs: Inputs) -> None:
-        self._workshop, self._bench, self._inputs = workshop, bench, inputs
-        self._journal = workshop.journal
-        self._is_the_runner = workshop.journal.access == "exclusive"
+    def __init__(self, context: BuildContext, runner: TrialRunner, inputs: RunInputs) -> None:
+        self._context, self._runner, self._inputs = context, runner, inputs
+        self._journal = context.journal
+        self._is_the_runner = context.journal.access == "exclusive"
         self.load()
         self._compare_inputs(is_opening=True)
 
     @property
     def now(self) -> Conditions:
-        return self._workshop.conditions
+        return self._context.conditions
 
     def load(self) -> None:
-        stored = self._journal.noted(f"conditions {self._bench.experiment}")
-        self._workshop.conditions = from_stored(Conditions, stored) if stored else Conditions()
+        stored = self._journal.noted(f"conditions {self._runner.experiment}")
+        self._context.conditions = from_stored(Conditions, stored) if stored else Conditions()
 
     def change(self, conditions: Conditions, say: str | None = None) -> None:
-        self._workshop.conditions = conditions
+        self._context.conditions = conditions
         if self._is_the_runner:
-            self._journal.note(f"conditions {self._bench.experiment}", to_stored(conditions))
+            self._journal.note(f"conditions {self._runner.experiment}", to_stored(conditions))
             if say:
-                self._workshop.progress.note(say.removesuffix("."))
+                self._context.progress.note(say.removesuffix("."))
 
     def inputs_have_changed(self) -> bool:
         """Looks at them again, while the job runs."""
@@ -51,11 +51,11 @@ class KeptConditions:
 
     def _compare_inputs(self, is_opening: bool) -> bool:
         """A journal that has no record of its inputs, as those of version 0.1.0, takes them as they are."""
-        journal, note = self._journal, f"inputs {self._bench.experiment}"
+        journal, note = self._journal, f"inputs {self._runner.experiment}"
         stored = journal.noted(note)
         if not self._is_the_runner and (stored is None or journal.is_busy):
             return False
-        attempts = journal.attempts(self._bench.experiment)
+        attempts = journal.attempts(self._runner.experiment)
         written = {path for attempt in attempts for path in attempt.wrote}
         # A run says which files it has read that are newer than the job. One that no run wrote is an input too.
         now = self._inputs.fingerprints({path for attempt in attempts for path in attempt.read} - written)
@@ -67,8 +67,10 @@ class KeptConditions:
             changed += [f"perhaps {name}, which has {TOO_MANY}" for name in names if now.get(name) == TOO_MANY]
         if changed:
             what = some_of(changed)
-            self.change(replace(self.now, inputs=self.now.inputs + 1, changed=what), f"Inputs have changed: {what}")
+            self.change(
+                replace(self.now, inputs=self.now.inputs + 1, changed=tuple(changed)), f"Inputs have changed: {what}"
+            )
         if self._is_the_runner:  # last, so that a kill in between cannot hide the change
             journal.note(note, json.dumps(now))
-            journal.note(_LAST_RUN, self._bench.experiment)
+            journal.note(_LAST_RUN, self._runner.experiment)
         return bool(changed)

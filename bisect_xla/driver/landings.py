@@ -27,7 +27,7 @@ class _Noted:
 
 class Landings:
     def __init__(self, job: Job) -> None:
-        name = "landings", job.bench.experiment, job.timeline.direction, *job.conditions.now.restarts
+        name = "landings", job.experiment, job.timeline.direction, *job.conditions.now.restarts
         self._job, self._name = job, " ".join(map(str, name))
         stored = job.journal.noted(self._name)
         self._found = {
@@ -65,8 +65,7 @@ class Landings:
 
     def _read_followups(self, commit: Commit) -> Followups:
         job, repo = self._job, commit.repo
-        order = -1 if job.timeline.direction == "fix" else 1
-        pairs, commits = job.timeline.pairs[::order], job.timeline.commits[::order]
+        pairs, commits = job.timeline.by_age(job.timeline.pairs), job.timeline.by_age(job.timeline.commits)
         since = range(commits.index(commit), len(commits))
         steps = {
             commits[at]: (pairs[at].commit(repo), pairs[at + 1].commit(repo))

@@ -1,122 +1,98 @@
-"""How each command gets at its job, and what becomes of the errors on the way."""
+"""Puts the parts of a job together, and freezes whatever could move under it."""
 
 from __future__ import annotations
 
 import contextlib
-import os
-import sqlite3
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal
+from collections.abc import Iterator, Mapping
 
-import git
-
-from ..config import Config, End, load_config, named_out, usual_out
-from ..engines import require_room
-from ..history import complaint
-from ..journal import Access, Journal
-from ..model.errors import InfrastructureError, UsageError
+from ..builds import BuildContext, Builds, NotBuilt
+from ..config import Config
+from ..engines import end_orphans, open_engine, settle_engine
+from ..history import Mirror
+from ..journal import Journal
+from ..model.errors import UsageError
+from ..model.failure import Failure
+from ..model.pair import Repo, Timeline
 from ..model.progress import Progress
-from ..storage import Cache, default_root
-from .answer import TO_CONTINUE
-from .job import Job, open_job
-from .limits import check_supported
-from .loop import Bisection
-
-Stop = Literal["complete", "budget", "infrastructure", "interrupted"]
-
-
-def default_out(config: Path) -> Path:
-    """Also for a config that is not valid at the moment."""
-    try:
-        return load_config(config).default_out
-    except UsageError:
-        return named_out(config) or usual_out(config)
-
-
-def out_folder(config: Config, out: Path | None) -> Path:
-    return Path(os.path.expanduser(out or config.default_out)).resolve()
-
-
-@dataclass(frozen=True)
-class Request:
-    """Which job a command is about, and who is watching."""
-
-    config: Config
-    out: Path | None = None
-    progress: Progress = field(default_factory=Progress)
-
-    @property
-    def folder(self) -> Path:
-        return out_folder(self.config, self.out)
-
-    def between(self, good: End | None = None, bad: End | None = None) -> Request:
-        """With other ends than the config's."""
-        return replace(self, config=self.config.with_ends(good or self.config.good, bad or self.config.bad))
-
-    @contextlib.contextmanager
-    def open(self, access: Access, may_install: bool = True) -> Iterator[Job]:
-        """Raises UsageError for what the user has to change, and InfrastructureError when the machine fails."""
-        with locating_keys(self.config), blaming_the_machine(self.folder):
-            check_supported(self.config)
-            with (
-                contextlib.closing(Journal(self.folder, access=access, redactor=self.config.redactor())) as journal,
-                contextlib.closing(Cache(default_root())) as cache,
-                open_job(self.config, cache, journal, self.progress, may_install) as job,
-            ):
-                yield _finest(job)
-
-
-def _finest(job: Job) -> Job:
-    try:
-        return (job.finer and Bisection(job).finer_job()) or job
-    except UsageError as error:
-        job.progress.note(f"Keeping to releases, since the commits between them cannot be searched: {error}")
-        return job
-
-
-def follow_running_job(job: Job) -> None:
-    """A job goes on with the files that it started with, so an edit since then must not hide it."""
-    running = job.journal.running_experiment()
-    if running and running != job.bench.experiment:
-        job.bench.experiment = running
-        job.conditions.load()
-        job.progress.note("The reproducer, a recipe or the runtime has changed. This is about the job that is running")
-
-
-def until_stopped(work: Callable[[], Stop]) -> tuple[Stop, str | None]:
-    """How the work ended, and why if that was Ctrl-C or the machine. The caller then shows what there is."""
-    try:
-        with blaming_the_machine():
-            return work(), None
-    except KeyboardInterrupt:
-        return "interrupted", f"It was stopped, and the trials so far are in the journal. {TO_CONTINUE}"
-    except InfrastructureError as error:
-        return "infrastructure", f"{error} {TO_CONTINUE}"
+from ..oracles import CrashOracle
+from ..packages import Installer
+from ..presets.pytorch_xla.preset import Preset
+from ..presets.pytorch_xla.sources import Sources
+from ..storage import Cache, Scratch, digest
+from ..trials import LogReader, RunInputs, TrialRunner
+from ..workers import WorkerPool
+from .conditions import KeptConditions
+from .job import Job
+from .pins import pins_of
 
 
 @contextlib.contextmanager
-def locating_keys(config: Config) -> Iterator[None]:
-    """Puts the config's file and line before a message about one of its keys."""
-    try:
-        yield
-    except UsageError as error:
-        if error.key is None or error.is_located:
-            raise
-        raise UsageError(f"{config.locate(error.key)}: {error}", key=error.key, is_located=True) from None
+def open_job(
+    config: Config, cache: Cache, journal: Journal, progress: Progress, may_install: bool = True
+) -> Iterator[Job]:
+    """Without `may_install`, the job is only for looking at, and `journal` has to be a snapshot."""
+    end_orphans()
+    pins = pins_of(journal)
+    config = pins.over(config, journal.folder) if pins else config
+    oracle = CrashOracle(config.expect, (pins and pins.failure) or _pasted_failure(config, journal))
+    may_be_one_pair = pins is not None and pins.good is None and pins.failure is None  # it is only to be tested
+    runtime = config.runtime
+    with contextlib.ExitStack() as stack:
+        sources = stack.enter_context(contextlib.closing(Sources(config, cache, progress)))
+        preset, mirrors = Preset(config, sources, journal, may_be_one_pair), sources.mirrors
+        choice = journal.freeze(
+            f"engine {digest(runtime.engine, runtime.image or preset.image)}",
+            lambda: settle_engine(runtime, preset.image, progress, may_pull=may_install),
+        )
+        scratch = stack.enter_context(contextlib.closing(Scratch(cache)))
+        engine = stack.enter_context(contextlib.closing(open_engine(choice, runtime, scratch)))
+        context = BuildContext(engine, cache, journal, progress)
+        cache.tell = context.say_once
+        python = preset.python(engine)
+        installer = Installer(sources.index, python, cache, scratch, progress)
+        builds = preset.builds(installer, python, context)
+        scope = preset.scope(python, builds)
+        source_commit = _source_commit(config, journal, scope.timeline, builds, mirrors, may_install)
+        runner = TrialRunner(config, builds, mirrors, python, installer, context, source_commit)
+        conditions = KeptConditions(context, runner, RunInputs(config, python, context, runner.files.left_out))
+        workers = None
+        if journal.access == "exclusive":
+            journal.announce(runner.experiment)
+            if config.search.jobs > 1 or config.cluster:
+                workers = stack.enter_context(contextlib.closing(WorkerPool(config, builds, runner, mirrors, context)))
+        environment = {**choice, "python": python.version, "device": config.reproducer.device}
+        yield Job(config, scope, oracle, builds, runner, workers, journal, conditions, mirrors, progress, environment)
 
 
-@contextlib.contextmanager
-def blaming_the_machine(*written_to: Path) -> Iterator[None]:
-    """On a full disk, even what looks like the user's mistake, such as a missing commit, is the disk's."""
-    try:
-        yield
-    except (UsageError, InfrastructureError, OSError, sqlite3.OperationalError, git.GitCommandError) as error:
-        require_room(default_root(), *written_to)
-        if isinstance(error, UsageError | InfrastructureError):
-            raise
-        cause = f"git says {complaint(error)}" if isinstance(error, git.GitCommandError) else error
-        raise InfrastructureError(f"This machine failed: {cause}.") from None
-    except sqlite3.DatabaseError as error:
-        raise UsageError(f"The journal is damaged ({error}). `run --fresh` puts it aside and starts over.") from None
+def _pasted_failure(config: Config, journal: Journal) -> Failure | None:
+    pasted = LogReader(config, journal.folder).read(config.expect.log).failure if config.expect.log else None
+    if pasted and pasted.kind == "none":
+        raise UsageError("that log shows no failure. Paste more of it, or describe the failure.", key="expect.log")
+    return pasted
+
+
+def _source_commit(
+    config: Config,
+    journal: Journal,
+    timeline: Timeline,
+    builds: Builds,
+    mirrors: Mapping[Repo, Mirror],
+    may_install: bool,
+) -> str | None:
+    """The commit at which `reproducer.source` is held, unless it follows the pair."""
+    source, key = config.reproducer.source, "reproducer.source.ref"
+    if source is None or source.ref == "tested":
+        return None
+    end = {"good": timeline.pairs[0], "bad": timeline.pairs[-1]}.get(source.ref)
+
+    def resolve() -> str:
+        if end is None:
+            return mirrors[source.repo].resolve(source.ref, key)
+        if end.release and not may_install and not set(builds.needs([end])[0].values()) <= builds.at_hand():
+            return "unknown"  # it would be frozen if anything had run, so no trial is missed
+        with contextlib.suppress(NotBuilt):
+            if sha := end.commit(source.repo) or builds.ready(end).pair.commit(source.repo):  # a release's wheels say
+                return sha
+        raise UsageError(f"the commit of {end.label} is not known. Name a tag.", key=key)
+
+    return str(journal.freeze(f"source {source.repo} {end.key if end else source.ref}", resolve))

@@ -11,16 +11,15 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from ..config import Config
+from ..config import COMPONENTS, Config
 from ..journal import Journal, has_journal, is_in_use
 from ..model.errors import UsageError
-from ..model.pair import REPOS
 from ..model.result import Project, Result
 from ..model.text import one_line
 from ..redaction import Redactor
 from ..reports import check_report_format, write_reports
 from .edits import edited, edited_sections, fingerprints
-from .opening import default_out, out_folder
+from .request import default_out, out_folder
 
 # The journal's notes: the fingerprints that its answer belongs to, and the error of the last run.
 _ASKED, _REFUSED = "result was asked with", "run was refused"
@@ -55,7 +54,9 @@ def note_question(config: Config, journal: Journal) -> None:
 
 def outdated_result(why: str, depth: str) -> Result:
     reason = f"There is no current answer. {why} `bisect-xla run` continues, and earlier/ has the old reports."
-    return Result("interrupted", reason, depth, {repo: Project(repo) for repo in REPOS}, reason_code="outdated")
+    return Result(
+        "interrupted", reason, depth, {each.name: Project(each.name) for each in COMPONENTS}, reason_code="outdated"
+    )
 
 
 def withdraw_reports(folder: Path, why: str) -> bool:

@@ -6,17 +6,16 @@ which timed out would never have ended. If a side then behaves differently, the 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from ..evidence.evidence import Evidence
 from ..model.conditions import Assumption, Conditions, Recheck
 from ..model.errors import UsageError
 from ..model.pair import Pair, Timeline
 from ..model.text import duration, some_of
 from ..model.trial import TROUBLE, Attempt, Trial
 from ..search import Conclusion, Knowledge, Probe, Rules, Tally, fails_like
-from .evidence import Evidence
 from .job import Job
 
 _Search = Callable[[Knowledge], Probe | Conclusion]
@@ -69,7 +68,7 @@ class Rechecks:
     def _due(self, conclusion: Conclusion) -> Iterator[Recheck]:
         if recheck := self._of_inputs(conclusion):
             yield recheck
-        good, bad = (conclusion.route.pairs[at] for at in (conclusion.good, conclusion.bad))
+        good, bad = conclusion.sides
         passing, failing = {
             "found": (good, bad),
             "untestable": (good, bad),
@@ -90,7 +89,7 @@ class Rechecks:
         attempts = (trial.attempt for trial in self._evidence.trials if trial.attempt.stage != "build")
         if all(self._is_fresh("inputs", attempt) for attempt in attempts):
             return None
-        good, bad = (self._evidence.side(conclusion.route.pairs[at]) for at in (conclusion.good, conclusion.bad))
+        good, bad = map(self._evidence.side, conclusion.sides)
         has_only_failed = good.runs and good.failures == good.runs
         if not bad.failures or has_only_failed or conclusion.finding in ("good_end_fails", "never_worked"):
             return _NEITHER
@@ -172,14 +171,18 @@ class Rechecks:
         if recheck.of != "inputs":
             return self._job.conditions.change(replace(self._conditions, recheck=None))
         kept = "The two sides behave as before, so the earlier trials are kept."
-        return self._found(self._conditions, f"Inputs changed during the job: {self._conditions.changed}. {kept}")
+        return self._found(
+            self._conditions, f"Inputs changed during the job: {some_of(self._conditions.changed)}. {kept}"
+        )
 
     def _disagreed(self, recheck: Recheck) -> None:
         conditions, config, sides = self._conditions, self._job.config, _labels(recheck)
         if recheck.of == "inputs":
             self._require_variables(recheck)
             why = f"With them, {sides} did not behave as before, so the" if sides else "The"
-            finding = f"Inputs changed during the job: {conditions.changed}. {why} earlier trials were set aside."
+            finding = (
+                f"Inputs changed during the job: {some_of(conditions.changed)}. {why} earlier trials were set aside."
+            )
             return self._found(replace(conditions, trusted_inputs=conditions.inputs), finding)
         if recheck.of == "overlays":
             finding = (
@@ -200,8 +203,9 @@ class Rechecks:
 
     def _require_variables(self, recheck: Recheck) -> None:
         """A variable that was only forgotten must not cost the earlier trials."""
-        runtime, changed = self._job.config.runtime, re.findall(r"\$(\w+)", self._conditions.changed)
-        unset = [f"${name}" for name in changed if name in runtime.pass_env and name not in runtime.passed]
+        runtime = self._job.config.runtime
+        unset = [f"${name}" for name in runtime.pass_env if name not in runtime.passed]
+        unset = [name for name in unset if name in self._conditions.changed]
         trials = (trial for side in _sides(recheck) for trial in self._split("inputs", side)[1])
         trouble = next((trial for trial in trials if not trial.is_evidence), None)
         if unset and trouble and self._job.journal.access == "exclusive":
@@ -234,6 +238,4 @@ def _unproven(decision: Probe | Conclusion) -> Probe | Conclusion:
     """The budget ran out first. An answer's sides might still turn out otherwise, so nothing is ruled out."""
     if isinstance(decision, Probe) or not (decision.finding == "found" or decision.hint):
         return decision
-    steps = len(decision.route.pairs) - 1
-    everything = dict.fromkeys(range(1, steps + 1), 1 / steps)
-    return Conclusion(decision.route, "budget", 0, steps, None, everything)
+    return Conclusion.nothing_ruled_out(decision.route, "budget")

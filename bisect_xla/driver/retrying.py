@@ -16,7 +16,7 @@ def persistently(job: Job, test: Callable[[], Trial]) -> Trial:
     """With growing pauses. Raises InfrastructureError in the end."""
 
     def announce(state: tenacity.RetryCallState) -> None:
-        job.builds.forget_failures()
+        job.builds.source.forget_failures()
         job.progress.working(f"Waiting {duration(state.upcoming_sleep)} before trying again")
 
     def once() -> Trial:

@@ -12,18 +12,18 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..model.result import Result
 from ..model.text import count, size
+from ..presets.pytorch_xla.limits import check_supported
 from ..reports import check_report_format, write_reports
-from ..search import Conclusion
 from ..storage import Cache, default_root
 from ..storage.pruning import keep_within, size_limit
-from .answer import TO_CONTINUE, answer, cut_short, no_further, redacted
-from .held_torch import needs_pytorch, without_pytorch
-from .job import Job, open_job
-from .limits import check_supported, require_buildable
-from .loop import Bisection
-from .opening import blaming_the_machine, locating_keys, out_folder
-from .parallel import run_in_parallel
-from .remake import begin_answer, end_answer, keep_result
+from .answering import TO_CONTINUE, cut_short, redacted, result_of
+from .bisection import Bisection
+from .errors import blaming_the_machine, locating_keys
+from .job import Job
+from .loop import search
+from .opening import open_job
+from .request import out_folder
+from .results import begin_answer, end_answer, keep_result
 
 
 def run_job(
@@ -59,66 +59,39 @@ def _write(result: Result, journal: Journal) -> Result:
     return result
 
 
-def _search(bisection: Bisection) -> Conclusion:
-    bisection.job.introduce()
-    crew = bisection.job.crew
-    return run_in_parallel(bisection, crew) if crew else bisection.run()
-
-
 def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) -> Result:
-    stages = _Stages()
+    begun: list[Bisection] = []
     try:
         with blaming_the_machine(journal.folder), open_job(config, cache, journal, progress) as job:
             begin_answer(job)
-            if trials := stages.begin(job).evidence.trials:
-                progress.note(f"Continuing after {count(len(trials), 'trial')} in the journal")
-            while not (result := stages.answer()):
-                stages.begin(job)
+            result = _answer(job, begun)
             end_answer(job)
             return result
     except KeyboardInterrupt:
-        return cut_short(config, stages.current, "interrupted", "The job was stopped.")
+        return cut_short(config, begun[-1] if begun else None, "interrupted", "The job was stopped.")
     except InfrastructureError as error:
-        return cut_short(config, stages.current, "infrastructure", str(error))
+        return cut_short(config, begun[-1] if begun else None, "infrastructure", str(error))
 
 
-class _Stages:
-    """Searches the releases, then the commits between two of them, and then pytorch's too if torch was held."""
-
-    def __init__(self) -> None:
-        self.current: Bisection | None = None
-
-    def begin(self, job: Job) -> Bisection:
-        self.current = Bisection(job)
-        return self.current
-
-    def answer(self) -> Result | None:
-        """Returns None if the trials that chose the two releases have been set aside since."""
-        assert self.current
-        bisection, job = self.current, self.current.job
-        if not job.finer:
-            return self._last(bisection)
-        conclusion = _search(bisection)
+def _answer(job: Job, begun: list[Bisection]) -> Result:
+    """Searches the job's timeline, and then each finer one that its answer opens into. Each is added to `begun`."""
+    while True:
+        begun.append(bisection := Bisection(job))
+        if len(begun) == 1 and (trials := bisection.evidence.trials):
+            job.progress.note(f"Continuing after {count(len(trials), 'trial')} in the journal")
+        job.require_buildable()
+        conclusion = search(bisection)
         try:
-            finer = bisection.finer_job()
-        except UsageError as error:
-            return no_further(answer(bisection, conclusion), str(error))
+            with blaming_the_machine():
+                finer = bisection.refined(conclusion)
+        except (UsageError, InfrastructureError) as error:
+            if job.scope.only_steers and isinstance(error, InfrastructureError):
+                raise
+            return result_of(bisection, conclusion, str(error))
         if finer is None:
-            return answer(bisection, conclusion)
+            return result_of(bisection, conclusion)
         restarts = job.conditions.now.restarts
-        result = self._last(self.begin(finer))
-        return result if job.conditions.now.restarts == restarts else None
-
-    def _last(self, bisection: Bisection) -> Result:
-        require_buildable(bisection.job)
-        conclusion = _search(bisection)
-        if needs_pytorch(bisection.search, conclusion, bisection.knowledge()):
-            bisection.job.progress.note("xla's commits alone do not settle it, so pytorch's history is needed")
-            try:
-                with blaming_the_machine():
-                    whole = bisection.job.with_pytorch()
-            except (UsageError, InfrastructureError) as error:
-                return without_pytorch(answer(bisection, conclusion), str(error))
-            bisection = self.begin(whole)
-            conclusion = _search(bisection)
-        return answer(bisection, conclusion)
+        result = _answer(finer, begun)
+        # The trials that chose the finer timeline may have been set aside since.
+        if job.conditions.now.restarts == restarts or not job.scope.only_steers:
+            return result

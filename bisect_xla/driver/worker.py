@@ -22,9 +22,10 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..storage import Cache, default_root
 from ..storage.pruning import keep_within, size_limit
-from ..workers import Brief, Order, Report, parcel
-from .job import Job, open_job
-from .opening import blaming_the_machine
+from ..workers import JobDescription, Order, Report, bundle
+from .errors import blaming_the_machine
+from .job import Job
+from .opening import open_job
 
 
 class _Notes(Progress):
@@ -36,8 +37,8 @@ class _Notes(Progress):
 
 
 class Worker:
-    def __init__(self, brief: Brief, folder: Path) -> None:
-        self._brief, self._folder, self._notes = brief, folder, _Notes()
+    def __init__(self, description: JobDescription, folder: Path) -> None:
+        self._description, self._folder, self._notes = description, folder, _Notes()
         self._open = contextlib.ExitStack()
         self._job: Job | None = None
 
@@ -48,7 +49,7 @@ class Worker:
                 job = self._opened(order)
                 earlier = len(job.journal.builds())
                 report = _work(job, order)
-                frozen = job.journal.frozen(besides={*self._brief.frozen, *order.frozen})
+                frozen = job.journal.frozen(besides={*self._description.frozen, *order.frozen})
                 report = replace(report, builds=job.journal.builds()[earlier:], frozen=frozen)
         except (UsageError, InfrastructureError) as error:
             report = Report(error=error)
@@ -65,25 +66,27 @@ class Worker:
         if self._job is None or not self._job.journal.adopt(order.frozen):
             self.close()
             self._job = self._open_job(order)
-        self._job.workshop.sharers, self._job.workshop.conditions = order.sharers, order.conditions
+        self._job.builds.context.sharers, self._job.builds.context.conditions = order.sharers, order.conditions
         return self._job
 
     def _open_job(self, order: Order) -> Job:
-        brief, host = self._brief, socket.gethostname()
-        if brief.version != __version__:
-            raise UsageError(f"{host} has bisect-xla {__version__}. Install {brief.version} there.", key="cluster")
-        for name in brief.config.runtime.pass_env:
+        description, host = self._description, socket.gethostname()
+        if description.version != __version__:
+            raise UsageError(
+                f"{host} has bisect-xla {__version__}. Install {description.version} there.", key="cluster"
+            )
+        for name in description.config.runtime.pass_env:
             os.environ.pop(name, None)
-        os.environ.update(brief.secrets)
-        config = parcel.unpack(brief.config, brief.files, self._folder / "files")
+        os.environ.update(description.secrets)
+        config = bundle.unpack(description.config, description.files, self._folder / "files")
         journal = Journal(self._folder, access="snapshot", redactor=config.redactor())
         self._open.callback(journal.close)
-        journal.adopt({**brief.frozen, **order.frozen})
+        journal.adopt({**description.frozen, **order.frozen})
         cache = self._open.enter_context(contextlib.closing(Cache(default_root())))
         if config.cluster:  # no driver does that there
             self._open.callback(keep_within, cache, size_limit())
         job = self._open.enter_context(open_job(config, cache, journal, self._notes))
-        if job.bench.experiment != brief.experiment:
+        if job.experiment != description.experiment:
             raise UsageError(
                 f"a worker on {host} is not set up like the driver, so its trials would not compare. They need the "
                 "same image or, on the local engine, the same Python, libc, compiler variables and scripts.",
@@ -95,21 +98,21 @@ class Worker:
 def _work(job: Job, order: Order) -> Report:
     task, builds = order.task, job.builds
     builds.offer(*order.wheels)
-    builds.forget_failures()  # the driver remembers them for all workers
+    builds.source.forget_failures()  # the driver remembers them for all workers
     for repo, how in order.undone.items():
-        undo(job.mirrors[repo], *how, job.workshop.engine.scratch)
+        undo(job.mirrors[repo], *how, job.builds.context.engine.scratch)
     try:
         if task.kind in INSTALLS:
             builds.ready(task.pair)
         elif task.kind:
             return Report(made=builds.source.make(task.pair, task.kind))
         else:
-            job.bench.device.check()
-            if not (task.pair.wheels or job.bench.has_set_up(task.pair)):
+            job.runner.device.check()
+            if not (task.pair.wheels or job.runner.has_set_up(task.pair)):
                 builds.source.ready(task.pair, "look")  # a host for runs never compiles
-            return Report(attempt=job.bench.attempt(task.pair, order.variation))
+            return Report(attempt=job.runner.attempt(task.pair, order.variation))
     except NotBuilt as failure:
-        return Report(attempt=job.bench.not_built(task.pair, failure))
+        return Report(attempt=job.runner.not_built(task.pair, failure))
     except NeedsBuild as lack:
         return Report(needs_build=lack.repo)
     return Report(made=task.key)
@@ -121,8 +124,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_stop_with_standard_input, daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
-        brief, order = connection.recv()
-        with contextlib.closing(Worker(brief, folder)) as worker:
+        description, order = connection.recv()
+        with contextlib.closing(Worker(description, folder)) as worker:
             try:
                 while True:
                     connection.send(worker.carry_out(order))

@@ -2,9 +2,9 @@
 
 from .base import CONTAINER_HOME, Bind, Command, Engine, Finished, Shell, prepend
 from .choose import open_engine, settle_engine
+from .disk_space import require_disk_space
 from .leases import holders, lease
-from .room import require_room
-from .strays import end_strays, owned
+from .orphans import end_orphans, owned
 
 __all__ = [
     "CONTAINER_HOME",
@@ -13,12 +13,12 @@ __all__ = [
     "Engine",
     "Finished",
     "Shell",
-    "end_strays",
+    "end_orphans",
     "holders",
     "lease",
     "open_engine",
     "owned",
     "prepend",
-    "require_room",
+    "require_disk_space",
     "settle_engine",
 ]

@@ -20,8 +20,8 @@ from ..crashes import sieve
 from ..model.ending import Ending, signal_name
 from ..model.errors import InfrastructureError
 from ..storage import Scratch
-from .room import require_room
-from .strays import end_strays
+from .disk_space import require_disk_space
+from .orphans import end_orphans
 from .terminal import lend_terminal
 
 # Time for the supervisor to collect and resolve stacks after the deadline, before it is given up on.
@@ -91,7 +91,7 @@ class Engine(ABC):
 
     def run(self, command: Command) -> Finished:
         """Run to the end or to the deadline. No process of the command is left afterwards."""
-        self.require_room(command.log)
+        self.require_disk_space(command.log)
         command.log.write_bytes(b"")
         with self.scratch.temporary("control") as control:
             stacks = command.stacks and str(command.stacks)
@@ -125,8 +125,8 @@ class Engine(ABC):
             status: int = self._read_answer(control)["status"]
         return status if status >= 0 else 128 - status
 
-    def require_room(self, *besides: Path) -> None:
-        require_room(self.scratch.root.parent, *(path.parent for path in besides))
+    def require_disk_space(self, *besides: Path) -> None:
+        require_disk_space(self.scratch.root.parent, *(path.parent for path in besides))
 
     def _write_request(self, control: Path, work: Command | Shell, **particulars: object) -> None:
         request = {
@@ -143,8 +143,8 @@ class Engine(ABC):
         try:
             return json.loads((control / "answer.json").read_text())
         except (OSError, ValueError):
-            end_strays()
-            self.require_room(*written)
+            end_orphans()
+            self.require_disk_space(*written)
             said = (control / "errors").read_text(errors="replace").strip().splitlines()
             cause = said[-1] if said else "it was killed from outside"
             raise InfrastructureError(f"The {self.name} engine lost its supervisor: {cause}") from None

@@ -7,22 +7,22 @@ from .diffs import Diff, Step, fetch_changed, read_diffs
 from .direction import direction_of
 from .ends import BY_TIME, commit_of
 from .git_command import complaint, require_git, run_git
-from .inputs import Inputs
+from .inputs import BuildInputs
 from .mirror import Mirror
 from .path_classes import PathClasses, Selection
 from .remote import origin_of
-from .staircase import staircase
+from .timeline import build_timeline
 from .trees import Change, Entry, Trees
 from .undoing import Undone, undo
 
 __all__ = [
     "BY_TIME",
     "Anchor",
+    "BuildInputs",
     "Change",
     "Diff",
     "Entry",
     "Heads",
-    "Inputs",
     "Mirror",
     "Pairing",
     "PathClasses",
@@ -30,6 +30,7 @@ __all__ = [
     "Step",
     "Trees",
     "Undone",
+    "build_timeline",
     "check_out",
     "commit_of",
     "complaint",
@@ -41,6 +42,5 @@ __all__ = [
     "read_diffs",
     "require_git",
     "run_git",
-    "staircase",
     "undo",
 ]

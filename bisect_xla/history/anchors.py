@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import bisect
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ..model.pair import Pair, Repo
 from .order import longest_rise
 
 Heads = Mapping[Repo, Sequence[str]]  # where each repository stands along the path, oldest first
-Place = tuple[int, int]  # an index into pytorch's heads, and one into xla's
+Place = tuple[int, ...]  # an index into each repository's heads
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,12 @@ class Pairing:
         """The pair that an end such as 2.6.0 stands for, if it is not simply that tag in both repositories."""
         return None
 
-    def partner(self, repo: Repo, sha: str, is_dated: bool) -> Anchor | None:
-        """The pair for one repository's commit. If a date led to it, only what overrules dates counts."""
+    def dated(self, pair: Pair) -> Anchor | None:
+        """Returns the pair that overrules the one that a date leads to."""
+        return None
+
+    def partner(self, repo: Repo, sha: str) -> Anchor | None:
+        """Returns the pair for one repository's commit."""
         return None
 
     def anchors(self, heads: Heads) -> list[list[Anchor]]:
@@ -36,14 +42,17 @@ class Pairing:
 
 
 def chain(ranks: Sequence[Sequence[Place]]) -> list[Place]:
-    """It moves forward in both repositories, through as many places of each rank as the better ranks allow."""
+    """Returns places that move forward in every repository: as many of each rank as the better ranks allow."""
     chosen: list[Place] = []
     for rank in ranks:
-        fitting = sorted(place for place in set(rank) if _fits(chosen, place))
-        chosen = sorted({*chosen, *(fitting[index] for index in longest_rise([xla for _, xla in fitting]))})
+        rising = sorted(place for place in set(rank) if _fits(chosen, place))
+        for axis in range(1, len(rising[0]) if rising else 0):
+            rising = [rising[index] for index in longest_rise([place[axis] for place in rising])]
+        chosen = sorted({*chosen, *rising})
     return chosen
 
 
 def _fits(chosen: Sequence[Place], place: Place) -> bool:
     at = bisect.bisect_left(chosen, place)
-    return (at == 0 or chosen[at - 1][1] <= place[1]) and (at == len(chosen) or place[1] <= chosen[at][1])
+    neighbours = [*chosen[max(at - 1, 0) : at], place, *chosen[at : at + 1]]
+    return all(all(map(operator.le, before, after)) for before, after in pairwise(neighbours))

@@ -18,11 +18,11 @@ def check_out(mirror: Mirror, sha: str, folder: Path, submodules: bool = True, k
     mirror.require(sha)
     try:
         fetch_files(mirror, sha)
-        run_git(folder, "init")
+        run_git(folder, "init", "--template=")
         (folder / ".git/objects/info/alternates").write_text(f"{mirror.path / 'objects'}\n")
         if (mirror.path / "shallow").exists():
             shutil.copy(mirror.path / "shallow", folder / ".git")
-        if tags := run_git(mirror.path, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
+        if tags := mirror.packed_tags:
             (folder / ".git/packed-refs").write_text(f"{tags}\n")  # for `git describe`
         run_git(folder, "checkout", "--detach", sha)
         if submodules and (folder / ".gitmodules").exists():

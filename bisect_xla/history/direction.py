@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..model.errors import UsageError
+from ..model.errors import NoRange
 from ..model.pair import Direction
 
 
@@ -12,7 +12,7 @@ def direction_of(older: str | None, wanted: Direction | None) -> Direction:
         return wanted or "regression"
     implied: Direction = "fix" if older == "bad" else "regression"
     if wanted and wanted != implied:
-        raise UsageError(
+        raise NoRange(
             f"a {wanted} cannot lie between these ends, since `{older}` is the older one. "
             "`good` is always the side that passes: swap the ends, or leave this key out.",
             key="search.find",

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ..config import End
 from ..config.dates import parse_moment
 from ..config.ends import is_hash, is_version, version_tags
-from ..model.errors import UsageError
+from ..model.errors import UnusableEnd
 from ..model.pair import Pair, Repo
 from .anchors import Anchor, Pairing
 from .mirror import Mirror
@@ -17,22 +17,20 @@ FURTHEST_BACK = 10_000  # commits of each repository, when there is no good end
 BY_TIME, NAMED = "committer time", "the config"
 
 
-def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, key: str, pairing: Pairing) -> Anchor:
+def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, side: str, pairing: Pairing) -> Anchor:
     if end.word and (named := pairing.named(end.word)):
         return named
-    refs = {repo: ref for repo in mirrors if (ref := end.ref(repo))}
     holders = _holders(mirrors, end)
-    refs = dict.fromkeys(holders, str(end.word)) or refs
-    shas = {repo: commit_of(mirrors[repo], ref, key if end.word else f"{key}.{repo}") for repo, ref in refs.items()}
+    refs = dict.fromkeys(holders, str(end.word)) or {repo: ref for repo in mirrors if (ref := end.ref(repo))}
+    shas = {repo: commit_of(mirrors[repo], ref, side, is_named=not end.word) for repo, ref in refs.items()}
     if end.word and end.is_dated and not holders:
-        return pairing.partner("xla", shas["xla"], is_dated=True) or Anchor(Pair(**shas), BY_TIME)
+        return pairing.dated(Pair.of(shas)) or Anchor(Pair.of(shas), BY_TIME)
     if len(shas) == len(mirrors):
-        return Anchor(Pair(**shas), NAMED)
-    [(repo, sha)] = shas.items()
-    other: Repo = "xla" if repo == "pytorch" else "pytorch"
-    return pairing.partner(repo, sha, is_dated=False) or Anchor(
-        Pair(**{repo: sha, other: _last_before(mirrors[other], mirrors[repo].time(sha), key)}), BY_TIME
-    )
+        return Anchor(Pair.of(shas), NAMED)
+    if len(shas) == 1 and (anchor := pairing.partner(*next(iter(shas.items())))):
+        return anchor
+    moment = max(mirrors[repo].time(sha) for repo, sha in shas.items())
+    return Anchor(Pair.of({r: shas.get(r) or _last_before(mirrors[r], moment, side) for r in mirrors}), BY_TIME)
 
 
 def _holders(mirrors: Mapping[Repo, Mirror], end: End) -> list[Repo]:
@@ -47,24 +45,28 @@ def oldest(mirrors: Mapping[Repo, Mirror], newest: Pair, not_before: float) -> P
     histories = [mirror.commits(newest.commit(repo), FURTHEST_BACK + 1) for repo, mirror in mirrors.items()]
     cut = max((history[-1].time for history in histories if len(history) > FURTHEST_BACK), default=-math.inf)
     firsts = (next((c for c in history if c.time <= max(cut, not_before)), history[-1]) for history in histories)
-    return Pair(**{commit.repo: commit.sha for commit in firsts})
+    return Pair.of({commit.repo: commit.sha for commit in firsts})
 
 
-def commit_of(mirror: Mirror, ref: str, key: str) -> str:
+def commit_of(mirror: Mirror, ref: str, side: str, is_named: bool = False) -> str:
+    """Raises UnusableEnd. With `is_named`, the config's end has a key for this repository, where the error points."""
+    repo = mirror.repo if is_named else None
     if ref.lower() == "latest":
         return mirror.tip
     # 20250420 may be a hash, and 2025.04.20 a tag.
     if (moment := parse_moment(ref)) is not None and not ((is_hash(ref) or is_version(ref)) and mirror.has(ref)):
-        return _last_before(mirror, moment, key)
+        return _last_before(mirror, moment, side, repo)
     if is_version(ref):
         ref = next(filter(mirror.has, version_tags(ref)), ref)
-    return mirror.resolve(ref, key)
+    if sha := mirror.find(ref):
+        return sha
+    raise UnusableEnd(mirror.lacks(ref), side, repo)
 
 
-def _last_before(mirror: Mirror, moment: float, key: str) -> str:
+def _last_before(mirror: Mirror, moment: float, side: str, repo: Repo | None = None) -> str:
     if sha := mirror.last_before(moment):
         return sha
     shallow = (
         " If it is a shallow clone, `git fetch --unshallow` may help." if (mirror.path / "shallow").exists() else ""
     )
-    raise UsageError(f"the {mirror.repo} repository has no commit that old. Choose a later end.{shallow}", key=key)
+    raise UnusableEnd(f"the {mirror.repo} repository has no commit that old. Choose a later end.{shallow}", side, repo)

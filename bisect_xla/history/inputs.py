@@ -24,7 +24,7 @@ class _Step(NamedTuple):
     inert_paths: Sequence[str]  # kept only if there are no others
 
 
-class Inputs:
+class BuildInputs:
     """One repository's commits, seen through its path classes.
 
     A commit's native digest is the sum of the hashes of its native entries. A sum can be updated from a diff, and does

@@ -30,12 +30,14 @@ class Mirror:
         self._key = digest(str(self.remote))
         self.undone: dict[str, tuple[str, str, str]] = {}  # commits made by `undo`, with its arguments: parent first
         self._updated = False
+        self.present: set[str] = set()  # the commits that have been seen in the mirror, which never loses one
+        self._kept: set[str] = set()
         self._lines: list[tuple[list[str], list[int]]] = []
 
     @cached_property
     def path(self) -> Path:
         require_git()
-        return self._cache.obtain("mirrors", self._key, lambda folder: run_git(folder, "init", "--bare"))
+        return self._cache.obtain("mirrors", self._key, lambda folder: run_git(folder, "init", "--bare", "--template="))
 
     def find(self, ref: str) -> str | None:
         """The commit that `ref` names today. It stays in the mirror even if the original loses it."""
@@ -47,17 +49,19 @@ class Mirror:
     def resolve(self, ref: str, key: str) -> str:
         if sha := self.find(ref):
             return sha
-        raise UsageError(
-            f"{self.remote} has no commit, tag or branch `{ref}`. Check the spelling, or fetch it there first.", key=key
-        )
+        raise UsageError(self.lacks(ref), key=key)
+
+    def lacks(self, ref: str) -> str:
+        return f"{self.remote} has no commit, tag or branch `{ref}`. Check the spelling, or fetch it there first."
 
     def has(self, ref: str) -> bool:
         return self._look_up(ref) is not None
 
     def require(self, sha: str) -> None:
         """A job outlives the cache, and may continue with an empty mirror."""
-        if _rev_parse(self.path, sha) is None:
+        if sha not in self.present and _rev_parse(self.path, sha) is None:
             self.resolve(sha, f"repos.{self.repo}.url")
+        self.present.add(sha)
 
     @cached_property
     def tip(self) -> str:
@@ -121,6 +125,10 @@ class Mirror:
             return self.find(ref)
         return _rev_parse(self.path, ref) if self._key in self._cache.keys("mirrors") else None
 
+    @cached_property
+    def packed_tags(self) -> str:
+        return run_git(self.path, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+
     def tags_at(self, sha: str) -> list[str]:
         return run_git(self.path, "tag", "--points-at", sha).split()
 
@@ -161,6 +169,7 @@ class Mirror:
                 length = shas.index(sha) + 1
                 return shas[:length], times[:length]
         words = run_git(self.path, "rev-list", "--first-parent", "--timestamp", "--reverse", sha).split()
+        self.present.update(words[1::2])
         self._lines.append((words[1::2], steady([int(time) for time in words[::2]])))
         return self._lines[-1]
 
@@ -186,6 +195,7 @@ class Mirror:
         if not self.remote.is_local and (head := self._fetch_ref("HEAD")):
             self.set_ref("HEAD", head)
         self._updated = True
+        vars(self).pop("packed_tags", None)
 
     def _fetch_ref(self, ref: str) -> str | None:
         """For what no branch or tag leads to, such as pull/N/head."""
@@ -198,9 +208,13 @@ class Mirror:
         return None
 
     def _keep(self, sha: str) -> None:
-        if _rev_parse(self.path, sha) is None and self._fetch_ref(sha) is None:
+        if sha in self._kept:
+            return
+        if sha not in self.present and _rev_parse(self.path, sha) is None and self._fetch_ref(sha) is None:
             raise InfrastructureError(f"Git cannot copy commit {sha} from {self.remote}. Is that clone complete?")
         self.set_ref(f"refs/kept/{sha}", sha)
+        self._kept.add(sha)
+        self.present.add(sha)
 
     def _fetch(self, *refspecs: str, patiently: bool = False) -> None:
         with self._writing():

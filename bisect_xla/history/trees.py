@@ -100,9 +100,11 @@ class Trees:
         return contents
 
     def _require(self, shas: Collection[str]) -> None:
-        while missing := self._missing(shas):
+        unseen = doubted = [sha for sha in shas if sha not in self.mirror.present]
+        while doubted and (missing := self._missing(doubted)):
             self.mirror.require(missing[-1])  # which brings its ancestors too
-            shas = missing[:-1]
+            doubted = missing[:-1]
+        self.mirror.present.update(unseen)
 
     def _missing(self, shas: Collection[str]) -> list[str]:
         rows = self._git("cat-file", "--batch-check=%(objectname)", lines=shas).decode().splitlines()

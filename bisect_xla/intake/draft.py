@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
-
-@dataclass(frozen=True)
-class Clue:
-    value: Any
-    why: str  # may quote the report
-    is_guess: bool = False
+from ..config import Inferred
 
 
 @dataclass
 class Draft:
-    clues: dict[str, Clue] = field(default_factory=dict)  # by dotted key
+    clues: dict[str, Inferred] = field(default_factory=dict)  # by dotted key
     log: str | None = None
     script: tuple[str, str] | None = None  # its name and text
     is_script_a_stand_in: bool = True  # for one that the user has yet to write or fetch

@@ -9,18 +9,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ..config import End
+from ..config import End, Inferred
 from ..config.commands import named_files
 from ..crashes import compare, read_log
 from ..model.failure import Failure
 from ..model.text import one_line
+from ..presets.pytorch_xla.reported_versions import ends_in
+from ..presets.pytorch_xla.reproducer_needs import files_for, needs_of, path_in_xla
 from ..redaction import REDACTED
 from . import reproducer
 from .bug_report import BugReport
-from .draft import Clue, Draft
-from .needs import files_for, needs_of
+from .draft import Draft
 from .reproducer import Invocation
-from .versions import ends_in
 
 _BACKEND = re.compile(r"XLA backend\W{0,4}(?:\[[\w/ ]+\])?[ *:`]+(CPU|TPU|CUDA|GPU)\b(?!/)", re.IGNORECASE)
 _SIGNS_OF_A_TPU = re.compile(r"libtpu|test/tpu/|go/stacktraces|tpu_cores|\bTPU\b(?![/\]])|\bv[2-6][ep]?-\d+\b")
@@ -48,19 +48,19 @@ def draft_from(
         _read(report, draft)
     else:
         draft.script = ("repro.py", _STARTER)
-        draft.clues["reproducer.command"] = Clue("python repro.py", "")
+        draft.clues["reproducer.command"] = Inferred("python repro.py", "")
     for key, end in ends.items():
-        draft.clues[key] = Clue(end.in_a_config, "")
+        draft.clues[key] = Inferred(end.in_a_config, "")
     if command:
-        draft.clues["reproducer.command"] = Clue(command, "")
+        draft.clues["reproducer.command"] = Inferred(command, "")
         is_named = draft.script and re.search(rf"(?<![\w.-]){re.escape(draft.script[0])}", command)
         draft.script = draft.script if is_named else None
         draft.todo = [item for item in draft.todo if draft.script and draft.script[0] in item]
     _add_needs(draft, Path(os.path.abspath(folder)))
     if "bad" not in draft.clues:
-        draft.clues["bad"] = Clue("latest", "no version is named", is_guess=report is not None)
+        draft.clues["bad"] = Inferred("latest", "no version is named", is_guess=report is not None)
         if "good" not in draft.clues:
-            draft.clues["search.depth"] = Clue(
+            draft.clues["search.depth"] = Inferred(
                 "release", "a quick first answer. Then put its two releases above, and remove this"
             )
     return draft
@@ -71,7 +71,7 @@ def _add_needs(draft: Draft, folder: Path) -> None:
     draft.clues |= needs_of(command, folder)
     # A script that is yet to be written would be missing from the list.
     if not draft.script and (files := files_for(command, folder, named_files(command, folder))) is not None:
-        draft.clues["reproducer.files"] = Clue(files, "those that the command names, and those that they need")
+        draft.clues["reproducer.files"] = Inferred(files, "those that the command names, and those that they need")
 
 
 def _read(report: BugReport, draft: Draft) -> None:
@@ -86,8 +86,10 @@ def _read(report: BugReport, draft: Draft) -> None:
         draft.clues["reproducer.device"] = device
     draft.clues |= {f"reproducer.env.{name}": clue for name, clue in variables.items()}
     if report.issue:
-        draft.clues["github.repo"] = Clue(report.issue.repo, "")
-        draft.clues["github.issue"] = Clue(report.issue.number, "with GITHUB_TOKEN set, `run` posts its report there")
+        draft.clues["github.repo"] = Inferred(report.issue.repo, "")
+        draft.clues["github.issue"] = Inferred(
+            report.issue.number, "with GITHUB_TOKEN set, `run` posts its report there"
+        )
 
 
 def _read_failure(report: BugReport, draft: Draft) -> None:
@@ -106,7 +108,7 @@ def _read_failure(report: BugReport, draft: Draft) -> None:
         draft.log = text
         is_one_of_several = any(compare(failure, other).same is False for other, _ in found)
         why = f"{'one of several failures: ' if is_one_of_several else ''}{one_line(failure.headline, 120)}"
-        draft.clues["expect.log"] = Clue("crash.log", why, is_one_of_several)
+        draft.clues["expect.log"] = Inferred("crash.log", why, is_one_of_several)
 
 
 def _invocation(
@@ -120,13 +122,13 @@ def _invocation(
 
 def _read_command(invocation: Invocation, programs: list[str], draft: Draft) -> None:
     paths = invocation.paths
-    places = {path: place for path in paths if (place := reproducer.path_in_xla(path))}
+    places = {path: place for path in paths if (place := path_in_xla(path))}
     if paths and paths[0] not in places:
         places[paths[0]] = reproducer.local_name(paths[0])
         _read_script(places[paths[0]], programs, draft)
     draft.todo += [f"Put {one_line(path, 100)} beside the config." for path in paths if path not in places]
     why = invocation.doubt or "from the report"
-    draft.clues["reproducer.command"] = Clue(invocation.renamed(places), why, bool(invocation.doubt))
+    draft.clues["reproducer.command"] = Inferred(invocation.renamed(places), why, bool(invocation.doubt))
 
 
 def _read_script(name: str, programs: list[str], draft: Draft) -> None:
@@ -139,15 +141,15 @@ def _read_script(name: str, programs: list[str], draft: Draft) -> None:
         draft.todo.append(f"What looked like a secret in {name} is now {REDACTED}. Mend that line.")
 
 
-def _device(report: BugReport, variable: Clue | None) -> Clue | None:
+def _device(report: BugReport, variable: Inferred | None) -> Inferred | None:
     stated = _BACKEND.search(report.text)
-    clues = [*([Clue(stated[1], "as stated")] if stated else []), *([variable] if variable else [])]
+    clues = [*([Inferred(stated[1], "as stated")] if stated else []), *([variable] if variable else [])]
     if not clues:
         sign = _SIGNS_OF_A_TPU.search(report.text)
-        return sign and Clue("tpu", f'it mentions "{sign[0]}". `cpu` may show the failure too', is_guess=True)
+        return sign and Inferred("tpu", f'it mentions "{sign[0]}". `cpu` may show the failure too', is_guess=True)
     name = clues[0].value.lower()
     if name not in ("cpu", "tpu"):
-        return Clue("cpu", f"it ran on {one_line(name.upper(), 20)}, which is not supported", is_guess=True)
+        return Inferred("cpu", f"it ran on {one_line(name.upper(), 20)}, which is not supported", is_guess=True)
     if any(clue.value.lower() != name and not clue.is_guess for clue in clues):
-        return Clue(name, "as stated, but PJRT_DEVICE says otherwise", is_guess=True)
+        return Inferred(name, "as stated, but PJRT_DEVICE says otherwise", is_guess=True)
     return replace(clues[0], value=name)

@@ -14,9 +14,9 @@ from ..config.commands import shell_words
 from ..config.schema import RUNS
 from ..config.settings import Settings
 from ..model.errors import UsageError
+from ..presets.pytorch_xla.reproducer_needs import files_for, needs_of
 from ..redaction import is_secret_name
 from ..storage import digest
-from .needs import files_for, needs_of
 
 _COMMAND = "the command after --"
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)

@@ -12,9 +12,10 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from ..config import Inferred
+from ..presets.pytorch_xla.reproducer_needs import path_in_xla
 from ..redaction import REDACTED, is_secret_name
 from .bug_report import BugReport
-from .draft import Clue
 
 _ASSIGNMENT = r"""[A-Z_][A-Z0-9_]*=(?:"[^"]*"|'[^']*'|[^\s"'`;]*)"""
 _PROMPT = r"(?:\([\w.-]+\) )?(?:\S{0,200}[$#] |[%>] |\++ |!)?"
@@ -32,7 +33,6 @@ _OTHER_WORK = re.compile(r"setup\.py|env-setup|collect_env|-m (?:pip|venv)|__ver
 _FAILED_TEST = re.compile(r"(?:FAILED|ERROR) (\S+\.py::\S+)")
 _UNIT_TEST = re.compile(r"(?:ERROR: |FAIL: )?(test\w+) \(__main__\.(\w+)[\w.]*\)(?!.* (?:ok|skipped.*)$)")
 _MAIN_FRAME = re.compile(r'File "([^"<]+\.py)", line \d+,? in <module>')
-_IN_XLAS_REPOSITORY = re.compile(r"(?:^|.*/xla/)((?:test|examples|benchmarks)/.+)")
 _PLAIN_NAME = re.compile(r"(?!torch(?:_xla)?\.py)\w[\w.-]{0,100}\.py", re.ASCII)  # those would hide the packages
 
 
@@ -78,17 +78,17 @@ def implied_invocation(lines: list[str]) -> Invocation | None:
     return Invocation(["python", script], "the script at the top of the traceback") if script else None
 
 
-def variables_in(report: BugReport, lines: list[str], invocation: Invocation | None) -> dict[str, Clue]:
+def variables_in(report: BugReport, lines: list[str], invocation: Invocation | None) -> dict[str, Inferred]:
     """In an issue, one that is set away from the command may as well be a workaround."""
     mentions = " ".join(each.rstrip(".,)") for line in lines for each in _LIBRARYS_OWN.findall(line))
-    clues = {name: Clue(text, "it is mentioned", is_guess=True) for name, text in _assigned(mentions).items()}
+    clues = {name: Inferred(text, "it is mentioned", is_guess=True) for name, text in _assigned(mentions).items()}
     commanding = [b.text for b in report.blocks if invocation and " ".join(invocation.words[1:2]) in b.text]
     for line in lines:
         if found := _EXPORT.match(line):
             is_sure = not report.is_prose or any(line in text for text in commanding[:1])
-            clues |= {name: Clue(text, "it is exported", not is_sure) for name, text in _assigned(found[1]).items()}
+            clues |= {name: Inferred(text, "it is exported", not is_sure) for name, text in _assigned(found[1]).items()}
     if invocation:
-        clues |= {name: Clue(text, "as the command sets it") for name, text in invocation.variables.items()}
+        clues |= {name: Inferred(text, "as the command sets it") for name, text in invocation.variables.items()}
     return {
         name: clue
         for name, clue in clues.items()
@@ -106,14 +106,8 @@ def programs_in(report: BugReport) -> list[str]:
             warnings.simplefilter("ignore")
             imports = [isinstance(node, ast.Import | ast.ImportFrom) for node in ast.parse(text).body]
             if any(imports):
-                programs.append((all(imports), "xla" not in text, len(programs), text))
+                programs.append((all(imports), "_xla" not in text, len(programs), text))
     return [text for *_, text in sorted(programs)]
-
-
-def path_in_xla(script: str) -> str | None:
-    """Where it is in pytorch/xla, if it seems to be one of that repository's tests or examples."""
-    found = _IN_XLAS_REPOSITORY.fullmatch(posixpath.normpath(script))
-    return found[1] if found else None
 
 
 def local_name(script: str) -> str:

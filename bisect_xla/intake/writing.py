@@ -13,10 +13,11 @@ from typing import Any
 
 import yaml
 
+from ..config import Inferred
 from ..model.errors import UsageError
 from ..model.text import one_line
 from ..storage import write_whole
-from .draft import Clue, Draft
+from .draft import Draft
 
 # Each key in its order, with an example for when nothing is known of it, and what it is for.
 _KEYS = {
@@ -114,7 +115,7 @@ def _lines(draft: Draft, path: Path) -> Iterator[str]:
             )
 
 
-def _setting(name: str, clue: Clue, purpose: str) -> str:
+def _setting(name: str, clue: Inferred, purpose: str) -> str:
     return _commented(f"{name}: {_yaml(clue.value)}", f"GUESSED: {clue.why}" if clue.is_guess else clue.why or purpose)
 
 

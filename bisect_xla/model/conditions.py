@@ -23,7 +23,7 @@ class Recheck:
 @dataclass(frozen=True)
 class Conditions:
     inputs: int = 0  # how often the inputs have changed
-    changed: str = ""  # what changed the last time
+    changed: tuple[str, ...] = ()  # the files and $VARIABLES that changed the last time
     trusted_inputs: int = 0  # the oldest whose trials still count
     overlays: bool = True  # whether the user's path lists are believed
     true_builds: tuple[str, ...] = ()  # the keys of the pairs that are built at their own commits even so

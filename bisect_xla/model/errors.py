@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .pair import Pair
+from .pair import Pair, Repo
 
 
 class UsageError(Exception):
@@ -14,7 +14,19 @@ class UsageError(Exception):
         self.key = key  # the dotted config key at fault, from which the file and line are found
 
 
-class NoOtherPair(UsageError):
+class UnusableEnd(UsageError):
+    """The end at `side`, which is `good` or `bad`, names nothing that the job can use."""
+
+    def __init__(self, message: str, side: str = "", repo: Repo | None = None) -> None:
+        super().__init__(message, key=f"{side}.{repo}" if repo else side)
+        self.side = side
+
+
+class NoRange(UsageError):
+    """There is nothing to search between the two ends."""
+
+
+class NoOtherPair(NoRange):
     """The histories hold this pair alone."""
 
     def __init__(self, message: str, pair: Pair) -> None:
@@ -22,7 +34,7 @@ class NoOtherPair(UsageError):
         self.pair = pair
 
 
-class SamePair(UsageError):
+class SamePair(NoRange):
     """Both ends have the same commits."""
 
     def __init__(self, pair: Pair) -> None:

@@ -10,6 +10,11 @@ from typing import Any, Literal
 
 Kind = Literal["signal", "exception", "incompatible", "infrastructure", "timeout", "exit", "none"]
 
+_IN_JSON = (
+    *("kind", "signal", "exception", "message", "frames", "python_frames", "exit_code", "module", "statement"),
+    *("caused_by", "unnamed", "system_frames", "blocked", "ended_a_worker", "raw_message", "last_output", "excerpt"),
+    *("python_files", "fingerprint"),
+)
 _GIST_WIDTH = 160
 _FOLDERS = re.compile(r"(?<![\w:/.])/(?:[\w.<>+-]+/){3,}")  # a long path pushes the complaint off the line
 
@@ -72,7 +77,7 @@ class Failure:
         return self.headline.removesuffix(self.frames[0]) + self.stack[0] if ends_in_a_frame else self.headline
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "fingerprint": self.fingerprint}
+        return {name: getattr(self, name) for name in _IN_JSON}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Failure:

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-# The two roles: a framework, and a plug-in that is built against it.
-Repo = Literal["pytorch", "xla"]
-REPOS: tuple[Repo, Repo] = ("pytorch", "xla")
+Repo = str  # a component's name
+REPOS = ("pytorch", "xla")  # the components that have a field of their own in a Pair
 
 Direction = Literal["regression", "fix"]
 Depth = Literal["release", "nightly", "commit"]
+_Item = TypeVar("_Item")
+
+
+def by_age(direction: Direction, items: Sequence[_Item]) -> Sequence[_Item]:
+    """Turns the order from good to bad into the order from old to new, and back."""
+    return items[::-1] if direction == "fix" else items
 
 
 @dataclass(frozen=True)
 class Pair:
-    """What one trial tests: two commits, and the way that they are made. With commits alone, that is from source.
+    """What one trial tests: a commit of each component, and where its binaries come from, unless that is a build.
 
-    A release's commits are empty until its wheels have been read. So is pytorch's on a timeline that holds torch.
+    A release's commits are empty until its wheels have been read, and so is that of a component which a timeline holds.
+    The fields are stored and public. Code that serves any components uses the methods.
     """
 
     pytorch: str = ""
@@ -29,6 +35,30 @@ class Pair:
     torch_version: str | None = None
     nightly: str | None = None  # the name of any other wheels that were built at these commits
     over: str | None = None  # the release or nightly on whose binaries the Python files of these commits run
+    others: tuple[tuple[Repo, str], ...] = ()  # the commits of any further components, sorted by name
+
+    @classmethod
+    def of(cls, commits: Mapping[Repo, str], over: str | None = None) -> Pair:
+        others = tuple(sorted(item for item in commits.items() if item[1] and item[0] not in REPOS))
+        return cls(commits.get("pytorch", ""), commits.get("xla", ""), over=over, others=others)
+
+    @property
+    def commits(self) -> dict[Repo, str]:
+        """The commit of each component that has one."""
+        return {repo: sha for repo, sha in (("pytorch", self.pytorch), ("xla", self.xla), *self.others) if sha}
+
+    def commit(self, repo: Repo) -> str:
+        return self.pytorch if repo == "pytorch" else self.xla if repo == "xla" else dict(self.others).get(repo, "")
+
+    def published(self, repo: Repo) -> str | None:
+        """Returns the version of the component's wheel, if this pair is a release."""
+        return {"pytorch": self.torch_version, "xla": self.release}.get(repo)
+
+    def moved(self, repo: Repo, sha: str) -> Pair:
+        """Returns these commits, with one of them replaced, as a pair that is built from source."""
+        if repo in REPOS:  # a timeline makes up to 250,000 of these
+            return Pair(*((sha, self.xla) if repo == "pytorch" else (self.pytorch, sha)), others=self.others)
+        return Pair.of({**self.commits, repo: sha})
 
     @property
     def wheels(self) -> str | None:
@@ -39,34 +69,39 @@ class Pair:
     def key(self) -> str:
         if self.release:
             return f"{self.release}/{self.torch_version}"
-        return f"{self.pytorch}/{self.xla}@{self.wheels}" if self.wheels else f"{self.pytorch}/{self.xla}"
+        key = f"{self.pytorch}/{self.xla}"
+        for repo, sha in self.others:
+            key += f"/{repo}={sha}"
+        return f"{key}@{self.wheels}" if self.wheels else key
 
     @classmethod
     def from_key(cls, key: str) -> Pair:
-        """Its commits alone."""
-        pytorch, _, xla = key.partition("@")[0].partition("/")
-        return cls(pytorch, xla)
+        """Returns the key's commits, without their wheels."""
+        pytorch, xla, *others = key.partition("@")[0].split("/")
+        return cls(pytorch, xla, others=tuple((repo, sha) for repo, _, sha in (each.partition("=") for each in others)))
 
     @property
     def label(self) -> str:
-        commits = "+".join(filter(None, [self.pytorch[:8], self.xla[:8]]))
+        commits = "+".join(sha[:8] for sha in self.commits.values())
         return self.release or self.nightly or (f"{commits}@{self.over}" if self.over else commits)
 
     @property
     def from_source(self) -> Pair:
-        return Pair(self.pytorch, self.xla)
+        return Pair(self.pytorch, self.xla, others=self.others)
 
     def laid_over(self, prebuilt: Pair) -> Pair:
-        """These commits on the binaries of a release or nightly."""
-        pytorch = self.pytorch or prebuilt.pytorch
-        is_its_own = (pytorch, self.xla) == (prebuilt.pytorch, prebuilt.xla)
-        return prebuilt if is_its_own else Pair(pytorch, self.xla, over=prebuilt.wheels)
+        """Returns these commits on the binaries of a release or nightly, which supplies any commit that is missing."""
+        commits = prebuilt.commits | self.commits
+        return prebuilt if commits == prebuilt.commits else Pair.of(commits, over=prebuilt.wheels)
 
-    def commit(self, repo: Repo) -> str:
-        return self.pytorch if repo == "pytorch" else self.xla
+    def to_json(self) -> dict[str, Any]:
+        fields = ("pytorch", "xla", "release", "torch_version", "nightly", "over", *["others"] * bool(self.others))
+        return {name: getattr(self, name) for name in fields}
 
-    def moved(self, repo: Repo, sha: str) -> Pair:
-        return Pair(sha, self.xla) if repo == "pytorch" else Pair(self.pytorch, sha)
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Pair:
+        fields: dict[str, Any] = {**data, "others": tuple(map(tuple, data.get("others", ())))}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)
@@ -89,7 +124,7 @@ class Commit:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Pairs from the good end to the bad end, whichever of them is older."""
+    """Pairs from the good end to the bad end, whichever of them is older. `by_age` gives the other order."""
 
     pairs: tuple[Pair, ...]
     commits: tuple[Commit, ...]  # commits[i] is all that separates pairs i and i+1; empty above commit depth
@@ -97,67 +132,82 @@ class Timeline:
     open_ended: bool = False  # nobody said that the first pair passes: it is only as far as the search may go
     prebuilt: Mapping[int, Pair] = field(default_factory=dict)  # the release or nightly at each position that has one
     reasons: Mapping[int, str] = field(default_factory=dict)  # why two commits were paired, unless it was by time
+    held: Repo | None = None  # a component whose history is not read, since each pair takes it from its wheels
 
     @property
     def depth(self) -> Depth:
         return "commit" if self.commits else "release" if self.pairs[0].release else "nightly"
 
     @property
-    def holds_torch(self) -> bool:
-        """Only xla moves. Each pair has the torch of the wheels that it runs over, so pytorch's history is not read."""
-        return bool(self.commits) and not self.pairs[0].pytorch
+    def is_fix(self) -> bool:
+        return self.direction == "fix"
+
+    def by_age(self, items: Sequence[_Item]) -> Sequence[_Item]:
+        return by_age(self.direction, items)
+
+    @property
+    def oldest(self) -> Pair:
+        return self.pairs[-1 if self.is_fix else 0]
+
+    @property
+    def newest(self) -> Pair:
+        return self.pairs[0 if self.is_fix else -1]
 
     def plain(self, pair: Pair) -> Pair:
-        """Its commits as this timeline would have them, without the way that it is made."""
-        return Pair(xla=pair.xla) if self.holds_torch else pair.from_source
+        """Returns the pair's commits as this timeline would have them, without their wheels."""
+        return pair.moved(self.held, "") if self.held else pair.from_source
 
-    def have_the_same_torch(self, one: Pair, other: Pair) -> bool:
-        """Whether the wheels under two pairs do."""
-        torches = {pair.wheels: pair.torch_version or pair.pytorch for pair in self.prebuilt.values()}
-        return bool(one.wheels and other.wheels) and torches.get(one.wheels) == torches.get(other.wheels)
+    def held_version(self, pair: Pair) -> str | None:
+        """Returns the version or commit that the wheels under a pair have of the held component."""
+        under = (each for each in self.prebuilt.values() if each.wheels == pair.wheels)
+        return next((each.published(self.held) or each.commit(self.held) for each in under if self.held), None)
+
+    def hold_the_same(self, one: Pair, other: Pair) -> bool:
+        return bool(one.wheels and other.wheels) and self.held_version(one) == self.held_version(other)
 
     @cached_property
     def positions(self) -> dict[str, int]:
         return {pair.key: position for position, pair in enumerate(self.pairs)}
 
     def position(self, pair: Pair) -> int | None:
-        """Of its commits, however they are made."""
+        """Returns the position of the pair's commits, wherever its binaries come from."""
         if pair.release and self.commits:  # its wheels may record other commits than its tags
             return next((at for at, prebuilt in self.prebuilt.items() if prebuilt.key == pair.key), None)
         return self.positions.get(pair.key, self.positions.get(self.plain(pair).key))
 
     @property
     def waypoints(self) -> list[int]:
-        """Positions just after the merges that end a detour."""
+        """The positions just after the merges that end a detour."""
         merges = {commit.restored_by for commit in self.commits}
-        steps = [step for step, commit in enumerate(self.commits) if commit.sha in merges]
-        return [step if self.direction == "fix" else step + 1 for step in steps]
+        return [step + (not self.is_fix) for step, commit in enumerate(self.commits) if commit.sha in merges]
 
     def part(self, good: int, bad: int) -> Timeline:
-        return Timeline(self.pairs[good : bad + 1], self.commits[good:bad], self.direction)
+        return Timeline(self.pairs[good : bad + 1], self.commits[good:bad], self.direction, held=self.held)
 
-    def one_at_a_time(self, first: Repo, spans: Iterable[tuple[int, int]]) -> Timeline:
-        """Between each two positions: one repository's steps while the other is held, and then the other's."""
+    def one_at_a_time(self, first: Repo | Sequence[Repo], spans: Iterable[tuple[int, int]]) -> Timeline:
+        """Reorders the steps of each span, so that the components in `first` move in turn, before the rest."""
+        ranks = {repo: rank for rank, repo in enumerate([first] if isinstance(first, str) else first)}
         pairs, commits = list(self.pairs), list(self.commits)
         for start, stop in spans:
-            steps = sorted(range(start, stop), key=lambda step: self.commits[step].repo != first)
+            steps = sorted(range(start, stop), key=lambda step: ranks.get(self.commits[step].repo, len(ranks)))
             for at, step in enumerate(steps, start):
                 commits[at] = commit = self.commits[step]
                 pairs[at + 1] = pairs[at].moved(commit.repo, self.pairs[step + 1].commit(commit.repo))
         return replace(self, pairs=tuple(pairs), commits=tuple(commits))
 
     def to_json(self) -> dict[str, Any]:
+        fields = ("repo", "sha", "subject", "author", "time", "removed", "restored_by", "same_patch_as")
         return {
-            **{name: getattr(self, name) for name in ("direction", "open_ended", "reasons")},
-            "pairs": [vars(pair) for pair in self.pairs],
-            "commits": [vars(commit) for commit in self.commits],
-            "prebuilt": {position: vars(pair) for position, pair in self.prebuilt.items()},
+            **{name: getattr(self, name) for name in ("direction", "open_ended", "reasons", "held")},
+            "pairs": [pair.to_json() for pair in self.pairs],
+            "commits": [{name: getattr(commit, name) for name in fields} for commit in self.commits],
+            "prebuilt": {position: pair.to_json() for position, pair in self.prebuilt.items()},
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Timeline:
-        pairs = tuple(Pair(**pair) for pair in data["pairs"])
+        pairs = tuple(map(Pair.from_json, data["pairs"]))
         commits = tuple(Commit(**commit) for commit in data["commits"])
-        prebuilt = {int(position): Pair(**pair) for position, pair in data.get("prebuilt", {}).items()}
+        prebuilt = {int(position): Pair.from_json(pair) for position, pair in data.get("prebuilt", {}).items()}
         reasons = {int(position): reason for position, reason in data.get("reasons", {}).items()}
-        return cls(pairs, commits, data["direction"], data["open_ended"], prebuilt, reasons)
+        return cls(pairs, commits, data["direction"], data["open_ended"], prebuilt, reasons, data.get("held"))

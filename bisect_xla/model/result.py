@@ -8,7 +8,7 @@ from typing import Literal
 from .checks import Check
 from .failure import Failure
 from .hunk import Hunk
-from .pair import Commit, Direction, Pair, Repo
+from .pair import Commit, Direction, Pair, Repo, by_age
 from .trial import Marking, Trial
 
 Status = Literal["found", "range", "not_reproduced", "good_end_fails", "infrastructure", "interrupted"]
@@ -100,7 +100,7 @@ class Course:
 
     steps: tuple[Repo | None, ...]  # the repository that each step moves; None between two wheels, where both may
     # By a pair's key, the position of each of its commits. They are equal for a pair of the timeline.
-    places: dict[str, tuple[int, int]]
+    places: dict[str, tuple[int, ...]]
     arrivals: dict[str, int]  # by a suspect's hash or name, the position that it leads to
 
 
@@ -162,5 +162,9 @@ class Result:
         """A link to what changed in `repo` between the two sides."""
         if not (self.good and self.bad) or self.status not in ("found", "range"):
             return None
-        older, newer = (self.bad, self.good) if self.direction == "fix" else (self.good, self.bad)
+        older, newer = by_age(self.direction, (self.good, self.bad))
         return self.projects[repo].compare_url(older.pair.commit(repo), newer.pair.commit(repo))
+
+    @property
+    def compare_urls(self) -> list[str]:
+        return [url for repo in self.projects if (url := self.compare_url(repo))]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
 _Value = TypeVar("_Value")
+_adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 def to_stored(value: Any, indent: int | None = None) -> str:
@@ -19,4 +22,10 @@ def from_stored(kind: type[_Value], text: str) -> _Value:
     """Raises ValueError for what is damaged."""
     # pydantic takes no lone surrogates, which is how Python holds a file name that is not UTF-8.
     plain = json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
-    return TypeAdapter(kind).validate_json(plain)
+    value: _Value = _adapter(kind).validate_json(plain)
+    return value
+
+
+def fields_of(value: object, *fields: str) -> dict[str, Any]:
+    """Returns these fields for JSON that programs read, which must not change when a field is added or renamed."""
+    return {name: getattr(value, name) for name in fields}

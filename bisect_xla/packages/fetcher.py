@@ -32,7 +32,7 @@ class BrokenWheel(Exception):
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class WheelSummary:
     contents: str  # a digest of the names and checksums of all that is in the wheel
     text: str  # of the member that was asked for
 
@@ -44,7 +44,7 @@ class Fetcher:
         self._progress = progress
         self._has_access = False
 
-    def glimpse(self, wanted: Sequence[tuple[WheelFile, str]], download: bool = True) -> list[Glimpse | None]:
+    def glimpse(self, wanted: Sequence[tuple[WheelFile, str]], download: bool = True) -> list[WheelSummary | None]:
         """One member of each wheel, or None where that cannot be read. A server without ranges has to send it all."""
         store = self._cache.folder("glimpses", "all") / "glimpses.json"
         known: dict[str, list[str]] = {}
@@ -53,10 +53,10 @@ class Fetcher:
         before = len(known)
         refusals: list[Forbidden] = []
 
-        def one(file: WheelFile, member: str) -> Glimpse | None:
+        def one(file: WheelFile, member: str) -> WheelSummary | None:
             name = digest(file.checksum, member)
             if name in known:
-                return Glimpse(*known[name])
+                return WheelSummary(*known[name])
             try:
                 glimpse = self._look(file, member, download)
             except Forbidden as refusal:
@@ -90,7 +90,7 @@ class Fetcher:
         if not file.is_local:
             remove_tree(wheel.parent)
 
-    def _look(self, file: WheelFile, member: str, download: bool) -> Glimpse | None:
+    def _look(self, file: WheelFile, member: str, download: bool) -> WheelSummary | None:
         if file.is_local and not (os.path.isfile(file.url) and os.access(file.url, os.R_OK)):
             return None
         with contextlib.suppress(Gone, BrokenWheel, KeyError, *_DAMAGE):
@@ -139,9 +139,9 @@ class Fetcher:
                 raise InfrastructureError(f"Each download of {file.url} is damaged differently. Check the network.")
 
 
-def _read(wheel: Path | IO[bytes], member: str) -> Glimpse:
+def _read(wheel: Path | IO[bytes], member: str) -> WheelSummary:
     with zipfile.ZipFile(wheel) as archive, archive.open(member) as file:
-        return Glimpse(_contents(archive), file.read(_LARGEST_MEMBER).decode(errors="replace"))
+        return WheelSummary(_contents(archive), file.read(_LARGEST_MEMBER).decode(errors="replace"))
 
 
 def _contents(archive: zipfile.ZipFile) -> str:

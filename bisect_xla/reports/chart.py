@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ..model.pair import REPOS, Repo
+from ..model.pair import Repo
 from ..model.result import Course, Result
-from .probes import Probe
+from .probes import TestedPair
 
 _MOST_COLUMNS = 36  # of commits that are shown only because there is room
 _MOST_DOTS = 5  # on one lane of a gap
@@ -33,12 +33,12 @@ class Rung:
     """A tested pair: a mark, joined to its commit on each lane."""
 
     x: float
-    ends: tuple[float, float]
-    probe: Probe
+    ends: tuple[float, ...]
+    probe: TestedPair
 
     @property
     def is_on_the_timeline(self) -> bool:
-        return self.ends == (self.x, self.x)
+        return set(self.ends) == {self.x}
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,16 @@ class Bar:
 @dataclass
 class Chart:
     columns: int
+    repos: list[Repo]
     dots: list[Dot] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     rungs: list[Rung] = field(default_factory=list)
     bars: list[Bar] = field(default_factory=list)
     span: tuple[float, float] | None = None  # where the change lies
+
+    def lanes(self, top: int, bottom: int) -> dict[Repo, int]:
+        """Returns the height of each component's line."""
+        return {repo: top + (bottom - top) * at // max(len(self.repos) - 1, 1) for at, repo in enumerate(self.repos)}
 
 
 def chances(result: Result) -> dict[str, float]:
@@ -66,9 +71,9 @@ def chances(result: Result) -> dict[str, float]:
     return dict.fromkeys(result.course.arrivals if result.course else (), result.confidence or 0)
 
 
-def lay_out(result: Result, course: Course, probes: list[Probe]) -> Chart:
+def lay_out(result: Result, course: Course, probes: list[TestedPair]) -> Chart:
     suspects = {course.arrivals[name]: (name, p) for name, p in chances(result).items() if name in course.arrivals}
-    at_position: dict[int, list[Probe]] = defaultdict(list)
+    at_position: dict[int, list[TestedPair]] = defaultdict(list)
     for probe in probes:
         at_position[probe.position].append(probe)
     places = {at for probe in probes for at in course.places[probe.pair.key]}
@@ -83,13 +88,13 @@ def lay_out(result: Result, course: Course, probes: list[Probe]) -> Chart:
     def x(column: float) -> float:
         return round(100 * (column + 0.5) / columns, 3)
 
-    chart, named = Chart(columns), {commit.sha for commit in result.culprits}
+    chart, named = Chart(columns, list(result.projects)), {commit.sha for commit in result.culprits}
     totals: list[tuple[float, float, str]] = []
     for before, at in pairwise([shown[0] - 1, *shown]):
         column = first_column[at]
         if at - before > 1:
             chart.gaps.append(Gap(x(column - 1), at - before - 1))
-            folded = Counter(repo for step in range(before + 1, at) for repo in _moved(course, step))
+            folded = Counter(repo for step in range(before + 1, at) for repo in _moved(course, step, chart.repos))
             for repo, commits in folded.items():
                 dots = min(commits, _MOST_DOTS)
                 offsets = ((dot - (dots - 1) / 2) / _MOST_DOTS for dot in range(dots))
@@ -97,12 +102,12 @@ def lay_out(result: Result, course: Course, probes: list[Probe]) -> Chart:
             if inside := [suspects[step][1] for step in range(before + 1, at) if step in suspects]:
                 totals.append((x(column - 1), sum(inside), f"{len(inside):,} together"))
         name, probability = suspects.get(at, ("", 0.0))
-        chart.dots += [Dot(x(column), repo, name in named) for repo in _moved(course, at)]
+        chart.dots += [Dot(x(column), repo, name in named) for repo in _moved(course, at, chart.repos)]
         if name:
             totals.append((x(column), probability, name[:10]))
         for extra, probe in enumerate(at_position[at]):
-            here, (pytorch, xla) = x(column + extra), course.places[probe.pair.key]
-            ends = (here, here) if pytorch == xla else (x(first_column[pytorch]), x(first_column[xla]))
+            here, place = x(column + extra), course.places[probe.pair.key]
+            ends = tuple(here if len(set(place)) == 1 else x(first_column[each]) for each in place)
             chart.rungs.append(Rung(here, ends, probe))
     tallest = max(totals, key=lambda total: total[1], default=None)
     chart.bars = [Bar(*total, is_tallest=total is tallest) for total in totals]
@@ -118,7 +123,7 @@ def _shown(needed: set[int], wanted: list[int]) -> list[int]:
     return sorted(shown | {at + 1 for at in shown if at + 2 in shown})
 
 
-def _moved(course: Course, position: int) -> tuple[Repo, ...]:
+def _moved(course: Course, position: int, repos: list[Repo]) -> list[Repo]:
     """The repositories whose commits arrive there."""
     repo = course.steps[position - 1] if 0 < position <= len(course.steps) else None
-    return (repo,) if repo else REPOS
+    return [repo] if repo else repos

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..model.checks import Check
-from ..model.pair import REPOS, Commit, Pair, Repo
+from ..model.pair import Commit, Pair, Repo
 from ..model.result import Implicated, Project, Result, Side, Suspect
+from ..model.stored import fields_of
 from ..model.trial import Trial
-from . import digest
+from . import wording
 
 SCHEMA = 1
 
@@ -24,13 +25,13 @@ def as_json(result: Result) -> dict[str, Any]:
         "direction": result.direction,
         "good": _side(result.good),
         "bad": _side(result.bad),
-        "compare": {repo: result.compare_url(repo) for repo in REPOS},
+        "compare": {repo: result.compare_url(repo) for repo in result.projects},
         "culprits": [_commit(commit, result.projects) for commit in result.culprits],
         "suspects": [_suspect(suspect, result) for suspect in result.suspects],
         "suspect_releases": [{"release": name, "probability": p} for name, p in result.suspect_releases.items()],
         "held": result.held and {"repo": result.held.repo, "commit": result.held.sha},
         "likely": result.likely and _commit(result.likely, result.projects),
-        "likely_sides": {name: _side(side) for name, side in digest.likely_sides(result)} or None,
+        "likely_sides": {name: _side(side) for name, side in wording.likely_sides(result)} or None,
         "history": [
             {"landed": _commit(each.landed, result.projects), "reverted": _commit(each.reverted, result.projects)}
             for each in result.history
@@ -45,9 +46,12 @@ def as_json(result: Result) -> dict[str, Any]:
         "explain": [_check(check) for check in result.checks],
         "marks": [{**_pair(marking.pair), "mark": marking.mark} for marking in result.marks],
         "environment": result.environment,
-        "totals": {**vars(result.totals), "seconds": round(result.totals.seconds, 3)},
+        "totals": {
+            **fields_of(result.totals, "builds", "runs", "seconds", "installs"),
+            "seconds": round(result.totals.seconds, 3),
+        },
         "spent": {kind: round(seconds, 3) for kind, seconds in result.spent.items()},
-        "reproduce": dict(digest.commands(result)),
+        "reproduce": dict(wording.commands(result)),
         "trials": [_trial(trial) for trial in (*result.trials, *result.check_trials)],
     }
 
@@ -63,13 +67,13 @@ def _suspect(suspect: Suspect, result: Result) -> dict[str, Any]:
 
 
 def _check(check: Check) -> dict[str, Any]:
-    bump = check.bump and {name: getattr(check.bump, name) for name in ("name", "old", "new", "url")}
+    bump = check.bump and fields_of(check.bump, "name", "old", "new", "url")
     particulars = {"pin": bump, "patch": check.patch, "next_job": check.next_job}
     return {"check": check.name, "result": check.result, "detail": check.detail, **particulars}
 
 
 def _pair(pair: Pair) -> dict[str, Any]:
-    return {name: value or None for name, value in vars(pair).items()}
+    return {name: value or None for name, value in pair.to_json().items()}
 
 
 def _side(side: Side | None) -> dict[str, Any] | None:
@@ -107,5 +111,5 @@ def _trial(trial: Trial) -> dict[str, Any]:
         "on_tpu": attempt.on_tpu,
         "check": attempt.check,
         "variation": attempt.variation.label or None,
-        "load": attempt.load and vars(attempt.load),
+        "load": attempt.load and fields_of(attempt.load, "host", "run_jobs", "beside", "in_turn"),
     }

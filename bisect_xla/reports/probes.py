@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..model.failure import Failure
-from ..model.pair import REPOS, Pair
+from ..model.pair import Pair
 from ..model.result import Result, Side
 from ..model.text import count, one_line
 from ..model.trial import TROUBLE, Trial
-from . import digest
+from . import wording
 
 Sign = Literal["passes", "fails", "other", "untested"]
 
@@ -20,7 +20,7 @@ _SIGNATURE_FRAMES = 3  # as many as a fingerprint has
 
 
 @dataclass(frozen=True)
-class Probe:
+class TestedPair:
     number: int  # in the order in which they were first tried, from 1
     position: int
     trials: tuple[Trial, ...]
@@ -45,7 +45,7 @@ class Probe:
         side = self.side
         if not side.runs:
             return TROUBLE[self.trials[-1].outcome]
-        return digest.tally(side) if side.failures else f"passed {count(side.runs, 'run')}"
+        return wording.tally(side) if side.failures else f"passed {count(side.runs, 'run')}"
 
 
 def sign(trial: Trial) -> Sign:
@@ -53,20 +53,22 @@ def sign(trial: Trial) -> Sign:
     return signs.get(trial.outcome, "untested")
 
 
-def probes(result: Result) -> list[Probe]:
+def probes(result: Result) -> list[TestedPair]:
     """Oldest first. A pair off the timeline goes with the commit that moved, rather than the one that was held."""
     trials: dict[str, list[Trial]] = defaultdict(list)
     for trial in result.trials:
         trials[trial.pair.key].append(trial)
-    places = {key: result.course.places[key] if result.course else (0, 0) for key in trials}
-    pytorch, xla = (Counter(place[lane] for place in places.values()) for lane in (0, 1))
-    positions = {key: p if pytorch[p] < xla[x] else x for key, (p, x) in places.items()}
-    if held := result.held:
-        moved = 1 - REPOS.index(held.repo)
-        positions |= {
-            key: places[key][moved] for key, own in trials.items() if own[0].pair.commit(held.repo) == held.sha
-        }
-    found = [Probe(number, positions[key], tuple(own)) for number, (key, own) in enumerate(trials.items(), start=1)]
+    lanes = range(len(result.projects))
+    places = {key: result.course.places[key] if result.course else (0,) * len(lanes) for key in trials}
+    shared = Counter((lane, place[lane]) for place in places.values() for lane in lanes)
+    held, positions = result.held, {}
+    for key, place in places.items():
+        is_held = held and trials[key][0].pair.commit(held.repo) == held.sha
+        moved = [lane for lane, repo in enumerate(result.projects) if not (held and is_held and repo == held.repo)]
+        positions[key] = min((shared[lane, place[lane]], -lane, place[lane]) for lane in moved)[-1]
+    found = [
+        TestedPair(number, positions[key], tuple(own)) for number, (key, own) in enumerate(trials.items(), start=1)
+    ]
     return sorted(found, key=lambda probe: probe.position)
 
 
@@ -79,7 +81,7 @@ def highlighted(line: str, failure: Failure | None) -> list[tuple[str, bool]]:
     line = one_line(line, 400, keep_indent=True)
     if failure is None:
         return [(line, False)]
-    message = one_line(digest.shortened([failure.raw_message or ""])[0], 400).rstrip("…")[:120]
+    message = one_line(wording.shortened([failure.raw_message or ""])[0], 400).rstrip("…")[:120]
     frames = [frame for frame in failure.frames[:_SIGNATURE_FRAMES] if frame != "<module>"]
     names = [rf"{re.escape(name[:400])}(?!\w)" for name in (failure.exception, failure.signal, *frames) if name]
     pattern = "|".join(filter(None, [re.escape(message), *sorted(names, key=len, reverse=True)]))

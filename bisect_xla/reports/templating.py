@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import __version__
 from ..model import text
-from ..model.pair import REPOS
-from . import digest
+from . import wording
+
+if TYPE_CHECKING:
+    import jinja2
 
 
 def render(name: str, filters: Mapping[str, Callable[..., Any]], **values: Any) -> str:
+    templates = _environment(name)
+    templates.filters.update(filters)
+    return templates.get_template(name).render(**values).rstrip() + "\n"
+
+
+@functools.cache
+def _environment(name: str) -> jinja2.Environment:
+    """Compiling a template takes far longer than filling it, so each is compiled once."""
     import jinja2  # slow to import, and most commands render nothing
 
     templates = jinja2.Environment(
@@ -20,7 +31,8 @@ def render(name: str, filters: Mapping[str, Callable[..., Any]], **values: Any) 
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
+        optimized=False,  # which would apply the first call's filters to constants
     )
-    templates.filters.update(filters, percent=text.percent, duration=text.duration, counted=text.count)
-    templates.globals.update(digest=digest, repos=REPOS, version=__version__)
-    return templates.get_template(name).render(**values).rstrip() + "\n"
+    templates.filters.update(percent=text.percent, duration=text.duration, counted=text.count)
+    templates.globals.update(wording=wording, version=__version__)
+    return templates

@@ -4,34 +4,39 @@ Positions run from 0, the good end, to the bad end. "The change is at c" means t
 """
 
 from .decisions import Conclusion, Probe
-from .descent import Descent
-from .evidence import Knowledge, Landing, Tally, Transition
 from .forecast import Forecast, Outlay, forecast
-from .hunch import Suspicion, suspicion_from
+from .knowledge import Knowledge, Landing, Tally, Transition
 from .misfits import fails_like
+from .prior import Suspicion, suspicion_from
+from .refinement import IntoCommits, Refinement, Scope
 from .reverts import LastChange, Undoing
 from .route import Catalogue
 from .rules import Rules
 from .schedule import Capacity, Orders, Task, schedule
-from .search import Search
+from .search import RouteSearch
 from .spells import Run, Streaks
+from .staged import StagedSearch
 from .turns import Turns, confirmed
+from .wheel_timeline import holding_may_mislead
 
 __all__ = [
     "Capacity",
     "Catalogue",
     "Conclusion",
-    "Descent",
     "Forecast",
+    "IntoCommits",
     "Knowledge",
     "Landing",
     "LastChange",
     "Orders",
     "Outlay",
     "Probe",
+    "Refinement",
+    "RouteSearch",
     "Rules",
     "Run",
-    "Search",
+    "Scope",
+    "StagedSearch",
     "Streaks",
     "Suspicion",
     "Tally",
@@ -42,6 +47,7 @@ __all__ = [
     "confirmed",
     "fails_like",
     "forecast",
+    "holding_may_mislead",
     "schedule",
     "suspicion_from",
 ]

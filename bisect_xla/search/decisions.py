@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..model.pair import Pair, Timeline
 from ..model.result import Reverted
-from .evidence import Transition
+from .knowledge import Transition
 from .posterior import Floats
 from .route import Route
 
@@ -76,13 +76,23 @@ class Conclusion:
     history: tuple[Reverted, ...] = ()  # the earlier landings that the search has gone past
     doubted: Reverted | None = None  # the one that it could not get past
 
+    @classmethod
+    def nothing_ruled_out(cls, route: Timeline, finding: Finding) -> Conclusion:
+        steps = len(route.pairs) - 1
+        return cls(route, finding, 0, steps, None, dict.fromkeys(range(1, steps + 1), 1 / steps))
+
+    @property
+    def sides(self) -> tuple[Pair, Pair]:
+        """The good side and the bad side."""
+        return self.route.pairs[self.good], self.route.pairs[self.bad]
+
     @property
     def named(self) -> Transition | None:
         """The culprit or, short of that, the hint."""
         if self.finding != "found" or not self.route.commits:
             return self.hint
-        return Transition(self.route.commits[self.good], self.route.pairs[self.good], self.route.pairs[self.bad])
+        return Transition(self.route.commits[self.good], *self.sides)
 
     @property
     def older_side(self) -> Pair:
-        return self.route.pairs[self.bad if self.route.direction == "fix" else self.good]
+        return self.route.by_age(self.sides)[0]

@@ -6,16 +6,16 @@ import math
 import random
 import statistics
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from ..model.build import INSTALLS, Build
-from ..model.pair import REPOS, Pair, Timeline
+from ..model.pair import Pair, Timeline
 from .decisions import Conclusion, Probe
-from .descent import Descent
-from .evidence import Knowledge
+from .knowledge import Knowledge
 from .spells import Run, Streaks
+from .staged import StagedSearch
 from .turns import confirmed
 
 # Each decision takes time in proportion to the pairs, so a long timeline gets fewer culprits.
@@ -41,7 +41,7 @@ class Forecast:
     worst: Outlay  # each figure's highest among the culprits that were tried
 
 
-def forecast(search: Descent, knowledge: Knowledge, build_seconds: Mapping[str, float], rate: float) -> Forecast:
+def forecast(search: StagedSearch, knowledge: Knowledge, build_seconds: Mapping[str, float], rate: float) -> Forecast:
     """It supposes that there is one change, and that every pair can be tested unless it is known not to be."""
     played = [
         _outlay(search, knowledge, build_seconds, route, change, rate, random.Random(seed))
@@ -49,13 +49,13 @@ def forecast(search: Descent, knowledge: Knowledge, build_seconds: Mapping[str, 
     ]
 
     def over_all(summarise: Callable[[list[float]], float]) -> Outlay:
-        return Outlay(**{name: summarise([vars(outlay)[name] for outlay in played]) for name in vars(played[0])})
+        return Outlay(*(summarise(list(column)) for column in zip(*map(astuple, played), strict=True)))
 
     return Forecast(rate, over_all(statistics.fmean), over_all(max))
 
 
-def _culprits(search: Descent, knowledge: Knowledge) -> list[tuple[Timeline, int]]:
-    """Evenly spread over the hunch, as the evidence so far has shaped it. Each is a first bad position of a route."""
+def _culprits(search: StagedSearch, knowledge: Knowledge) -> list[tuple[Timeline, int]]:
+    """Evenly spread over the prior, as the evidence so far has shaped it. Each is a first bad position of a route."""
     so_far = search.decide(replace(knowledge, spent=True))
     assert isinstance(so_far, Conclusion)
     size = len(search.timeline.pairs)
@@ -69,7 +69,7 @@ def _culprits(search: Descent, knowledge: Knowledge) -> list[tuple[Timeline, int
 
 
 def _outlay(
-    search: Descent,
+    search: StagedSearch,
     knowledge: Knowledge,
     build_seconds: Mapping[str, float],
     route: Timeline,
@@ -83,29 +83,30 @@ def _outlay(
         return _play(search, knowledge, build_seconds, is_bad, rate, dice)
     start = min(change // _MOST_PAIRS * _MOST_PAIRS, steps - _MOST_PAIRS)
     start = start - 1 if start == change else start
-    closer = Descent(timeline.part(start, start + _MOST_PAIRS), search.terrain.wheelhouse, search.rules)
+    closer = StagedSearch(timeline.part(start, start + _MOST_PAIRS), search.catalogue, search.rules)
     rest, halvings = _play(closer, knowledge, build_seconds, is_bad, rate, dice), math.log2(steps / _MOST_PAIRS)
     runs = halvings * rest.runs / math.log2(_MOST_PAIRS)
-    seconds = halvings * sum(build_seconds[repo] for repo in REPOS) + runs * knowledge.run_seconds
-    return Outlay(rest.builds + halvings * len(REPOS), rest.runs + runs, rest.seconds + seconds)
+    builds = [build_seconds[component.name] for component in search.catalogue.components]
+    seconds = halvings * sum(builds) + runs * knowledge.run_seconds
+    return Outlay(rest.builds + halvings * len(builds), rest.runs + runs, rest.seconds + seconds)
 
 
-def _is_bad_from(search: Descent, route: Timeline, change: int) -> _IsBad:
+def _is_bad_from(search: StagedSearch, route: Timeline, change: int) -> _IsBad:
     """By the culprit's repository alone, so that it also holds for pairs off the timeline."""
-    timeline, terrain = search.timeline, search.terrain
+    timeline, wheel_timeline = search.timeline, search.wheel_timeline
     if not route.commits:
         return lambda pair: timeline.positions[pair.key] >= timeline.positions[route.pairs[change].key]
     culprit = route.commits[change - 1]
     commits = [pair.commit(culprit.repo) for pair in timeline.pairs]
     bad = set(commits[commits.index(route.pairs[change].commit(culprit.repo)) :])
-    is_in_the_binaries = bool(timeline.prebuilt) and not terrain.wheelhouse.travelling([culprit])
+    is_in_the_binaries = bool(timeline.prebuilt) and not wheel_timeline.catalogue.changing_python([culprit])
     return lambda pair: (
-        (terrain.prebuilt[pair.over] if pair.over and is_in_the_binaries else pair).commit(culprit.repo) in bad
+        (wheel_timeline.prebuilt[pair.over] if pair.over and is_in_the_binaries else pair).commit(culprit.repo) in bad
     )
 
 
 def _play(
-    search: Descent,
+    search: StagedSearch,
     knowledge: Knowledge,
     build_seconds: Mapping[str, float],
     is_bad: _IsBad,
@@ -118,7 +119,7 @@ def _play(
     order = list(knowledge.streaks.runs)
     while isinstance(probe := confirmed(search.decide(growing), growing, search.rules, search.timeline), Probe):
         pair = probe.pair
-        for kind, key in search.terrain.wheelhouse.needs([pair])[0].items():
+        for kind, key in search.catalogue.needs([pair])[0].items():
             if key not in at_hand:
                 at_hand.add(key)
                 builds.append(Build(kind, key, build_seconds[kind]))

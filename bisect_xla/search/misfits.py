@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 
 from .chance import log_chance
-from .evidence import Tallies, Tally
+from .knowledge import Tallies, Tally
 
 # Odds that a pair behaves like the far side rather than like its own. Chance alone reaches the second about once in
 # 10,000 pairs, however often they are run. Between the two, the pair is run again.

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .decisions import Conclusion, Finding, Outlook, Probe
-from .evidence import NOTHING, Knowledge, Tallies
+from .knowledge import NOTHING, Knowledge, Tallies
 from .misfits import CONTRADICTION, misfits
 from .posterior import Floats, Posterior
 from .probes import best_probe
@@ -15,7 +15,7 @@ from .route import Route
 from .rules import Rules
 from .stretches import chance_of_testable
 
-_IMPARTIAL_SHARE = 0.1  # of the steering, so that a wrong hunch costs a few probes at most
+_IMPARTIAL_SHARE = 0.1  # of the steering, so that a wrong prior costs a few probes at most
 _AGAINST_A_MARK = 1e-9
 _LIKELY = 0.2  # the doubt on each side of a range that is only shown
 
@@ -43,11 +43,11 @@ def check_ends(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conc
         if tallies[tried[0]].runs and route.build_seconds(knowledge)[0] > rules.cheap_seconds:
             return None
     if not knowledge.spent:
-        outlook = Outlook(route, route.hunch, chance_of_testable(route, tallies))
+        outlook = Outlook(route, route.prior, chance_of_testable(route, tallies))
         return Probe(timeline, 0 if bad_end.failures else last, (0, last), outlook)
     if bad_end.failures:
         return None
-    shares = route.hunch[1:] / route.hunch[1:].sum()
+    shares = route.prior[1:] / route.prior[1:].sum()
     return Conclusion(timeline, "budget", 0, last, None, dict(enumerate(shares.tolist(), start=1)))
 
 
@@ -67,16 +67,16 @@ class _Situation:
         self.marked_bad = min((at for at, tally in self.tallies.items() if tally.mark == "bad"), default=route.last)
         self.change = self.posterior.impartial()
         self.is_bad = self.change.cumsum()
-        prior = route.hunch.copy()
+        prior = route.prior.copy()
         prior[: self.marked_good + 1] *= _AGAINST_A_MARK
         prior[self.marked_bad + 1 :] *= _AGAINST_A_MARK
-        self.hunch = self.posterior.change(prior)
+        self.informed = self.posterior.change(prior)
         # Among many steps, some will fit a streak of luck. So for verdicts, no change is as likely as all of them.
         prior[0] = prior[1:].sum() if self.marked_good < 0 else prior[0]
-        self.wary_hunch = self.posterior.change(prior)
-        # A side is settled only when it is with the hunch and without it.
-        with_hunch = self.wary_hunch.cumsum()
-        self.may_be_bad, self.surely_bad = np.maximum(self.is_bad, with_hunch), np.minimum(self.is_bad, with_hunch)
+        self.cautious = self.posterior.change(prior)
+        # A side is settled only when it is with the prior and without it.
+        with_prior = self.cautious.cumsum()
+        self.may_be_bad, self.surely_bad = np.maximum(self.is_bad, with_prior), np.minimum(self.is_bad, with_prior)
 
     def decide(self) -> Probe | Conclusion:
         tallies, rules, timeline = self.tallies, self.rules, self.route.timeline
@@ -115,7 +115,7 @@ class _Situation:
         return good, min(failing, default=self.route.last)
 
     def _steering(self) -> Floats:
-        return (1 - _IMPARTIAL_SHARE) * self.hunch + _IMPARTIAL_SHARE * self.change
+        return (1 - _IMPARTIAL_SHARE) * self.informed + _IMPARTIAL_SHARE * self.change
 
     def _worth_trying(self, only: list[int] | None) -> Floats:
         tallies, rules = self.tallies, self.rules
@@ -146,7 +146,7 @@ class _Situation:
         return self._conclude("found" if bad - good == 1 else "untestable", good, bad)
 
     def _conclude(self, finding: Finding, good: int, bad: int) -> Conclusion:
-        confidence = min(1.0, *(float(change[good + 1 : bad + 1].sum()) for change in (self.change, self.wary_hunch)))
+        confidence = min(1.0, *(float(change[good + 1 : bad + 1].sum()) for change in (self.change, self.cautious)))
         shares = self._steering()[good + 1 : bad + 1]
         suspects = dict(enumerate((confidence * shares / shares.sum()).tolist(), start=good + 1))
         return Conclusion(self.route.timeline, finding, good, bad, confidence, suspects)

@@ -12,7 +12,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .evidence import Tallies
+from .knowledge import Tallies
 
 Floats = NDArray[np.float64]
 

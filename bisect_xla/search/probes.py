@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .decisions import Outlook
-from .evidence import Knowledge, Tallies
+from .knowledge import Knowledge, Tallies
 from .posterior import BATCHES
 
 _NOTHING_TO_LEARN = 1e-12  # bits in a run

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from ..model.pair import Commit, Pair, Timeline
 from ..model.result import Reverted
 from .decisions import Conclusion, Finding, Probe
-from .descent import Descent
-from .evidence import Knowledge, Landing, Tally, Transition
+from .knowledge import Knowledge, Landing, Tally, Transition
 from .misfits import fails_like
 from .shares import reweighed
-from .terrain import Bracket, Stop
+from .staged import StagedSearch
+from .wheel_timeline import Bracket, Stop
 
 _MOST_UNTESTABLE = 3  # pairs after a revert, before it is left in doubt
 
@@ -38,19 +38,19 @@ class Undoing:
 
 
 class _Followed(NamedTuple):
-    search: Descent  # from the latest revert on
+    search: StagedSearch  # from the latest revert on
     undone: list[tuple[Landing, Undoing]]
     doubted: dict[Commit, tuple[Landing, Undoing]]  # the landings that no search can be started after
 
 
 class LastChange:
-    """Like Descent, whose answer it follows past reverts, `decide` is a function of its argument alone."""
+    """Like StagedSearch, whose answer it follows past reverts, `decide` is a function of its argument alone."""
 
-    def __init__(self, descent: Descent, may_compile: bool) -> None:
-        self.descent, self._may_compile = descent, may_compile
-        self._terrain, self._timeline = descent.terrain, descent.timeline
-        self._is_fix = descent.timeline.direction == "fix"
-        self._later: dict[Stop, Descent] = {}
+    def __init__(self, staged: StagedSearch, may_compile: bool) -> None:
+        self.staged, self._may_compile = staged, may_compile
+        self._wheel_timeline, self._timeline = staged.wheel_timeline, staged.timeline
+        self._is_fix = staged.timeline.is_fix
+        self._later: dict[Stop, StagedSearch] = {}
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         # The landings come first, since to the search that found one, a pass beyond it is a contradiction.
@@ -72,14 +72,14 @@ class LastChange:
         gone = {commit.sha for each in history for commit in (each.landed, each.reverted)}
         return replace(reweighed(decision, unlikely=gone), history=history)
 
-    def stage(self, knowledge: Knowledge) -> Descent:
+    def stage(self, knowledge: Knowledge) -> StagedSearch:
         """The search that is under way: the first, or the one that starts after the latest revert."""
         followed = self._follow(replace(knowledge, spent=True))
         assert not isinstance(followed, Probe)
         return followed.search
 
     def _follow(self, knowledge: Knowledge) -> Probe | _Followed:
-        search = self.descent
+        search = self.staged
         undone: list[tuple[Landing, Undoing]] = []
         doubted: dict[Commit, tuple[Landing, Undoing]] = {}
         for landing in knowledge.landings:
@@ -88,7 +88,7 @@ class LastChange:
             finding = self.look_past(landing, knowledge) if stands and step.commit in search.timeline.commits else None
             if isinstance(finding, Probe):
                 return finding
-            if finding and finding.seen_at and 0 < finding.seen_at.at < self._terrain.last:
+            if finding and finding.seen_at and 0 < finding.seen_at.at < self._wheel_timeline.last:
                 undone.append((landing, finding))
                 search = self._from(finding.seen_at)
             elif finding:
@@ -112,7 +112,7 @@ class LastChange:
 
     def _after(self, step: int, landing: Landing, knowledge: Knowledge, tries: int) -> Probe | Stop | bool:
         """The pair at which the landing is undone. Otherwise, whether it was seen to hold right after the step."""
-        positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._terrain.last + 1)
+        positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._wheel_timeline.last + 1)
         for at in positions:
             # A pair that has been run comes first, and a true one overrules a hybrid.
             ways = list(self._ways(landing.step, at, knowledge))
@@ -134,14 +134,15 @@ class LastChange:
 
     def _ways(self, step: Transition, at: int, knowledge: Knowledge) -> Iterator[Pair]:
         """The pairs that can show whether the step still has its effect at this position, the cheapest first."""
-        terrain, pair, repo = self._terrain, self._timeline.pairs[at], step.commit.repo
-        wheels = terrain.prebuilt.get(step.bad.wheels)
+        wheel_timeline, pair, repo = self._wheel_timeline, self._timeline.pairs[at], step.commit.repo
+        wheels = wheel_timeline.prebuilt.get(step.bad.wheels)
         # Where only builds from source have shown the failure, a wheel's pass says nothing.
-        if wheels or any(knowledge.of(each).failures for each in terrain.prebuilt.values()):
-            yield from filter(lambda cheapest: cheapest.wheels, [terrain.cheapest[at]])
-        # With the other repository held, there is less to build, but a mismatch may pass for the failure.
+        if wheels or any(knowledge.of(each).failures for each in wheel_timeline.prebuilt.values()):
+            yield from filter(lambda cheapest: cheapest.wheels, [wheel_timeline.cheapest[at]])
+        # With the other components held, there is less to build, but a mismatch may pass for the failure.
         is_safe = knowledge.shortcuts or (knowledge.ways_round and not self._may_compile)
-        if is_safe and step.good.wheels == step.bad.wheels and (wheels or repo == "xla"):
+        is_built_against = any(repo in component.against for component in self.staged.catalogue.components)
+        if is_safe and step.good.wheels == step.bad.wheels and (wheels or not is_built_against):
             held = step.bad.moved(repo, pair.commit(repo))
             yield held.laid_over(wheels) if wheels else held
         if self._may_compile:
@@ -150,20 +151,20 @@ class LastChange:
     def _fails(self, tally: Tally, step: Transition, knowledge: Knowledge) -> bool | None:
         failing = [each for each in knowledge.tallies.values() if each.failures]
         pooled = Tally(sum(each.passes for each in failing), sum(each.failures for each in failing))
-        return fails_like(tally, pooled, knowledge.of(step.good), self.descent.rules.doubt)
+        return fails_like(tally, pooled, knowledge.of(step.good), self.staged.rules.doubt)
 
     def _is_exhausted(self, tally: Tally) -> bool:
-        return tally.untestable or tally.runs >= self.descent.rules.most_runs
+        return tally.untestable or tally.runs >= self.staged.rules.most_runs
 
-    def _from(self, stop: Stop) -> Descent:
+    def _from(self, stop: Stop) -> StagedSearch:
         if stop not in self._later:
-            self._later[stop] = self.descent.since(stop)
+            self._later[stop] = self.staged.since(stop)
         return self._later[stop]
 
     def _up_to_the_end(self, landing: Landing, undoing: Undoing, knowledge: Knowledge) -> Conclusion:
         """No commit from the landing on is cleared."""
-        at = 0 if self._is_fix else self._terrain.last
-        ways = [self._terrain.cheapest[at], self._timeline.pairs[at]]
+        at = 0 if self._is_fix else self._wheel_timeline.last
+        ways = [self._wheel_timeline.cheapest[at], self._timeline.pairs[at]]
         end = Stop(at, max(ways, key=lambda pair: knowledge.of(pair).runs))
         finding: Finding = (
             "outlasts_its_revert" if undoing.effect_stays else "budget" if knowledge.spent else "reverted"
@@ -173,9 +174,9 @@ class LastChange:
 
     def _widened(self, later: Conclusion, landing: Landing) -> Conclusion:
         """A hybrid may say where to look, but it clears no commit, and so cannot be a side of a range."""
-        newer = later.route.pairs[later.good if self._is_fix else later.bad]
+        newer = later.route.by_age(later.sides)[1]
         at = self._timeline.position(newer)
-        end = Stop((0 if self._is_fix else self._terrain.last) if at is None else at, newer)
+        end = Stop((0 if self._is_fix else self._wheel_timeline.last) if at is None else at, newer)
         wide = self._between(landing, end, later.finding, later.confidence)
         return replace(reweighed(wide, later.hint), from_source=later.from_source)
 
@@ -183,5 +184,5 @@ class LastChange:
         at = self._timeline.position(landing.older_side)
         before_the_step = self._timeline.commits.index(landing.step.commit) + self._is_fix
         older = Stop(before_the_step if at is None else at, landing.older_side)
-        good, bad = (newer, older) if self._is_fix else (older, newer)
-        return self._terrain.conclude(finding, Bracket(good, bad, confidence))
+        good, bad = self._timeline.by_age((older, newer))
+        return self._wheel_timeline.conclude(finding, Bracket(good, bad, confidence))

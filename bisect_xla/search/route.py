@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.build import Needs
+from ..model.component import Component
 from ..model.pair import Commit, Pair, Timeline
-from .evidence import Knowledge, Tallies
-from .hunch import Suspicion, hunch
+from .knowledge import Knowledge, Tallies
 from .posterior import Floats
 from .prices import PriceList
+from .prior import Suspicion, prior
 
 
 class Catalogue(Protocol):
     """What the search asks of whoever makes the pairs."""
 
+    components: Sequence[Component]  # in build order
     assumed_seconds: Mapping[str, float]
 
     def needs(self, pairs: Sequence[Pair]) -> list[Needs]: ...
@@ -35,7 +37,7 @@ class Route:
         self.closed = closed  # positions that are not worth trying
         self.size = len(timeline.pairs)
         self.last = self.size - 1
-        self.hunch = hunch(timeline, inert, suspicion)
+        self.prior = prior(timeline, inert, suspicion)
         arrivals = enumerate(timeline.commits, start=1) if suspicion else ()
         self.suspects = np.array([at for at, commit in arrivals if commit.sha in suspicion], dtype=int)  # by the trace
         self.needs = catalogue.needs(timeline.pairs)

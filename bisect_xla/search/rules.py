@@ -32,6 +32,10 @@ class Rules:
         """So many passes in a row rule out `min_rate`. By default 90, since 0.95^90 < 0.01."""
         return math.ceil(math.log(1 - self.confidence) / math.log(1 - min(self.min_rate, 0.999)))
 
+    def rate_ruled_out(self, passes: int) -> float:
+        """A failure that is more frequent than this would have shown in so many runs."""
+        return float(1 - (1 - self.confidence) ** (1 / passes))
+
     @property
     def most_runs(self) -> int:
         """For one pair. It is what makes every search end."""

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..model.build import Needs
-from ..model.pair import REPOS, Pair
+from ..model.build import INSTALLS, Needs
+from ..model.pair import Pair
 from .decisions import Conclusion, Outlook, Probe
-from .evidence import Knowledge
+from .knowledge import Knowledge
 from .posterior import BATCHES, Floats, entropy
 from .route import Catalogue
 from .turns import likely_sides, next_turn
@@ -35,6 +35,10 @@ class Task:
     kind: str | None = None
     key: str | None = None
     in_turn: bool = False
+
+    @property
+    def is_a_build(self) -> bool:
+        return self.kind is not None and self.kind not in INSTALLS
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,7 @@ class _Round:
         self._prospects = _Prospects(probe.outlook, knowledge, capacity, avoided) if probe.outlook else None
         self._orders = Orders()
         if self._prospects and probe.outlook and probe.outlook.bits is not None:
-            builds = (task for task in flight if task.kind in REPOS and task.key not in needs.values())
+            builds = (task for task in flight if task.is_a_build and task.key not in needs.values())
             self._orders.cancel = [task for task in builds if not self._prospects.may_matter(task)]
         self._busy = [task for task in flight if task not in self._orders.cancel]
         if self._prospects:

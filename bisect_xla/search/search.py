@@ -7,15 +7,15 @@ from dataclasses import replace
 
 from ..model.pair import Commit, Repo, Timeline
 from .decisions import Conclusion, Probe
-from .evidence import NOTHING, Knowledge
-from .hunch import Suspicion
+from .knowledge import NOTHING, Knowledge
 from .planner import check_ends, decide
+from .prior import Suspicion
 from .route import Catalogue, Route
 from .rules import Rules
 from .shortcut import Shortcut
 
 
-class Search:
+class RouteSearch:
     """`decide` is a function of its argument alone. The routes are kept only because they take time to work out."""
 
     def __init__(
@@ -24,8 +24,9 @@ class Search:
         self.rules = rules
         self.main = Route(timeline, catalogue, catalogue.inert(timeline.commits), suspicion or {})
         self._waypoints = timeline.waypoints
-        self._has_shortcut = _both_move(timeline.commits) and not self._waypoints
-        self._shortcut = Shortcut(self.main, rules)
+        self._has_shortcut = _several_move(timeline.commits) and not self._waypoints
+        self._repos = [component.name for component in catalogue.components]
+        self._shortcut = Shortcut(self.main, self._repos, rules)
         self._routes: dict[Hashable, Route] = {}
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
@@ -36,9 +37,9 @@ class Search:
         # The repository whose commit starts the breakage is held at its last working commit, and failing that, at its
         # first mended one.
         breaker = decision.route.commits[decision.good].repo
-        for first_mover in (_other(breaker), breaker):
+        for moves_first in (False, True):
             if isinstance(decision, Conclusion) and _is_blocked(decision):
-                way_round = self._way_round(decision, first_mover, breaker)
+                way_round = self._way_round(decision, breaker, moves_first)
                 decision = _answer(decide(way_round, knowledge, self.rules)) or decision
         return decision
 
@@ -62,23 +63,23 @@ class Search:
         if not self._waypoints or check_ends(self.main, knowledge, self.rules):
             return None
         timeline, last = self.main.timeline, self.main.last
-        good, bad = (0, min(self._waypoints)) if timeline.direction == "fix" else (max(self._waypoints), last)
+        good, bad = (0, min(self._waypoints)) if timeline.is_fix else (max(self._waypoints), last)
         if good == bad or knowledge.tallies.get(timeline.pairs[0].key, NOTHING).failures:
             return None
         route = self._route("past the detours", lambda: self.main.other(timeline.part(good, bad)))
         return _answer(decide(route, knowledge, replace(self.rules, cheap_seconds=float("inf"))))
 
-    def _way_round(self, blocked: Conclusion, first_mover: Repo, breaker: Repo) -> Route:
+    def _way_round(self, blocked: Conclusion, breaker: Repo, moves_first: bool) -> Route:
         def make() -> Route:
             part = blocked.route.part(blocked.good, blocked.bad)
-            timeline = part.one_at_a_time(first_mover, [(0, len(part.commits))])
+            first = [breaker] if moves_first else [repo for repo in self._repos if repo != breaker]
+            timeline = part.one_at_a_time(first, [(0, len(part.commits))])
             moves = [step for step, commit in enumerate(timeline.commits) if commit.repo == breaker]
-            # A breakage that one repository both starts and ends is there whatever the other's commit.
-            its_own = part.commits[0].repo == part.commits[-1].repo == breaker or first_mover == breaker
+            # A breakage that one repository both starts and ends is there whatever the others' commits are.
+            its_own = part.commits[0].repo == part.commits[-1].repo == breaker or moves_first
             return self.main.other(timeline, range(moves[0] + 1, moves[-1] + 1) if its_own else range(0))
 
-        pairs = blocked.route.pairs
-        return self._route((pairs[blocked.good], pairs[blocked.bad], first_mover), make)
+        return self._route((*blocked.sides, breaker, moves_first), make)
 
     def _route(self, name: Hashable, make: Callable[[], Route]) -> Route:
         if name not in self._routes:
@@ -95,15 +96,11 @@ def _answer(decision: Probe | Conclusion) -> Probe | Conclusion | None:
 
 
 def _is_blocked(decision: Probe | Conclusion) -> bool:
-    """By an untestable stretch in which both repositories move."""
+    """Returns whether the search has met an untestable stretch in which several components move."""
     if isinstance(decision, Probe) or decision.finding != "untestable":
         return False
-    return _both_move(decision.route.commits[decision.good : decision.bad])
+    return _several_move(decision.route.commits[decision.good : decision.bad])
 
 
-def _both_move(commits: Sequence[Commit]) -> bool:
-    return len({commit.repo for commit in commits}) == 2
-
-
-def _other(repo: Repo) -> Repo:
-    return "xla" if repo == "pytorch" else "pytorch"
+def _several_move(commits: Sequence[Commit]) -> bool:
+    return len({commit.repo for commit in commits}) > 1

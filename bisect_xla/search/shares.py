@@ -6,7 +6,7 @@ from collections.abc import Set
 from dataclasses import replace
 
 from .decisions import Conclusion
-from .evidence import Transition
+from .knowledge import Transition
 
 # Both are assumed.
 _TRUST_IN_HINTS = 0.8

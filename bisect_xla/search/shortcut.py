@@ -1,27 +1,27 @@
-"""A cheaper way between two pairs than by committer time: all of pytorch's steps first, and then all of xla's.
+"""A cheaper way between two pairs than by committer time: one component's steps after another's, in build order.
 
-One build of xla then tells which repository to blame, and no commit of xla needs another build of pytorch.
+One build of a plug-in then tells which one to blame, and none of its commits needs another build of its framework.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from ..model.pair import Pair
+from ..model.pair import Pair, Repo
 from .decisions import Conclusion, Probe
-from .evidence import NOTHING, Knowledge
+from .knowledge import NOTHING, Knowledge
 from .misfits import is_clean
 from .route import Route
 from .rules import Rules
 
-_LONGEST = 1000  # commits, about three weeks upstream. The longer xla is held, the less likely it is to keep working.
+_LONGEST = 1000  # commits, about three weeks upstream. A plug-in that is held for longer is unlikely to keep working.
 
 
 class Shortcut:
-    def __init__(self, main: Route, rules: Rules) -> None:
-        self._main, self._rules = main, rules
+    def __init__(self, main: Route, repos: Sequence[Repo], rules: Rules) -> None:
+        self._main, self._repos, self._rules = main, repos, rules
         prebuilt = (main.assumed_seconds <= rules.cheap_seconds).nonzero()[0].tolist()
         good_end = [] if main.timeline.open_ended else [0]  # stepping back goes by time
         self._fixed_stops = {*good_end, *prebuilt, main.last}
@@ -37,17 +37,14 @@ class Shortcut:
         known = self._tested_stops
         if known is None or not known <= tested or not all(map(self._is_on_the_way, tested - known)):
             self._spans = [(a, b) for a, b in pairwise(sorted(self._fixed_stops | tested)) if 1 < b - a <= _LONGEST]
-            self._route = self._main.other(self._main.timeline.one_at_a_time("pytorch", self._spans))
+            self._route = self._main.other(self._main.timeline.one_at_a_time(self._repos, self._spans))
             self._tested_stops = tested
         return self._route
 
     def confirm(self, found: Conclusion, knowledge: Knowledge) -> Probe | Conclusion | None:
-        """A pytorch commit may only fail with the old xla, so it must also fail with the xla of its day.
-
-        None if it does not.
-        """
+        """A commit may fail only with old plug-ins, so it must also fail with those of its day. None if it does not."""
         timeline, culprit = self._main.timeline, found.route.commits[found.good]
-        if culprit.repo != "pytorch":
+        if culprit.repo == self._repos[-1]:
             return found
         witness = timeline.commits.index(culprit) + 1
         tally = knowledge.tallies.get(timeline.pairs[witness].key, NOTHING)
@@ -65,9 +62,10 @@ class Shortcut:
 
     def _stops(self, knowledge: Knowledge) -> Iterator[int]:
         """A pair that was tested to confirm an answer is no stop: the shortcut would move away from that answer."""
-        timeline, reached_aside = self._main.timeline, set()
+        timeline, earlier = self._main.timeline, self._repos[:-1]
+        reached_aside: set[str] = set()
         for key, tally in knowledge.tallies.items():
             if (position := timeline.positions.get(key)) is None:
-                reached_aside.add(Pair.from_key(key).pytorch)
-            elif tally.mark or timeline.pairs[position].pytorch not in reached_aside:
+                reached_aside.update(map(Pair.from_key(key).commit, earlier))
+            elif tally.mark or reached_aside.isdisjoint(map(timeline.pairs[position].commit, earlier)):
                 yield position

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from .evidence import Tallies
+from .knowledge import Tallies
 from .posterior import Floats
 from .route import Route
 

@@ -13,7 +13,7 @@ from itertools import groupby
 
 from ..model.pair import Pair, Timeline
 from .decisions import Conclusion, Finding, Probe
-from .evidence import Knowledge, Tally
+from .knowledge import Knowledge, Tally
 from .rules import Rules
 from .spells import Run, Streaks
 
@@ -137,7 +137,7 @@ def _wait_for_the_failure(knowledge: Knowledge, rules: Rules, timeline: Timeline
 def _compared(conclusion: Conclusion, knowledge: Knowledge) -> tuple[Pair, Pair] | None:
     """Returns the pair whose passes carry the conclusion, and the failing pair that it is set against."""
     pairs, hint, of = conclusion.route.pairs, conclusion.hint, knowledge.of
-    good, bad = (hint.good, hint.bad) if hint else (pairs[conclusion.good], pairs[conclusion.bad])
+    good, bad = (hint.good, hint.bad) if hint else conclusion.sides
     if conclusion.finding == "found":
         return good, bad
     others = [conclusion.from_source, conclusion.crossed, *(pairs[at] for at in reversed(conclusion.disputed))]
@@ -172,8 +172,7 @@ def _is_hopeless(sides: tuple[Pair, Pair], turns: Turns, knowledge: Knowledge, r
 
 def _nothing_ruled_out(finding: Finding, timeline: Timeline, rerun: tuple[Pair, ...]) -> Conclusion:
     """The passes that cleared other commits are no better than those that could not be confirmed."""
-    steps = len(timeline.pairs) - 1
-    return Conclusion(timeline, finding, 0, steps, None, dict.fromkeys(range(1, steps + 1), 1 / steps), rerun=rerun)
+    return replace(Conclusion.nothing_ruled_out(timeline, finding), rerun=rerun)
 
 
 def _luck(good: Tally, bad: Tally) -> float:

@@ -15,7 +15,14 @@ from pathlib import Path
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
+    """Hashes JSON values, paths and bytes. Any other object has to be spelt out first, as keys.py does."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_as_text).encode()).hexdigest()[:24]
+
+
+def _as_text(value: object) -> str:
+    if not isinstance(value, Path | bytes):
+        raise TypeError(f"a {type(value).__name__} has no stable text to make a key from")
+    return str(value)
 
 
 def digest_files(folder: Path) -> str:

@@ -25,7 +25,7 @@ _Inodes = dict[int, int]  # the bytes of each
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     path: Path
     kind: str
     size: int  # with the files that it shares with other entries
@@ -35,9 +35,9 @@ class Entry:
 
 @dataclass(frozen=True)
 class Inventory:
-    entries: list[Entry]  # the most recently used first
+    entries: list[CacheEntry]  # the most recently used first
     size: int  # counting shared files once
-    removed: list[Entry]
+    removed: list[CacheEntry]
 
 
 def parse_size(text: str, source: str) -> int:
@@ -57,7 +57,7 @@ def may_exceed(cache: Cache, limit: int) -> bool:
     return shutil.disk_usage(cache.root).used > limit
 
 
-def keep_within(cache: Cache, limit: int) -> list[Entry]:
+def keep_within(cache: Cache, limit: int) -> list[CacheEntry]:
     """What was removed. A fault is no matter, since the job's work is done."""
     with contextlib.suppress(OSError):
         return prune(cache, limit).removed if may_exceed(cache, limit) else []
@@ -92,10 +92,10 @@ def _paths(cache: Cache) -> list[Path]:
     return [path for kind in kinds for path in ([kind] if kind.stem in _SINGLE else kind.iterdir()) if path.is_dir()]
 
 
-def _describe(cache: Cache, path: Path, inodes: _Inodes, in_use: set[Path]) -> Entry | None:
+def _describe(cache: Cache, path: Path, inodes: _Inodes, in_use: set[Path]) -> CacheEntry | None:
     with contextlib.suppress(FileNotFoundError):
         kind = Path(path.relative_to(cache.root).parts[0]).stem
-        return Entry(path, kind, sum(inodes.values()), path.stat().st_mtime, path.with_suffix("") in in_use)
+        return CacheEntry(path, kind, sum(inodes.values()), path.stat().st_mtime, path.with_suffix("") in in_use)
     return None
 
 

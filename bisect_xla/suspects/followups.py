@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..history import Change, Diff, Inputs, Step, fetch_changed, read_diffs
+from ..history import BuildInputs, Change, Diff, Step, fetch_changed, read_diffs
 from ..model.pair import Commit
 from .relatives import reverts_of
 
@@ -22,7 +22,7 @@ class Followups:
     others: tuple[str, ...] = ()
 
 
-def followups(inputs: Inputs, steps: Mapping[Commit, Step]) -> Followups:
+def followups(inputs: BuildInputs, steps: Mapping[Commit, Step]) -> Followups:
     """`steps` are those of one repository in the order of time, and the first is the change in question."""
     (first, *later), trees = steps, inputs.trees
     changes = dict(zip(steps, trees.changes(list(steps.values())), strict=True))

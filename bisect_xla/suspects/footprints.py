@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import git
 
-from ..history import Change, Diff, Inputs, fetch_changed, read_diffs
+from ..history import BuildInputs, Change, Diff, fetch_changed, read_diffs
 from ..model.errors import InfrastructureError
 from ..model.pair import Commit
 from .clues import SOURCE_SUFFIXES
@@ -26,7 +26,7 @@ class Footprint:
 
 
 def footprints(
-    inputs: Inputs, commits: Sequence[Commit], promise: Callable[[Footprint], float], may_fetch: bool
+    inputs: BuildInputs, commits: Sequence[Commit], promise: Callable[[Footprint], float], may_fetch: bool
 ) -> tuple[list[Footprint], bool]:
     """Returns those of one repository's commits, and whether the diffs could be read.
 

@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from ..history import Inputs
+from ..history import BuildInputs
 from ..model.hunk import Hunk
 from ..model.pair import Commit, Repo
 from ..model.result import Implicated
@@ -19,7 +19,7 @@ _MOST_REASONS, _MOST_HUNKS = 3, 2
 
 
 def rank(
-    clues: Sequence[Clue], commits: Sequence[Commit], inputs: Mapping[Repo, Inputs], may_fetch: bool = True
+    clues: Sequence[Clue], commits: Sequence[Commit], inputs: Mapping[Repo, BuildInputs], may_fetch: bool = True
 ) -> tuple[list[Implicated], bool]:
     """Returns the likeliest first, and whether the diffs could be read.
 

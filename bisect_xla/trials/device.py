@@ -6,11 +6,10 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..engines import lease
+from ..engines import lease, tpu
 from ..model.errors import InfrastructureError
 from ..model.progress import Progress
 from ..model.trial import Stage
-from ..upstream import tpu
 
 
 class Device:

@@ -14,7 +14,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from ..builds import Workshop
+from ..builds import BuildContext
 from ..config import Config
 from ..packages import Python
 from ..storage import digest
@@ -28,9 +28,9 @@ _SEARCH_PATHS = {"PYTHONPATH": True, "LD_LIBRARY_PATH": False, "LD_PRELOAD": Fal
 _OF_THE_SYSTEM = ("/usr/bin", "/usr/sbin", "/usr/lib", "/bin", "/sbin", "/lib")
 
 
-class Inputs:
-    def __init__(self, config: Config, python: Python, workshop: Workshop, leave_out: Collection[Path]) -> None:
-        self._config, self._python, self._workshop = config, python, workshop
+class RunInputs:
+    def __init__(self, config: Config, python: Python, context: BuildContext, leave_out: Collection[Path]) -> None:
+        self._config, self._python, self._context = config, python, context
         self._left_out = {os.path.realpath(path) for path in [*leave_out, config.path, *config.reproducer.share]}
 
     def fingerprints(self, further_files: Iterable[str]) -> dict[str, str]:
@@ -41,13 +41,13 @@ class Inputs:
             found |= {path: _of_file(path) for path in islice(files, _MOST_NAMED)}
             if others := [(path, _by_times(path)) for path in islice(files, _MOST_OTHERS)]:
                 found[os.path.join(root, "")] = TOO_MANY if next(files, None) else digest(others)
-        return {self._workshop.journal.redactor.text(name): value for name, value in found.items()}
+        return {self._context.journal.redactor.text(name): value for name, value in found.items()}
 
     @cached_property
     def _of_variables(self) -> dict[str, str]:
         """The hash is salted, slow and short, so that it gives no way back to a secret."""
         passed = self._config.runtime.passed
-        salt = self._workshop.journal.freeze("salt", secrets.token_hex).encode() if passed else b""
+        salt = self._context.journal.freeze("salt", secrets.token_hex).encode() if passed else b""
         return {
             f"${name}": hashlib.pbkdf2_hmac("sha256", os.fsencode(value), salt, 100_000, dklen=4).hex()
             for name, value in passed.items()
@@ -57,7 +57,7 @@ class Inputs:
         """Each file or folder, and whether its subfolders count. Those of a container are part of its image."""
         config = self._config
         roots: dict[str, bool] = {}
-        if self._workshop.engine.name == "local":
+        if self._context.engine.name == "local":
             roots |= dict.fromkeys(self._python.site_dirs if config.has_own_recipe else (), False)
             variables = config.runtime.passed | config.reproducer.env
             for name, is_deep in _SEARCH_PATHS.items():

@@ -96,3 +96,7 @@ def _has_the_same_log(old: Attempt, new: Attempt) -> bool:
 def _traces(reading: Reading) -> set[object]:
     """What a reading shows, whatever the config's patterns are."""
     return {(each.signal, each.exception, each.frames, each.last_output) for each in (reading.failure, *reading.others)}
+
+
+def log_label(stage: Stage, pair: Pair) -> str:
+    return f"{stage}-{pair.label}"

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from ..builds import Workshop
+from ..builds import BuildContext
 from ..packages import Venv
 
 _MOST_KEPT = 1000  # for one command
@@ -19,17 +19,17 @@ _MOST_SCANNED = 20_000  # in each shared folder, after each command
 class Outside:
     """A trial's processes say what they open. The shared folders are also scanned, for programs that cannot say."""
 
-    def __init__(self, shared: Sequence[Path], downloads: Sequence[Path], workshop: Workshop) -> None:
-        self._shared, self._workshop = [os.path.realpath(folder) for folder in shared], workshop
-        self._ignored = [os.path.realpath(folder) for folder in [workshop.cache.root, *downloads]]
-        self._since = workshop.journal.freeze("began", time.time)
-        self._is_local = workshop.engine.name == "local"  # a container's other files end with it
+    def __init__(self, shared: Sequence[Path], downloads: Sequence[Path], context: BuildContext) -> None:
+        self._shared, self._context = [os.path.realpath(folder) for folder in shared], context
+        self._ignored = [os.path.realpath(folder) for folder in [context.cache.root, *downloads]]
+        self._since = context.journal.freeze("began", time.time)
+        self._is_local = context.engine.name == "local"  # a container's other files end with it
 
     def watch(self, venv: Venv) -> dict[str, str]:
         """Has Python processes take notes. Returns the variables that make native code do so: see file_use.c."""
         if not (self._is_local or self._shared):
             return {}
-        venv.run_at_startup(self._workshop.engine.guest / "file_use.py", self._ignored, self._since)
+        venv.run_at_startup(self._context.engine.guest / "file_use.py", self._ignored, self._since)
         folders = (os.path.join(folder, "") for folder in self._ignored)
         return {"BISECT_XLA_FILE_USE": "\n".join([str(int(self._since * 1e9)), *folders])}
 
@@ -44,7 +44,7 @@ class Outside:
         return self._kept(wrote), self._kept(read - wrote)
 
     def _kept(self, paths: set[str]) -> set[str]:
-        return set(map(self._workshop.journal.redactor.text, sorted(paths)[:_MOST_KEPT]))
+        return set(map(self._context.journal.redactor.text, sorted(paths)[:_MOST_KEPT]))
 
 
 def _files(folder: str) -> Iterator[str]:

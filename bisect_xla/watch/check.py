@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..config import End
 from ..driver import Request
-from ..driver.loop import Bisection
+from ..driver.bisection import Bisection
 from ..driver.pins import Pins, pin_job
 from ..model.errors import UsageError
 from ..model.pair import Pair
@@ -32,7 +32,7 @@ def _check(request: Request, memory: Memory, good: End | None, done: Survey | No
     pin_job(request.folder, Pins(good, newest(request.config)))
     with request.open("exclusive") as job:
         bisection = Bisection(job)
-        pair, is_choosy = _newest_pair(bisection), job.hunt.expected is not None
+        pair, is_choosy = _newest_pair(bisection), job.oracle.expected is not None
         if done and done.pair.key == pair.key:
             return done
         while True:
@@ -44,7 +44,7 @@ def _check(request: Request, memory: Memory, good: End | None, done: Survey | No
 
 def _newest_pair(bisection: Bisection) -> Pair:
     """Never a hybrid, which can fail from the mismatch alone."""
-    job, stops = bisection.job, bisection.search.terrain.stops
+    job, stops = bisection.job, bisection.search.wheel_timeline.stops
     return (
         stops[-1].pair if stops and not job.config.search.compile else bisection.search.cheapest(job.timeline.pairs[-1])
     )

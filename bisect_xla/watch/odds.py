@@ -18,8 +18,3 @@ def passes_to_rule_out(failing: Side, rules: Rules) -> int:
     """After 3 failures in 3 runs, it is 5. A failure that was barely seen needs the most that any pair gets."""
     doubt, most = 1 - rules.confidence, rules.most_runs
     return next((passes for passes in range(1, most) if chance_of_passes(passes, failing) <= doubt), most)
-
-
-def rate_ruled_out(passes: int, rules: Rules) -> float:
-    """A failure that is more frequent than this would have shown."""
-    return float(1 - (1 - rules.confidence) ** (1 / passes))

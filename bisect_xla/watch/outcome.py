@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..driver.records import pair_json
+from ..commands.records import pair_json
 from ..github import Posted
 from ..model.result import Result, Side, Status
+from ..model.stored import fields_of
 from ..model.text import count, percent
 from ..model.trial import TROUBLE
-from ..reports import as_json, digest
+from ..reports import as_json, wording
 from .memory import Known, Passed
-from .odds import rate_ruled_out
 from .survey import Survey
 
 CONTINUED = "The next tick continues."
@@ -44,7 +44,7 @@ class Tick:
             "last_good": good and {**pair_json(good.pair), "runs": good.runs},
             "known": [_known(known) for known in self.standing],
             "fixed": [_known(known) for known in self.fixed],
-            "posts": [vars(posted) for posted in self.posts],
+            "posts": [fields_of(posted, "action", "issue", "url") for posted in self.posts],
         }
 
 
@@ -59,8 +59,8 @@ def quiet_tick(survey: Survey) -> Tick:
         return Tick(shown[0].status, reason, newest=newest)
     if survey.is_untestable:
         trouble = TROUBLE.get(last.outcome, "never fails the same way twice")
-        return Tick("untestable", f"{label} {trouble} ({digest.detail(last)}; see {last.attempt.log}).", newest=newest)
-    ceiling = percent(rate_ruled_out(survey.passes, survey.rules) + 0.001)
+        return Tick("untestable", f"{label} {trouble} ({wording.detail(last)}; see {last.attempt.log}).", newest=newest)
+    ceiling = percent(survey.rules.rate_ruled_out(survey.passes) + 0.001)
     reason = f"{label} passed {count(survey.passes, 'run')}, so any failure there is rarer than {ceiling}."
     if survey.strays:
         reason = f"{label} passed {survey.passes} of {survey.runs} runs, and no failure came twice."

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..driver import Request
-from ..driver.loop import Bisection
+from ..driver.bisection import Bisection
 from ..driver.pins import pin_job, pins_of
 from ..journal import Journal
 from ..model.errors import UsageError

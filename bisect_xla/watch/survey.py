@@ -9,8 +9,8 @@ from ..model.failure import Failure
 from ..model.pair import Pair
 from ..model.result import Side
 from ..model.trial import Trial
+from ..oracles import Target
 from ..search import Rules, Tally
-from ..verdicts import Target
 from .memory import Known
 from .odds import passes_to_rule_out
 

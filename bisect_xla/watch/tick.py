@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from filelock import FileLock, Timeout
 
-from ..driver import Poster, Request
-from ..driver.opening import blaming_the_machine
+from ..driver import Request
+from ..driver.errors import blaming_the_machine
+from ..github import Poster
 from ..model.errors import InfrastructureError, UsageError
 from .memory import forget_quiet_ticks, watch_folder
-from .news import News
 from .outcome import CONTINUED, Tick
+from .posts import News
 from .watcher import Watcher
 
 

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..driver import Request
-from ..driver.answer import TO_CONTINUE
-from ..driver.posting import adopt_key
+from ..driver.answering import TO_CONTINUE
+from ..github.posting import adopt_key
 from ..journal import has_journal
 from ..model.pair import Pair
 from ..model.result import Result, Side
 from ..reports import write_reports
-from ..storage import digest as hashed
-from .chase import chase, is_regression
+from ..storage import digest
+from .bisect import chase, is_regression
 from .check import check_newest
 from .ends import end_at
 from .memory import Known, Passed, Sighting, job_folder, load, save
@@ -26,7 +26,7 @@ class Watcher:
     def __init__(self, request: Request) -> None:
         self.request, self.config, self.memory = request, request.config, load(request.folder)
         self.fixed: list[Known] = []  # in this tick
-        self._edition = hashed(self.config.text)
+        self._edition = digest(self.config.text)
         self.memory.known = [k for k in self.memory.known if k.is_regression or k.config == self._edition]
 
     @property
@@ -116,15 +116,15 @@ class Watcher:
     def _learn(self, sighting: Sighting, result: Result) -> Known:
         memory, failure, name = self.memory, sighting.failure, self.config.path.stem
         # Failures that say next to nothing look alike, and are only the same within one config.
-        key = hashed(failure.fingerprint, None if failure.frames or failure.message else name)
+        key = digest(failure.fingerprint, None if failure.frames or failure.message else name)
         if before := next((k for k in memory.known if is_same(self.config, k.failure, failure)), None):
             memory.known.remove(before)
             key = before.key  # it is back, and has its issue
         elif any(known.key == key for known in memory.known):
-            key = hashed(key, failure.frames, failure.python_frames, failure.message)
+            key = digest(key, failure.frames, failure.python_frames, failure.message)
         side = result.bad or sighting.seen
         seen = replace(side if side.runs > sighting.seen.runs else sighting.seen, pair=sighting.seen.pair)
-        post = hashed(name, key, [commit.sha for commit in result.culprits] or side.pair.key, before and before.post)
+        post = digest(name, key, [commit.sha for commit in result.culprits] or side.pair.key, before and before.post)
         adopt_key(self.job.folder, post)
         known = Known(failure, key, memory.ticks, seen, result.status, result.reason, seen.pair, self._edition, post)
         if result.status == "good_end_fails":

@@ -1,6 +1,6 @@
 """Builds and runs in other processes, here or on a Ray cluster. `driver/worker.py` is what those processes run."""
 
-from .crew import Crew, Done
-from .messages import Brief, Order, Report
+from .messages import JobDescription, Order, Report
+from .pool import Done, WorkerPool
 
-__all__ = ["Brief", "Crew", "Done", "Order", "Report"]
+__all__ = ["Done", "JobDescription", "Order", "Report", "WorkerPool"]

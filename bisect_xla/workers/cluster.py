@@ -25,7 +25,7 @@ from ..model.progress import Progress
 from ..model.text import duration, one_line
 from ..search import Capacity
 from ..storage import Cache, Scratch, default_root
-from .messages import Brief, Order, Report
+from .messages import JobDescription, Order, Report
 from .processes import WorkerProcess
 
 _POLL_SECONDS = 0.2  # Ray delivers neither Ctrl-C nor a cancellation to a call that is blocked
@@ -34,14 +34,14 @@ _Resources = Mapping[str, float]
 _kept: dict[str, tuple[WorkerProcess, Scratch]] = {}  # in a process of Ray's, from one task to the next
 
 
-def carry_out(brief: Brief, order: Order) -> Report:
+def carry_out(description: JobDescription, order: Order) -> Report:
     """The task. The work is done in a child, so that the log outlives a run that kills its worker."""
     context = ray.get_runtime_context()
-    if brief.name not in _kept or not _kept[brief.name][0].is_alive:
+    if description.name not in _kept or not _kept[description.name][0].is_alive:
         _let_go()
         scratch = Scratch(Cache(default_root()))
-        _kept[brief.name] = WorkerProcess(brief, scratch), scratch
-    worker, node = _kept[brief.name][0], context.get_node_id()
+        _kept[description.name] = WorkerProcess(description, scratch), scratch
+    worker, node = _kept[description.name][0], context.get_node_id()
     cpus = context.get_assigned_resources().get("CPU") or 1
     try:
         worker.send(replace(order, sharers=max(len(os.sched_getaffinity(0)) / cpus, 1)))
@@ -61,10 +61,10 @@ def _let_go() -> None:
         scratch.close()
 
 
-class RayPool:
+class RayBackend:
     """A ticket is a reference to the task's report."""
 
-    def __init__(self, config: Config, brief: Brief, progress: Progress) -> None:
+    def __init__(self, config: Config, description: JobDescription, progress: Progress) -> None:
         assert config.cluster
         self._config, self._settings, self._progress = config, config.cluster, progress
         self._on_tpu = config.reproducer.device == "tpu"
@@ -74,7 +74,7 @@ class RayPool:
             _connect(self._settings.address)
             stack.callback(ray.shutdown)
             self._connection = stack.pop_all()
-        self._brief = ray.put(brief)
+        self._description = ray.put(description)
         # Never tried again behind the driver's back: a run that killed its worker may be the evidence.
         self._task = ray.remote(max_retries=0)(carry_out)
         self._asked: dict[Any, tuple[_Resources, float]] = {}  # with the time since which no node could take it
@@ -104,7 +104,7 @@ class RayPool:
             options["label_selector"] = {"ray.io/node-id": f"!in({','.join(with_tpus)})"}
         options |= {"num_cpus": wanted.get("CPU", 0), "resources": {"TPU": wanted["TPU"]} if "TPU" in wanted else {}}
         name = f"bisect-xla {order.task.kind or 'run'} {order.task.pair.label}"
-        ticket = self._task.options(name=name, **options).remote(self._brief, order)
+        ticket = self._task.options(name=name, **options).remote(self._description, order)
         self._asked[ticket] = wanted, math.inf
         return ticket
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from ..config import Config
 from ..model.build import Build
@@ -12,11 +12,10 @@ from ..model.conditions import Conditions
 from ..model.pair import Pair, Repo
 from ..model.trial import Attempt, Variation
 from ..search import Capacity, Task
-from ..upstream.nightlies import Nightly
 
 
 @dataclass(frozen=True)
-class Brief:
+class JobDescription:
     """All that a worker needs in order to open the driver's job."""
 
     name: str  # another for each time that a job is opened
@@ -32,9 +31,9 @@ class Brief:
 class Order:
     task: Task
     variation: Variation
-    wheels: tuple[Sequence[Pair], Sequence[Nightly]]
+    wheels: tuple[Sequence[Pair], Sequence[Any]]  # as Builds.offered gives them
     undone: Mapping[Repo, tuple[str, str, str]]  # how to make those of the pair's commits that no repository has
-    frozen: Mapping[str, str]  # since the brief
+    frozen: Mapping[str, str]  # since the description
     conditions: Conditions
     sharers: float = 1
 
@@ -54,7 +53,7 @@ class Report:
     logs: Mapping[str, bytes] = field(default_factory=dict)  # by name, oldest first
 
 
-class Pool(Protocol):
+class Backend(Protocol):
     """Tickets are whatever it likes."""
 
     @property

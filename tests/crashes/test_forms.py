@@ -2,8 +2,7 @@
 
 import pytest
 
-from bisect_xla.crashes.decoding import BLOCK_SIZE
-from bisect_xla.crashes.sieve import TAIL_SIZE
+from bisect_xla.crashes.sieve import BLOCK_SIZE, TAIL_SIZE
 from bisect_xla.model.ending import Ending
 
 from .samples import read, traceback

@@ -9,9 +9,8 @@ import string
 import pytest
 
 from bisect_xla.crashes import read_log
-from bisect_xla.crashes.decoding import BLOCK_SIZE
 from bisect_xla.crashes.read import MOST_OTHERS
-from bisect_xla.crashes.sieve import TAIL_SIZE, sift
+from bisect_xla.crashes.sieve import BLOCK_SIZE, TAIL_SIZE, sift
 from bisect_xla.model.ending import Ending
 
 from .samples import captured, read, sample, traceback

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from bisect_xla.engines import end_strays
+from bisect_xla.engines import end_orphans
 from bisect_xla.engines.guest.processes import OWNER, as_owner
 
 from ..support.processes import eventually, is_running, running_with
@@ -134,7 +134,7 @@ def test_only_processes_whose_owner_is_dead_are_ended():
     owners = [f"{namespace}:{pid}:{started}", f"1:{pid}:0", f"{namespace}:{pid}:0"]  # alive, elsewhere, and long gone
     sleepers = [subprocess.Popen(["sleep", "600"], env={**os.environ, OWNER: owner}) for owner in owners]
     try:
-        end_strays()
+        end_orphans()
         eventually(lambda: not is_running(sleepers[2].pid))
         assert [is_running(sleeper.pid) for sleeper in sleepers] == [True, True, False]
     finally:

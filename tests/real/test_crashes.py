@@ -11,7 +11,7 @@ import yaml
 
 from bisect_xla.config import load_config
 from bisect_xla.crashes import compare, read_log
-from bisect_xla.driver.job import open_job
+from bisect_xla.driver.opening import open_job
 from bisect_xla.journal import Journal
 from bisect_xla.model.progress import Progress
 from bisect_xla.storage import Cache, default_root

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from bisect_xla.checks import explain_job
 from bisect_xla.config import Runtime, load_config
 from bisect_xla.driver import Request, run_job
-from bisect_xla.explain import explain_job
 from bisect_xla.reports import as_json
 
 pytestmark = pytest.mark.real

@@ -3,9 +3,10 @@
 import random
 from collections import defaultdict
 
+from bisect_xla.config import COMPONENTS
 from bisect_xla.model.build import Build
 from bisect_xla.model.pair import Commit, Pair, Timeline
-from bisect_xla.search import Conclusion, Knowledge, Rules, Search, Tally
+from bisect_xla.search import Conclusion, Knowledge, RouteSearch, Rules, Tally
 
 
 class History:
@@ -18,6 +19,7 @@ class History:
             pairs.append(pairs[-1].moved(repo, str(int(pairs[-1].commit(repo)) + 1)))
             commits.append(Commit(repo, str(step + 1), "", "", step))
         self.timeline = Timeline(tuple(pairs), tuple(commits), "regression", open_ended)
+        self.components = COMPONENTS
         self.assumed_seconds = {"pytorch": price / 2, "xla": price / 2}
         self.seen, self.marks, self.at_hand, self.builds = defaultdict(list), {}, set(), []
         self._inert = {str(position) for position in inert}
@@ -52,7 +54,7 @@ class History:
 
     def search(self, outcome, runs_allowed=None, rules=None, **options):
         """Drives the search against `outcome(pair)` to its conclusion."""
-        search = Search(self.timeline, self, rules or Rules())
+        search = RouteSearch(self.timeline, self, rules or Rules())
         while True:
             spent = sum(map(len, self.seen.values())) == runs_allowed
             decision = search.decide(self.knowledge(spent=spent, **options))

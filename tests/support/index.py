@@ -8,7 +8,7 @@ import zipfile
 
 from packaging.utils import canonicalize_name
 
-from bisect_xla.upstream import facts
+from bisect_xla.presets.pytorch_xla import facts
 
 _TORCH = """\
 class Tensor(list):

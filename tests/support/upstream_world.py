@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bisect_xla.upstream import facts
+from bisect_xla.presets.pytorch_xla import facts
 
 from .world import Repository, World, merged
 

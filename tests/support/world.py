@@ -10,9 +10,9 @@ from importlib import resources
 import yaml
 from jsonschema import Draft202012Validator
 
+from bisect_xla.checks import explain_job
 from bisect_xla.config import load_config
 from bisect_xla.driver import Request, run_job
-from bisect_xla.explain import explain_job
 from bisect_xla.reports import as_json
 
 START = 1_735_689_600  # 2025-01-01 00:00 UTC

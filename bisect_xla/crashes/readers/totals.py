@@ -15,7 +15,7 @@ _GOOGLE_TEST = re.compile(r"^\[ +(?P<verdict>PASSED|FAILED) +\] (?P<count>\d{1,9
 
 
 @dataclass
-class Totals:
+class TestTotals:
     """Summed over every run of a test runner in the log."""
 
     last_line: int | None = None  # None: no runner finished
@@ -36,8 +36,8 @@ class Totals:
         return self.executed and not self.failed and line < (self.last_line or 0)
 
 
-def read_totals(log: Log) -> Totals:
-    totals = Totals()
+def read_totals(log: Log) -> TestTotals:
+    totals = TestTotals()
     for index, match in log.find(_PYTEST):
         counts = match["counts"]
         failed = bool(re.search(r"\b(?:failed|error)", counts))

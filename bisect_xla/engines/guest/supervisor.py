@@ -38,7 +38,7 @@ LOG_HEAD = 256 << 20
 LOG_TAIL = 16 << 20
 
 
-class Log:
+class LogWriter:
     """Copies a pipe to a file. Of endless output it keeps the start, the end, and the failures in between.
 
     The command gets a pipe and not the file, because `echo > /dev/stderr` would empty a file.
@@ -107,7 +107,7 @@ def watch_driver(request: dict[str, Any]) -> Callable[[], None]:
     return check
 
 
-def wait(child: subprocess.Popen[bytes], log: Log, deadline: float, now_and_then: Callable[[], None]) -> None:
+def wait(child: subprocess.Popen[bytes], log: LogWriter, deadline: float, now_and_then: Callable[[], None]) -> None:
     next_check = 0.0
     while child.poll() is None and time.monotonic() < deadline:
         if log.ended:
@@ -122,7 +122,7 @@ def wait(child: subprocess.Popen[bytes], log: Log, deadline: float, now_and_then
 
 def supervise(request: dict[str, Any]) -> dict[str, Any]:
     check_on_driver = watch_driver(request)
-    log = Log(request["log"], request["patterns"])
+    log = LogWriter(request["log"], request["patterns"])
     oom_kills = processes.oom_kills()
     opened_device = devices.watch(request["devices"])
     written_to = [os.path.dirname(request["path"]), request["log"], request["env"].get("TMPDIR") or "/tmp"]

@@ -1,0 +1,100 @@
+"""Puts a Result together from a snapshot and the search's conclusion."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..model.result import Result, Status
+from ..model.text import count
+from ..search import Conclusion
+from .caveats import caveats
+from .costs import totals_of
+from .course import course
+from .facts import Facts, Verdict
+from .shared_state import why_not_apart
+from .snapshot import Snapshot
+from .verdicts import verdict_on
+
+
+def answer(snapshot: Snapshot, conclusion: Conclusion) -> Result:
+    if objection := _objection(snapshot, conclusion):
+        return _result(Facts(snapshot, Conclusion.nothing_ruled_out(snapshot.timeline, "contradictory")), objection)
+    facts, refinement = Facts(snapshot, conclusion), snapshot.scope.refinement
+    result = _result(facts, verdict_on(facts))
+    if refinement is None:
+        return result
+    return refinement.qualify(result, conclusion, snapshot.knowledge, snapshot.refinement_error)
+
+
+def unfinished(snapshot: Snapshot, conclusion: Conclusion) -> Result:
+    """Returns the range so far. `conclusion` is what the search would say if it had to stop now."""
+    result, timeline = answer(snapshot, conclusion), snapshot.timeline
+    reason = f"{conclusion.bad - conclusion.good:,} of {count(len(timeline.pairs) - 1, timeline.depth)} left."
+    if not (result.bad and result.bad.failures):
+        reason = "The failure has yet to be confirmed at the bad end."
+        result = replace(result, suspects=(), suspect_releases={})  # they would be no more than the prior
+    return replace(result, status="range", reason=reason, reason_code=None, culprits=())
+
+
+def stopped(snapshot: Snapshot, conclusion: Conclusion, status: Status, reason: str) -> Result:
+    """Returns what is known so far, with no claim to be an answer."""
+    result = _result(Facts(snapshot, conclusion), Verdict(reason, status=status))
+    return replace(result, suspects=(), suspect_releases={}, likely=None, likely_sides=None, confidence=None)
+
+
+def _objection(snapshot: Snapshot, conclusion: Conclusion) -> Verdict | None:
+    """Returns why the conclusion rules nothing out, although the runs bear it out."""
+    step = conclusion.named.commit if conclusion.finding == "found" and conclusion.named else None
+    if step and step.restored_by:
+        # The step is real, but the newer end has that commit too, so it does not explain the difference of the ends.
+        reason = (
+            f"The outcome changes without {step.sha[:10]}, which both ends have, so it changes more than once. "
+            f"Move the older end off its side branch: to the merge {step.restored_by[:10]}, or to before the fork."
+        )
+        return Verdict(reason, "contradictory")
+    if hint := conclusion.hint:
+        leak = why_not_apart(snapshot, hint.good, hint.bad)
+    else:
+        leak = why_not_apart(snapshot, *conclusion.sides) if conclusion.finding in ("found", "untestable") else None
+    return Verdict(leak, "shared_state") if leak else None
+
+
+def _result(facts: Facts, verdict: Verdict) -> Result:
+    snapshot, conclusion, evidence = facts.snapshot, facts.conclusion, facts.snapshot.evidence
+    is_found, hint = verdict.status == "found", conclusion.hint
+    suspects = () if is_found else verdict.suspects or facts.suspects
+    releases = {} if is_found else facts.suspect_releases
+    good = facts.good if verdict.has_a_good_side else None
+    tested = [*([good.pair] if good else []), facts.bad.pair, *(trial.pair for trial in evidence.trials)]
+    totals, spent = totals_of(snapshot.config, evidence.trials, snapshot.costs)
+    return Result(
+        status=verdict.status,
+        reason=verdict.reason,
+        reason_code=verdict.code,
+        depth=conclusion.route.depth,
+        direction=conclusion.route.direction,
+        projects=snapshot.projects,
+        good=good,
+        bad=facts.bad,
+        culprits=(conclusion.named.commit,) if is_found and conclusion.named else (),
+        suspects=suspects,
+        suspect_releases=releases,
+        likely=hint.commit if hint else None,
+        likely_sides=(evidence.side(hint.good), evidence.side(hint.bad)) if hint else None,
+        history=conclusion.history,
+        cause_is_native=conclusion.crossed is not None,
+        held=facts.held,
+        confidence=conclusion.confidence if verdict.claims_confidence else None,
+        failure=facts.failure,
+        other_failure=verdict.other_failure,
+        caveats=(*caveats(facts), *verdict.caveats),
+        totals=totals,
+        spent=spent,
+        trials=tuple(evidence.trials),
+        check_trials=snapshot.costs.check_trials,
+        marks=tuple(marking for marking in evidence.marks.values() if evidence.covers(marking.pair)),
+        environment=snapshot.environment,
+        course=course(snapshot, tested, {*(each.commit.sha for each in facts.suspects), *facts.suspect_releases}),
+        rerun=snapshot.rerun,
+        tails=snapshot.tails,
+    )

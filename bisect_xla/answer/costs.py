@@ -1,0 +1,33 @@
+"""What a job has spent, in all and by kind of work."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..config import Config
+from ..model.build import INSTALLS, Build
+from ..model.result import Totals
+from ..model.trial import Trial
+
+
+@dataclass(frozen=True)
+class Costs:
+    """What the search and the checks have spent."""
+
+    builds: Sequence[Build]
+    seconds: float
+    check_trials: tuple[Trial, ...]
+
+
+def totals_of(config: Config, trials: Sequence[Trial], costs: Costs) -> tuple[Totals, dict[str, float]]:
+    """Returns the totals, and the seconds of each kind of work that took any."""
+    runs = [trial.attempt for trial in (*trials, *costs.check_trials) if trial.attempt.stage == "run"]
+    installs = sum(build.kind in INSTALLS for build in costs.builds)
+    builds = len(costs.builds) - (0 if config.search.depth == "release" else installs)
+    spent = dict.fromkeys([*config.repositories, "installs"], 0.0)
+    for build in costs.builds:
+        spent["installs" if build.kind in INSTALLS else build.kind] += build.seconds
+    spent["runs"] = sum(run.seconds for run in runs)
+    spent["rest"] = costs.seconds - sum(spent.values())
+    return Totals(builds, len(runs), costs.seconds, installs), {kind: s for kind, s in spent.items() if s > 0}

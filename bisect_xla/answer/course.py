@@ -1,0 +1,40 @@
+"""Where the tested pairs and the suspects lie on the timeline, for the report's chart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Set
+
+from ..model.pair import Pair, Timeline
+from ..model.result import Course
+from .snapshot import Snapshot
+
+
+def course(snapshot: Snapshot, tested: Iterable[Pair], suspects: Set[str]) -> Course:
+    """`suspects` are hashes, or the labels of wheels."""
+    timeline, coarser = snapshot.timeline, snapshot.scope.coarser
+    pairs, commits, last = timeline.by_age(timeline.pairs), timeline.by_age(timeline.commits), len(timeline.pairs) - 1
+    arrivals = [{pair.commit(r): at for at, pair in reversed(list(enumerate(pairs)))} for r in snapshot.projects]
+
+    def place(pair: Pair) -> tuple[int, ...]:
+        position = timeline.position(pair)
+        if position is None and coarser and pair.release:
+            position = _beyond(timeline, coarser, pair)
+        if position is not None:
+            return (last - position if timeline.is_fix else position,) * len(arrivals)
+        known = [own.get(pair.commit(repo)) for repo, own in zip(snapshot.projects, arrivals, strict=True)]
+        fallback = max(at for at in known if at is not None)  # a component that was held may have no known commit
+        return tuple(fallback if at is None else at for at in known)
+
+    names = [commit.sha for commit in commits] or [pair.label for pair in pairs[1:]]
+    return Course(
+        steps=tuple(commit.repo for commit in commits) or (None,) * last,
+        places={pair.key: place(pair) for pair in tested},
+        arrivals={name: at for at, name in enumerate(names, start=1) if name in suspects},
+    )
+
+
+def _beyond(timeline: Timeline, releases: Timeline, pair: Pair) -> int:
+    """A release that was searched before the commits lies outside them, on its own side."""
+    inside = [releases.positions[p.key] for p in timeline.prebuilt.values() if p.key in releases.positions] or [0]
+    at, last = releases.positions[pair.key], len(timeline.pairs) - 1
+    return at - min(inside) if at <= min(inside) else last + max(at - max(inside), 0)

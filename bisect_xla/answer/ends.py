@@ -1,0 +1,88 @@
+"""The verdicts on a job whose good or bad end does not behave as the config says."""
+
+from __future__ import annotations
+
+import re
+
+from ..model.failure import Failure
+from ..model.result import ReasonCode
+from ..model.text import count, one_line, percent
+from ..model.trial import Trial
+from .facts import Facts, Verdict, trouble
+
+
+def not_reproduced(facts: Facts) -> Verdict:
+    snapshot, pair, passes = facts.snapshot, facts.bad.pair, facts.bad.runs
+    trials, instead = facts.evidence.of(pair), facts.usual_trouble(pair)
+    code: ReasonCode | None = None
+    if facts.is_skipped(pair):
+        code, finding = "untestable", "is marked skipped. Take that back, or choose another bad end."
+    elif instead is None:
+        ceiling = percent(snapshot.rules.rate_ruled_out(passes) + 0.001)
+        finding = f"failed 0 of {count(passes, 'run')}, so any failure there is rarer than {ceiling}."
+        if pair.wheels and facts.conclusion.route.commits and snapshot.config.search.compile:
+            finding += " If you saw it in a build from source, set `prebuilt: none`."
+        if dead := next((each for t in trials for each in t.attempt.reading.others if each.ended_a_worker), None):
+            finding += f" A thread or worker died of {one_line(dead.headline, 200)}. To hunt that, put it in `expect`."
+    elif facts.conclusion.finding == "not_reproduced":
+        finding = f"passed {passes} of {len(trials)} runs, and otherwise {trouble(instead)}."
+    elif instead.outcome != "other":
+        code, finding = "untestable", f"cannot be tested: it {trouble(instead)}."
+        if instead.outcome == "timeout":
+            finding += " Raise reproducer.timeout, or hunt the hang with `expect: {hang: true}`."
+    elif facts.evidence.oracle.expected:
+        code, finding = "became_other_failure", f"does not show the expected failure: it {trouble(instead)}."
+    else:
+        finding = "never fails the same way twice. Say what to hunt in `expect`, or write `expect: any`."
+    return Verdict(
+        f"The bad end, {pair.label}, {finding}", code, "not_reproduced", instead.failure if instead else None
+    )
+
+
+def bad_end_needs_compile(facts: Facts) -> Verdict:
+    reason = (
+        f"The bad end, {facts.bad.pair.from_source.label}, needs a compiler, and its Python files over the nearest "
+        "wheels do not show the failure. Allow search.compile."
+    )
+    return Verdict(reason, "needs_compile", "not_reproduced")
+
+
+def good_end_fails(facts: Facts) -> Verdict:
+    good, bad = facts.good, facts.bad
+    counts = f"{good.failures} of {good.runs} runs, against {bad.failures} of {bad.runs} at the bad end"
+    advice = _lack(facts.failure) or "Choose a good end that passes, or leave `good` out to have one found."
+    return Verdict(
+        f"The good end, {good.pair.label}, shows the failure too: {counts}. {advice}", status="good_end_fails"
+    )
+
+
+def good_end_untestable(facts: Facts) -> Verdict:
+    why, instead = facts.why_untestable(facts.good.pair)
+    reason = f"The good end, {facts.good.pair.label}, {why}, which is no evidence either way."
+    return _no_good_end(facts, f"{reason} Choose a good end that passes.", "untestable", instead)
+
+
+def never_worked(facts: Facts) -> Verdict:
+    furthest, seen, beyond = "newest" if facts.is_fix else "oldest", facts.seen(facts.bad.pair), facts.good.pair
+    if facts.conclusion.bad == 0:
+        reason = f"The failure is there even at the {furthest} pair searched: {seen}. {_lack(facts.failure)}"
+        return Verdict(reason.strip(), "never_worked", "good_end_fails", has_a_good_side=False)
+    why, instead = facts.why_untestable(beyond)
+    reason = f"The failure is there at the {furthest} pair that can be tested: {seen}, and {beyond.label} {why}."
+    return _no_good_end(facts, reason, "never_worked", instead)
+
+
+def _no_good_end(facts: Facts, reason: str, code: ReasonCode, instead: Trial | None) -> Verdict:
+    has_changed = instead and instead.outcome == "other" and facts.is_fix
+    return Verdict(
+        reason, "became_other_failure" if has_changed else code, "good_end_fails", instead.failure if instead else None
+    )
+
+
+def _lack(failure: Failure | None) -> str:
+    if failure is None:
+        return ""
+    said = f"{failure.exception} {failure.raw_message} {' '.join(failure.excerpt[-1:])}"
+    if failure.exit_code in (126, 127) or re.search("ModuleNotFoundError|No such file or directory", said):
+        return "The reproducer seems to lack something: check its `command`, `files` and `requirements`."
+    return ""

@@ -1,0 +1,91 @@
+"""What a conclusion comes to in terms of the job's pairs and commits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..evidence import typical
+from ..model.failure import Failure
+from ..model.pair import Commit, Pair
+from ..model.result import Held, ReasonCode, Status, Suspect
+from ..model.text import count, one_line
+from ..model.trial import TROUBLE, Trial
+from ..search import Conclusion
+from .snapshot import Snapshot
+
+
+class Facts:
+    def __init__(self, snapshot: Snapshot, conclusion: Conclusion) -> None:
+        self.snapshot, self.conclusion, self.evidence = snapshot, conclusion, snapshot.evidence
+        self.good, self.bad = map(self.evidence.side, conclusion.sides)
+        route, chances = conclusion.route, conclusion.suspects.items()
+        self.is_fix = route.is_fix
+        self.suspects = tuple(Suspect(route.commits[at - 1], chance) for at, chance in chances if route.commits)
+        # The release that brings the change is the newer of a step's two.
+        self.suspect_releases = {route.pairs[at - route.is_fix].label: p for at, p in chances if not route.commits}
+        trials = [*self.evidence.of(self.bad.pair), *self.evidence.trials]
+        self.seen_failure = next((trial.failure for trial in trials if trial.outcome == "target"), None)
+        self.failure = self.seen_failure or self.evidence.oracle.reference or self.evidence.oracle.expected
+
+    @property
+    def held(self) -> Held | None:
+        """The component that stayed at one commit, if the search left the timeline."""
+        timeline, (good, bad) = self.snapshot.timeline, self.conclusion.sides
+        is_on_the_timeline = {good.from_source.key, bad.from_source.key} <= timeline.positions.keys()
+        if timeline.held or not timeline.commits or is_on_the_timeline:  # wheels show what they hold
+            return None
+        same = (repo for repo in self.snapshot.projects if good.commit(repo) == bad.commit(repo))
+        return next((Held(repo, good.commit(repo)) for repo in same), None)
+
+    @property
+    def span(self) -> str:
+        steps = count(self.conclusion.bad - self.conclusion.good, self.conclusion.route.depth)
+        return f"Narrowed to {steps}, between {self.good.pair.label} and {self.bad.pair.label}"
+
+    def name(self, commit: Commit) -> str:
+        return f"{'the removal of ' * commit.removed}{self.snapshot.name(commit)}"
+
+    def seen(self, pair: Pair) -> str:
+        """Says what the pair has done, and how it is marked."""
+        side, marking = self.evidence.side(pair), self.evidence.marks.get(pair.key)
+        said = [f"is marked {marking.mark}"] if marking else []
+        said += [f"failed {side.failures} of {count(side.runs, 'run')}"] if side.runs else []
+        return f"{pair.label} {' and '.join(said)}"
+
+    def usual_trouble(self, pair: Pair) -> Trial | None:
+        """Returns the typical one of the pair's trials that are no evidence."""
+        return typical([trial for trial in self.evidence.of(pair) if not trial.is_evidence])
+
+    def is_skipped(self, pair: Pair) -> bool:
+        """A mark on Python files over wheels holds for the same commits from source too, as the tallies say."""
+        return self.snapshot.knowledge.of(pair).mark == "skipped"
+
+    def why_untestable(self, pair: Pair) -> tuple[str, Trial | None]:
+        """Returns words that follow the pair's label, and the trial that they are about."""
+        if self.is_skipped(pair):
+            return "is marked skipped", None
+        instead = self.usual_trouble(pair)
+        return trouble(instead) if instead else "lies in a stretch that cannot be tested", instead
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The status of a conclusion, and its reason in words."""
+
+    reason: str
+    code: ReasonCode | None = None
+    status: Status = "range"
+    other_failure: Failure | None = None
+    caveats: tuple[str, ...] = ()
+    suspects: tuple[Suspect, ...] = ()  # in place of the search's
+    claims_confidence: bool = True
+    has_a_good_side: bool = True
+
+
+def trouble(trial: Trial) -> str:
+    """Says what a trial did that is no evidence."""
+    failure = trial.failure
+    detail = failure.headline if failure and trial.outcome in ("other", "incompatible") else trial.why
+    if failure and failure.message and trial.outcome == "unbuildable":
+        detail = one_line(failure.message, 200)
+    return f"{TROUBLE[trial.outcome]} ({detail}; see {trial.attempt.log})"

@@ -1,0 +1,67 @@
+"""Files that one pair's run has left where another pair's run could use them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..model.pair import Pair
+from ..model.text import count, one_line, some_of
+from .snapshot import Snapshot
+
+
+def why_not_apart(snapshot: Snapshot, good: Pair, bad: Pair) -> str | None:
+    """A side may owe its outcome to a file that an earlier pair with that outcome wrote, if only that side used it.
+
+    In a folder that the user shares, the other side must also have used a file in its place: a side that fails early
+    often reads less of the same download.
+    """
+    evidence, shared = snapshot.evidence, snapshot.shared_folders
+    for side, other, opposite in ((bad, good, "pass"), (good, bad, "target")):
+        own, others = _used(snapshot, side), _used(snapshot, other)
+        for path, writer in _borrowed(snapshot, side).items():
+            folder = next(filter(Path(path).is_relative_to, shared), None)
+            has_another = not folder or any(Path(each).is_relative_to(folder) for each in others - own)
+            is_unlike = {trial.outcome for trial in evidence.of(writer) if trial.is_evidence} == {opposite}
+            if path not in others and has_another and not is_unlike:
+                return (
+                    f"{good.label} and {bad.label} differ, but {side.label} used {one_line(path, 200)}, which a run of "
+                    f"{writer.label} had written, so it may have run that pair's code. Have the reproducer keep such "
+                    "files in ~/.cache or $TMPDIR, which are each pair's own. If it is only a download, use --fresh."
+                )
+    return None
+
+
+def shared_state_caveats(snapshot: Snapshot, good: Pair, bad: Pair) -> Iterator[str]:
+    written = sorted({path for trial in snapshot.evidence.trials for path in trial.attempt.wrote})
+    # The output folder and the user's project may lie in the home too, so of that only hidden folders are reported.
+    homes = os.path.join(snapshot.home, ".")
+    shared = snapshot.shared_folders
+    for folder in shared:
+        if names := [os.path.relpath(path, folder) for path in written if Path(path).is_relative_to(folder)]:
+            yield f"Runs wrote {count(len(names), 'file')} to {folder}, which all pairs share: {_list(names)}."
+    borrowed = {*_borrowed(snapshot, good), *_borrowed(snapshot, bad)}
+    elsewhere = [path for path in written if not any(map(Path(path).is_relative_to, shared))]
+    if reached := [path for path in elsewhere if path in borrowed or path.startswith(homes)]:
+        yield f"Runs wrote outside their own folders, where later pairs could use it: {_list(reached)}."
+
+
+def _list(paths: list[str]) -> str:
+    return some_of([one_line(path, 200) for path in paths])
+
+
+def _used(snapshot: Snapshot, pair: Pair) -> set[str]:
+    return {path for trial in snapshot.evidence.of(pair) for path in (*trial.attempt.wrote, *trial.attempt.read)}
+
+
+def _borrowed(snapshot: Snapshot, pair: Pair) -> Mapping[str, Pair]:
+    """The files that the pair has read and never written, each with another pair that wrote it or its folder."""
+    writers = {path: each.pair for each in snapshot.evidence.attempts for path in each.wrote}
+    attempts = [trial.attempt for trial in snapshot.evidence.of(pair)]
+    own, borrowed = {path for each in attempts for path in each.wrote}, {}
+    for path in sorted({path for each in attempts for path in each.read}):
+        places = [path, *map(str, Path(path).parents)]
+        if own.isdisjoint(places) and (writer := next(filter(None, map(writers.get, places)), None)):
+            borrowed[path] = writer
+    return borrowed

@@ -1,0 +1,66 @@
+"""What the checks take from the answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..driver.bisection import Bisection
+from ..model.pair import Commit, Pair
+from ..model.result import Result
+from ..search import Tally
+
+
+@dataclass(frozen=True)
+class Case:
+    result: Result
+    failing: Pair  # the answer's bad side or, where there is no answer, the bad end
+    furthest: Pair  # the bad end, or the wheels that stood in for it
+    passing: Tally  # all of the good side
+
+    @property
+    def culprit(self) -> Commit:
+        return self.result.culprits[0]
+
+    @property
+    def good_side(self) -> Pair | None:
+        return self.result.good.pair if self.result.good and self.result.status == "found" else None
+
+    @property
+    def sides(self) -> tuple[Pair, Pair]:
+        """The good one and the bad one, as they were made."""
+        assert self.result.good and self.result.bad
+        return self.result.good.pair, self.result.bad.pair
+
+    @property
+    def is_fix(self) -> bool:
+        return self.result.direction == "fix"
+
+    def name(self, commit: Commit) -> str:
+        return f"{self.result.projects[commit.repo].name} {commit.sha[:10]}"
+
+
+def open_case(bisection: Bisection, result: Result) -> Case | None:
+    """None unless a true pair has shown the failure."""
+    timeline, evidence = bisection.job.timeline, bisection.evidence
+    true_trials = [trial for trial in evidence.counted() if trial.attempt.variant != "hybrid"]
+    failed = {trial.pair.key: trial.pair for trial in true_trials if trial.outcome == "target"}
+    if not failed:
+        return None
+    furthest = max(failed.values(), key=lambda pair: (timeline.position(pair) or -1, not pair.wheels))
+    if not (result.status == "found" and result.good and result.bad):
+        return Case(result, furthest, furthest, Tally())
+    # Off the timeline, the good side's own runs are all that is known to be on its side.
+    first = 0
+    if result.history and result.direction == "regression":  # an earlier landing's failures are not this side's
+        first = timeline.commits.index(result.history[-1].reverted) + 1
+    before = range(first, (timeline.position(result.good.pair) or 0) + 1)
+    own = result.good.pair.key
+    passing = Tally.of(t.outcome for t in true_trials if t.pair.key == own or timeline.position(t.pair) in before)
+    return Case(result, result.bad.pair, furthest, passing)
+
+
+def commits_of(bisection: Bisection, pair: Pair) -> Pair:
+    """As the timeline has them: a release's wheels may record commits that the repositories lack."""
+    timeline = bisection.job.timeline
+    position = timeline.position(pair)
+    return timeline.plain(pair if position is None else timeline.pairs[position])

@@ -1,0 +1,191 @@
+"""Runs one check's trials: journalled, within its budget, and only as many as its question needs."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..crashes import compare
+from ..driver.bisection import Bisection
+from ..driver.retrying import persistently
+from ..evidence.run_order import run_key, runs_of
+from ..journal import checks_of
+from ..model.checks import CheckName
+from ..model.pair import Pair
+from ..model.text import count, duration
+from ..model.trial import PLAIN, TROUBLE, Trial, Variation
+from ..reports import wording
+from ..search import Streaks, Tally, Turns, fails_like
+from .case import Case
+
+_FAILURES_FOR_A_RATE = 3  # with fewer, the rate may be so low that no number of passes means much
+
+
+class Untestable(Exception):
+    """A check cannot go on. The message says why, as a sentence."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    fails: bool | None  # None: its runs cannot tell
+    tally: Tally
+    trouble: Trial | None  # the last that was no evidence
+    of: str = "it"  # for a sentence
+
+    def __str__(self) -> str:
+        if self.trouble and self.fails is None and self.tally.untestable:
+            trouble = self.trouble
+            return f"{TROUBLE[trouble.outcome]} ({wording.detail(trouble)}; see {trouble.attempt.log})"
+        if self.tally.mark == "skipped":
+            return "is marked skipped"
+        doubt = ", which settles nothing" if self.fails is None else ""
+        return f"failed {self.tally.failures} of {count(self.tally.runs, 'run')}{doubt}"
+
+
+class Experiment:
+    def __init__(self, bisection: Bisection, check: CheckName, trials: list[Trial], case: Case) -> None:
+        """`trials` are those of all checks, and grow."""
+        self.bisection, self.job, self.rules = bisection, bisection.job, bisection.rules
+        self._check, self._trials, self._case, self._passing = check, trials, case, case.passing
+        seen = [trial.failure for trial in bisection.evidence.of(case.failing) if trial.outcome == "target"]
+        self._own_failures = [failure for failure in seen if failure] if self.job.config.expect.any else []
+        self._filed_under = checks_of(self.job.experiment)
+
+    def compare(
+        self, pair: Pair, variation: Variation, failing: tuple[Pair, Variation], doubt: float | None = None
+    ) -> Seen:
+        """Run it until it has shown the failure, or has passed too often to fail like that other setup.
+
+        A quiet spell would look like a cure, so the two take turns. With a `doubt` above the job's, the result only
+        steers, and they need not.
+        """
+        own, doubt = (pair, variation), doubt or self.rules.doubt
+        for _ in range(2 * self.rules.most_runs):  # the control may have stopped failing for good
+            streaks = Streaks(runs_of(self._all_trials()))
+            tally, control = self._counted(own, streaks), self._counted(failing, streaks)
+            turns = Turns(streaks, run_key(*own), run_key(*failing))
+            needs_turns = doubt <= self.rules.doubt and not turns.confirm(self.rules.confidence)
+            fails = fails_like(tally, control, self._passing, doubt)
+            if fails or (fails is False and not needs_turns):
+                return self._seen(fails, *own)
+            if self._is_exhausted(tally) or (needs_turns and tally.runs and control.untestable):
+                break
+            if streaks.is_quiet and not control.untestable:
+                self.test(*failing)
+            elif needs_turns and tally.runs:
+                self.test(*(own if turns.good_is_next else failing), in_turn=True)
+            else:
+                self.test(*(failing if self._needs_a_rate(tally, control) else own))
+        return self._seen(None, *own)
+
+    def spoils(self, variation: Variation, doubt: float | None = None) -> Seen | None:
+        """What the good side does, if the variation makes that fail too. A distinctive failure needs no such test."""
+        good = self._case.good_side
+        if good is None or self.bisection.evidence.is_distinctive:
+            return None
+        seen = self.compare(good, variation, (self._case.failing, variation), doubt)
+        return seen if seen.fails is not False else None
+
+    def control(self, pair: Pair, failing: Pair) -> Seen:
+        """What a varied pair is compared with has to fail first. Raises Untestable if it does not."""
+        seen = self.compare(pair, PLAIN, (failing, PLAIN))
+        if not seen.fails:
+            way = "built from source" if not pair.wheels else f"made from {pair.wheels}"
+            raise Untestable(f"There is nothing to compare with: {pair.label}, {way}, {seen}.")
+        return seen
+
+    def tally(self, pair: Pair, variation: Variation = PLAIN) -> Tally:
+        marking = self.bisection.evidence.marks.get(pair.key) if variation == PLAIN else None
+        return Tally.of(
+            (trial.outcome for trial in self.trials(pair, variation)), mark=marking.mark if marking else None
+        )
+
+    def tallies(self) -> dict[str, Tally]:
+        """Of every pair that was run without a variation."""
+        evidence = self.bisection.evidence
+        pairs = {trial.pair.key: trial.pair for trial in [*evidence.trials, *self._trials]}
+        pairs |= {key: marking.pair for key, marking in evidence.marks.items()}
+        return {key: self.tally(pair) for key, pair in pairs.items()}
+
+    def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
+        """With the search's own."""
+        return [t for t in self._all_trials() if t.pair.key == pair.key and t.attempt.variation == variation]
+
+    def test(
+        self, pair: Pair, variation: Variation = PLAIN, may_be_hybrid: bool = False, in_turn: bool = False
+    ) -> Trial:
+        self._mind_the_budget()
+        if not variation.on_cpu:
+            self.job.check_device()
+        return persistently(self.job, lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
+
+    def made_alike(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """As true pairs, all made in one way: over the same wheels if there are such, and otherwise from source."""
+        job, commits = self.job, list(map(self.job.timeline.plain, pairs))
+        tested = {trial.pair.wheels for trial in self.bisection.evidence.trials}
+        candidates = [prebuilt for prebuilt in job.timeline.prebuilt.values() if prebuilt.wheels in tested]
+        # The wheels nearest to the first pair have the torch that it is likeliest to load with.
+        here = job.timeline.position(pairs[0]) or 0
+        for wheels in sorted(candidates, key=lambda each: abs((job.timeline.position(each) or 0) - here)):
+            laid = [pair.laid_over(wheels) for pair in commits]
+            if all(job.builds.fit(commits, wheels)) and not any(map(self._is_hybrid, (laid[0], laid[-1]))):
+                return laid
+        if not job.config.search.compile:
+            raise Untestable("That needs a build, and search.compile is off.")
+        return commits
+
+    def _all_trials(self) -> list[Trial]:
+        evidence = self.bisection.evidence
+        trials = [*evidence.counted(), *self._trials]
+        return [self._strictly(trial) for trial in trials if not evidence.why_outdated(trial.attempt)]
+
+    def _counted(self, setup: tuple[Pair, Variation], streaks: Streaks) -> Tally:
+        """Returns its tally without the passes of quiet spells."""
+        tally, key = self.tally(*setup), run_key(*setup)
+        return tally if tally.untestable else tally.without(sum(run.key == key for run in streaks.quiet_passes))
+
+    def _needs_a_rate(self, tally: Tally, control: Tally) -> bool:
+        """A better rate of the control spares runs, and one failure in one run is often luck."""
+        has_too_few = tally.runs >= 2 and control.failures < _FAILURES_FOR_A_RATE
+        lags = self._passing.failures > 0 and control.runs < tally.runs
+        return (has_too_few or lags) and not self._is_exhausted(control)
+
+    def _strictly(self, trial: Trial) -> Trial:
+        """With `expect: any`, whatever a variation breaks would count."""
+        failure = trial.failure if trial.outcome == "target" and self._own_failures else None
+        is_another = failure and all(compare(own, failure).same is False for own in self._own_failures)
+        return replace(trial, outcome="other") if is_another else trial
+
+    def _is_hybrid(self, pair: Pair) -> bool:
+        """Equal native inputs are not enough where the build rewrites a Python file."""
+        tried = self.trials(pair)
+        return bool(pair.over) and (tried[-1].attempt if tried else self.job.builds.ready(pair)).variant == "hybrid"
+
+    def _test_once(self, pair: Pair, variation: Variation, may_be_hybrid: bool, in_turn: bool) -> Trial:
+        job, started = self.job, time.monotonic()
+        attempt = replace(job.attempt(pair, variation, in_turn), check=self._check, variation=variation)
+        if attempt.variant == "hybrid" and not may_be_hybrid:
+            raise Untestable(f"{pair.label} is no true pair, since a build would change some of its Python files.")
+        if variation != PLAIN:
+            attempt = replace(attempt, variant="revert" if variation.undone else "env")
+        job.journal.record(self._filed_under, attempt, cost=time.monotonic() - started)
+        self._trials.append(self.bisection.evidence.oracle.judge(attempt))
+        job.progress.tested(self._trials[-1])
+        return self._trials[-1]
+
+    def _mind_the_budget(self) -> None:
+        journal, search = self.job.journal, self.job.config.search
+        costs = journal.costs(self._filed_under)
+        own = sum(cost for cost, trial in zip(costs, self._trials, strict=True) if trial.attempt.check == self._check)
+        if own >= search.check_budget:
+            raise Untestable(f"Its {duration(search.check_budget)} ran out. Raise search.check_budget to continue.")
+        if search.budget and journal.cost(self.job.experiment) + sum(costs) >= search.budget:
+            raise Untestable(f"The job's {duration(search.budget)} ran out. Raise search.budget to continue.")
+
+    def _is_exhausted(self, tally: Tally) -> bool:
+        return tally.untestable or tally.runs >= self.rules.most_runs
+
+    def _seen(self, fails: bool | None, pair: Pair, variation: Variation) -> Seen:
+        troubles = [trial for trial in self.trials(pair, variation) if not trial.is_evidence]
+        return Seen(fails, self.tally(pair, variation), troubles[-1] if troubles else None)

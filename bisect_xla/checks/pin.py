@@ -1,0 +1,86 @@
+"""When the culprit moves a dependency: from where to where, and is that the cause?"""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from ..model.checks import Bump, Check, CheckResult
+from ..model.pair import by_age
+from ..model.trial import PLAIN, Variation
+from ..presets.pytorch_xla.bumps import TOGETHER, bumps, distribution
+from ..presets.pytorch_xla.projects import web_url
+from .case import Case, commits_of
+from .experiment import Experiment
+
+
+def applies(experiment: Experiment, case: Case) -> bool:
+    return bool(case.result.culprits and _bumps(experiment, case))
+
+
+def check(experiment: Experiment, case: Case) -> Iterator[Check]:
+    """One for each dependency."""
+    moved = {bump.name: bump for bump in _bumps(experiment, case)}
+    companions = {TOGETHER[name] for name in moved if name in TOGETHER}
+    shown = [bump for name, bump in moved.items() if name not in companions]
+    for bump in shown:
+        more = "" if bump.is_package else " It is built in, and cannot be swapped alone."
+        yield Check("pin", "untested", f"{_moves(bump)}{more}", bump=bump)
+    for bump in (bump for bump in shown if bump.is_package):
+        group = [bump, *(other for other in moved.values() if other.name == TOGETHER.get(bump.name))]
+        result, finding = _swap(experiment, case, group)
+        yield Check("pin", result, f"{_moves(bump)} {finding}", bump=bump)
+
+
+def _bumps(experiment: Experiment, case: Case) -> list[Bump]:
+    repo = case.culprit.repo
+    sides = [commits_of(experiment.bisection, side).commit(repo) for side in case.sides]
+    own_page = case.result.projects[repo].web_url
+
+    def page(url: str) -> str | None:
+        if url.startswith("../") and own_page:
+            url = posixpath.normpath(f"{own_page.removeprefix('https://')}/{url}")
+        return web_url(url)
+
+    older, newer = by_age(case.result.direction, sides)
+    return bumps(experiment.job.builds.inputs[repo].trees, older, newer, page)
+
+
+def _moves(bump: Bump) -> str:
+    old, new = (version if bump.is_package else version[:10] for version in (bump.old, bump.new))
+    return f"It moves {bump.name} from {old} to {new}."
+
+
+def _swap(experiment: Experiment, case: Case, group: Sequence[Bump]) -> tuple[CheckResult, str]:
+    """The good side gets the bad side's version. Either may not load with the other's code, so then the reverse."""
+    (good, bad), name = case.sides, group[0].name
+    versions = by_age(case.result.direction, [[bump.old for bump in group], [bump.new for bump in group]])
+    sides = zip(case.sides, versions, strict=True)
+    had, has = (experiment.job.runner.installed(pair, distribution(name, own[0])) for pair, own in sides)
+    if had is None and has is None:
+        if name == "libtpu" and experiment.job.config.reproducer.device != "tpu":
+            return "refuted", "But this job does not run on a TPU."
+        return "untested", f"Neither side has {name} as a package of its own, so there is nothing to swap."
+    # A set-up may install a version that comes before ours.
+    no: CheckResult = "untested" if experiment.job.config.reproducer.setup else "refuted"
+    unless = " The set-up may install another." if no == "untested" else ""
+    if had == has and had:
+        return no, f"But both sides have {name} {had}.{unless}"
+    of_good, of_bad = (
+        Variation(packages=tuple(f"{distribution(bump.name, v)}=={v}" for bump, v in zip(group, own, strict=True)))
+        for own in versions
+    )
+    forward = experiment.compare(good, of_bad, (bad, PLAIN))
+    said = f"the good side {of_bad.label} {forward}"
+    if forward.fails and experiment.bisection.evidence.is_distinctive:
+        return "shown", f"That alone is the cause: {said}."
+    back = experiment.compare(bad, of_good, (bad, PLAIN))
+    said += f", and the bad side {of_good.label} {back}"
+    if back.fails is False and forward.fails:
+        return "shown", f"That alone is the cause: {said}."
+    if back.fails is False:
+        alone = "It is needed, but so is the rest of the commit" if forward.fails is False else "It is needed"
+        return "shown", f"{alone}: {said}."
+    if back.fails and not forward.fails:
+        return no, f"The failure does not need that: {said}.{unless}"
+    return "untested", f"Swapping it settles nothing: {said}."

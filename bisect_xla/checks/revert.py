@@ -1,0 +1,109 @@
+"""Does the bad end pass without the culprit? For a fix: with nothing but the fix?"""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..config import End
+from ..driver.pins import Pins, pin_job, pins_of
+from ..github.posting import adopt_key
+from ..history import undo
+from ..journal import has_journal
+from ..model.checks import Check
+from ..model.pair import Pair
+from ..model.text import one_line
+from ..model.trial import PLAIN, Variation
+from ..storage import digest
+from .case import Case, commits_of
+from .experiment import Experiment, Untestable
+from .followups import look_for_a_revert
+
+
+def applies(experiment: Experiment, case: Case) -> bool:
+    return bool(case.result.culprits)
+
+
+def check(experiment: Experiment, case: Case) -> Iterator[Check]:
+    """Unless it is shown, a later commit may have undone the culprit in a way that its diff does not tell."""
+    try:
+        for outcome in _undo_it(experiment, case):
+            yield replace(outcome, result="untested") if outcome.result == "refuted" else outcome
+    except Untestable as why:
+        raise Untestable(f"{why} {look_for_a_revert(experiment, case)}".strip()) from None
+    if outcome.result == "refuted":
+        outcome = replace(outcome, detail=f"{outcome.detail} {look_for_a_revert(experiment, case)}".strip())
+        yield _with_next_job(experiment, case, outcome, commits_of(experiment.bisection, case.furthest))
+
+
+def _undo_it(experiment: Experiment, case: Case) -> Iterator[Check]:
+    job, culprit, repo = experiment.job, case.culprit, case.culprit.repo
+    end = commits_of(experiment.bisection, case.furthest)
+    good, bad = (commits_of(experiment.bisection, side).commit(repo) for side in case.sides)
+    takes_away = (not case.is_fix) != culprit.removed
+    verb, done = ("revert", "reverted") if takes_away else ("apply", "applied")
+    where = "the bad end" if end == job.timeline.pairs[-1] else f"{case.furthest.label}, the last failing pair tested"
+
+    job.progress.working(f"Trying to {verb} {case.name(culprit)}")
+    undone = undo(job.mirrors[repo], end.commit(repo), bad, good, job.builds.context.engine.scratch)
+    if undone.sha is None:
+        files = one_line(", ".join(undone.conflicts), 200)
+        raise Untestable(f"It does not {verb} cleanly on {where}: there are conflicts in {files}.")
+    if not undone.patch:
+        detail = f"It is already {done} on {where}, which fails all the same."
+        yield Check("revert", "refuted", detail)
+        return
+    patch = f"patches/{verb}-{culprit.sha[:10]}.patch"
+    (job.journal.folder / patch).parent.mkdir(exist_ok=True)
+    (job.journal.folder / patch).write_bytes(undone.patch)
+    yield Check("revert", "untested", f"It can be {done} on {where}.", patch=patch)
+
+    before, after = experiment.made_alike([end, end.moved(repo, undone.sha)])
+    experiment.control(before, case.failing)
+    seen = experiment.compare(after, Variation(undone=culprit.sha), (before, PLAIN))
+    if seen.fails is None:
+        raise Untestable(f"With it {done}, {where} {seen}.")
+    if seen.fails:
+        detail = f"Still failing: with it {done}, {where} {seen}."
+        yield Check("revert", "refuted", detail, patch=patch)
+    else:
+        as_it_is = experiment.tally(before)
+        detail = f"Confirmed: with it {done}, {where} {seen}, against {as_it_is.failures} of {as_it_is.runs} as it is."
+        yield Check("revert", "shown", detail, patch=patch)
+
+
+def _with_next_job(experiment: Experiment, case: Case, check: Check, end: Pair) -> Check:
+    """Prepares the search for a second cause: from the culprit to the bad end, with the revert in every build."""
+    job, start = experiment.job, commits_of(experiment.bisection, case.sides[1])
+    if case.is_fix:
+        return replace(check, detail=f"{check.detail} The fix needs other changes too.")
+    unless = (
+        ""
+        if experiment.bisection.evidence.is_distinctive
+        else ", unless the revert breaks it in a way that looks the same"
+    )
+    detail = f"{check.detail} So there is a second cause{unless}."
+    if not job.config.search.compile:
+        return replace(check, detail=f"{detail} Looking for it needs search.compile.")
+    name = f"next/{case.culprit.sha[:10]}"
+    folder, repo = job.journal.folder / name, case.culprit.repo
+    if not has_journal(folder):
+        earlier = pins.reverts if (pins := pins_of(job.journal)) else ()
+        own = f"{case.culprit.sha[:10]}.patch"
+        good, bad = (commits_of(experiment.bisection, side).commit(repo) for side in case.sides)
+        folder.mkdir(parents=True, exist_ok=True)
+        # As it is right after the culprit, where the search starts.
+        (folder / own).write_bytes(undo(job.mirrors[repo], bad, bad, good, job.builds.context.engine.scratch).patch)
+        reverts = [*earlier, (repo, own)]
+        # Later commits may have moved the code. Each build takes whichever of the two fits.
+        at_the_end = (job.journal.folder / check.patch).read_bytes() if check.patch else None
+        if at_the_end and at_the_end != (folder / own).read_bytes():
+            reverts.append((repo, f"later-{own}"))
+            (folder / f"later-{own}").write_bytes(at_the_end)
+        for _, file in earlier:
+            shutil.copy(job.journal.folder / file, folder)
+        adopt_key(folder, digest(job.config.path.name, case.culprit.sha))  # its report is a comment of its own
+        failure = None if job.config.expect.any else case.result.failure
+        pin_job(folder, Pins(End.at(start), End.at(end), failure, tuple(reverts)))
+    return replace(check, detail=f"{detail} To look for it, run the job that is ready in {name}.", next_job=name)

@@ -1,0 +1,145 @@
+"""Makes the checks that apply and are not settled, and writes the reports after each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from typing import Protocol
+
+from ..builds import NotBuilt
+from ..config import Config
+from ..driver import Request, run_job
+from ..driver.answering import redacted, result_of, result_so_far, with_current_costs
+from ..driver.bisection import Bisection
+from ..driver.errors import blaming_the_machine
+from ..driver.kept_checks import keep_checks, with_checks
+from ..driver.results import begin_answer, keep_result, standing_answer
+from ..model.checks import Check, CheckName
+from ..model.errors import InfrastructureError, UsageError
+from ..model.result import Result
+from ..reports import wording, write_reports
+from ..search import Probe
+from . import device, environment, interaction, pin, revert
+from .case import Case, open_case
+from .experiment import Experiment, Untestable
+from .followups import NotTheLastChange
+
+
+class _Question(Protocol):
+    def applies(self, experiment: Experiment, case: Case) -> bool: ...
+
+    def check(self, experiment: Experiment, case: Case) -> Iterator[Check]:
+        """It may first yield what it knows as `untested`, so that this is reported even if it gets no further."""
+
+
+# Those that need no build come first, so that a short budget answers the most.
+_QUESTIONS: dict[CheckName, _Question] = {
+    "environment": environment,
+    "tpu_only": device,
+    "pin": pin,
+    "interaction": interaction,
+    "revert": revert,
+}
+_STOPPED = "It was stopped. `bisect-xla explain` continues."
+
+
+def has_questions(config: Config, result: Result) -> bool:
+    """Known without opening the job."""
+    is_over = result.status in ("interrupted", "infrastructure") or not (result.bad and result.bad.failures)
+    return not is_over and bool(result.culprits or config.reproducer.env or config.reproducer.device == "tpu")
+
+
+def explain_job(request: Request, only: Collection[CheckName] = ()) -> Result:
+    """Checks that need a culprit wait for the search. The others need only a pair that fails."""
+    while True:
+        try:
+            with request.open("exclusive") as job:
+                return _Session(Bisection(job, retry_ends=False)).run(only or _QUESTIONS)
+        except NotTheLastChange as news:
+            request.progress.note(f"{news}, so the search goes on from there")
+        result = run_job(request.config, request.out, progress=request.progress)
+        if not has_questions(request.config, result):
+            return replace(result, checks_were_stopped=result.status == "interrupted")
+
+
+class _Session:
+    def __init__(self, bisection: Bisection) -> None:
+        self._bisection, self._job = bisection, bisection.job
+        self._result, self._is_finished = self._answer()
+        self._checks = list(self._result.checks)
+        self._trials = list(self._result.check_trials)
+        self._was_stopped = False
+
+    def run(self, wanted: Collection[CheckName]) -> Result:
+        if (case := open_case(self._bisection, self._result)) is None:
+            return self._write()
+        for name, question in _QUESTIONS.items():
+            results = {check.result for check in self._checks if check.name == name}
+            if name in wanted and (not results or "untested" in results):
+                self._ask(name, question, Experiment(self._bisection, name, self._trials, case), case)
+        return replace(self._write(), checks_were_stopped=self._was_stopped)
+
+    def _answer(self) -> tuple[Result, bool]:
+        """Returns the result so far, and whether the search has ended. It searches only until the failure shows."""
+        bisection = self._bisection
+        if kept := standing_answer(self._job):
+            return with_checks(with_current_costs(kept, bisection), self._job), True
+        begin_answer(self._job)
+        while isinstance(decision := bisection.decide(bisection.is_spent()), Probe):
+            if any(trial.outcome == "target" for trial in bisection.evidence.trials):
+                self._job.progress.note(
+                    "With this config the search has not ended, so checks of a culprit have to wait"
+                )
+                return result_so_far(bisection), False
+            bisection.test(decision.pair)
+        return result_of(bisection, decision), True
+
+    def _ask(self, name: CheckName, question: _Question, experiment: Experiment, case: Case) -> None:
+        made: dict[object, Check] = {}
+        is_asked = False
+
+        def work() -> None:
+            nonlocal is_asked
+            if is_asked := question.applies(experiment, case):
+                if self._was_stopped:
+                    raise Untestable(_STOPPED)
+                self._job.progress.note(wording.question(case.result, name))
+                for check in question.check(experiment, case):
+                    made[check.bump] = check
+
+        why = self._why_unfinished(work)
+        if not is_asked and why in (None, _STOPPED):
+            return
+        checks = list(made.values()) or [Check(name, "untested", "")]
+        self._checks = [check for check in self._checks if check.name != name]
+        self._checks += [_cut_short(check, why) if why else check for check in checks]
+        keep_checks(self._job, self._result, self._checks)
+        if not self._was_stopped:
+            self._write()
+
+    def _why_unfinished(self, work: Callable[[], None]) -> str | None:
+        """No trouble in a check takes the answer away."""
+        try:
+            with blaming_the_machine():
+                work()
+        except (Untestable, InfrastructureError, UsageError) as error:
+            return str(error)
+        except NotBuilt as failure:
+            return f"A pair of the search cannot be made again; see logs/{failure.log.name}."
+        except KeyboardInterrupt:
+            self._was_stopped = True
+            return _STOPPED
+        return None
+
+    def _write(self) -> Result:
+        journal = self._job.journal
+        result = redacted(with_checks(with_current_costs(self._result, self._bisection), self._job), journal.redactor)
+        write_reports(result, journal.folder)
+        if self._is_finished:
+            keep_result(journal, result)
+        return result
+
+
+def _cut_short(check: Check, why: str) -> Check:
+    is_open = check.result == "untested" and (check.bump is None or check.bump.is_package)
+    return replace(check, detail=f"{check.detail} {why}".strip()) if is_open else check

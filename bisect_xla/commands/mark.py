@@ -1,0 +1,57 @@
+"""The user's word on a pair. It is written without the folder's lock, and a running job reads it at its next step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..driver.job import Job
+from ..driver.request import Request, follow_running_job
+from ..journal import has_journal
+from ..model.errors import UsageError
+from ..model.pair import Pair
+from ..model.stored import fields_of
+from ..model.trial import Mark
+from .pair_names import find_pair
+from .records import pair_json
+
+
+@dataclass(frozen=True)
+class Marked:
+    pair: Pair
+    mark: Mark | None  # None: it was taken back
+    previous: Mark | None
+    on_timeline: bool
+    running: bool
+
+    def to_json(self) -> dict[str, Any]:
+        return {"pair": pair_json(self.pair), **fields_of(self, "mark", "previous", "on_timeline", "running")}
+
+
+def mark_pair(request: Request, name: str, mark: Mark) -> Marked:
+    with request.open("shared") as job:
+        follow_running_job(job)
+        return _record(job, find_pair(job, name), mark)
+
+
+def undo_mark(request: Request, name: str | None = None) -> Marked:
+    """Without a name, the latest mark that stands."""
+    if not has_journal(request.folder):
+        raise UsageError(f"There is no job in {request.folder} yet, and so no mark to take back.")
+    with request.open("shared") as job:
+        follow_running_job(job)
+        marks = job.journal.marks(job.experiment)
+        if not marks:
+            raise UsageError("There is no mark to take back.")
+        pair = [*marks.values()][-1].pair if name is None else find_pair(job, name)
+        if pair.key not in marks:
+            standing = ", ".join(f"{marking.pair.label} {marking.mark}" for marking in marks.values())
+            raise UsageError(f"{pair.label} has no mark. The marks are: {standing}.")
+        return _record(job, pair, None)
+
+
+def _record(job: Job, pair: Pair, mark: Mark | None) -> Marked:
+    previous = job.journal.marks(job.experiment).get(pair.key)
+    job.journal.record_mark(job.experiment, pair, mark)
+    on_timeline = job.timeline.position(pair) is not None
+    return Marked(pair, mark, previous.mark if previous else None, on_timeline, job.journal.is_busy)

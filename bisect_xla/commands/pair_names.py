@@ -1,0 +1,134 @@
+"""Which pair does the user mean?"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping, Sequence
+
+from packaging.version import InvalidVersion, Version
+
+from ..config.ends import is_version, plain_ref, version_tags
+from ..driver.bisection import staged_search
+from ..driver.job import Job
+from ..model.errors import UsageError
+from ..model.pair import Pair, Repo, Timeline
+from ..model.text import one_line
+
+_FORMS = "Write good, bad, two commits as PYTORCH+XLA, or one commit as a hash, a tag or xla:REF."
+_HASH_PREFIX = re.compile(r"[0-9a-f]{4,64}", re.IGNORECASE)
+
+
+def find_pair(job: Job, name: str) -> Pair:
+    """Made in the cheapest true way, unless the name ends in `@source`, or in `@` and a release or nightly."""
+    timeline, name = job.timeline, name.strip()
+    if not name or not name.isprintable():
+        raise UsageError(f"`{one_line(name, 80)}` names no pair. {_FORMS}")
+    with contextlib.suppress(ValueError):  # then it names no pair either
+        name = plain_ref(name)
+    wheels = {pair.label: pair for pair in timeline.prebuilt.values()}
+    commits, _, way = name.rpartition("@")
+    if timeline.commits and (way in wheels or way == "source") and commits:
+        pair = timeline.plain(_named(job, commits))
+        if timeline.held and way == "source":
+            raise UsageError(
+                f"This job holds {timeline.held} at its wheels, so it builds nothing. Allow search.compile."
+            )
+        return pair.laid_over(wheels[way]) if way in wheels else pair
+    return wheels.get(name) or staged_search(job).cheapest(_named(job, name))
+
+
+def _named(job: Job, name: str) -> Pair:
+    timeline = job.timeline
+    if name.lower() == "bad":
+        return timeline.pairs[-1]
+    if name.lower() == "good":
+        if timeline.open_ended:
+            raise UsageError(f"This config has no good end. The search may go as far as {timeline.pairs[0].label}.")
+        return timeline.pairs[0]
+    return _Commits(job).pair(name) if timeline.commits else _prebuilt(timeline, name)
+
+
+def _prebuilt(timeline: Timeline, name: str) -> Pair:
+    for pair in timeline.pairs:
+        with contextlib.suppress(InvalidVersion):
+            if pair.label == name or Version(pair.label) == Version(name):
+                return pair
+    labels = one_line(", ".join(pair.label for pair in timeline.pairs), 400)
+    raise UsageError(f"`{name}` is not a {timeline.depth} of this job. Write good, bad, or one of {labels}.")
+
+
+class _Commits:
+    def __init__(self, job: Job) -> None:
+        self._mirrors = job.mirrors
+        self._names = {repo: settings.name or repo for repo, settings in job.config.repositories.items()}
+        self._oldest_first = job.timeline.by_age(job.timeline.pairs)
+        self._held, self._wheels = job.timeline.held, job.timeline.prebuilt.values()
+        self._own = {repo: {pair.commit(repo) for pair in job.timeline.pairs} for repo in self._names}
+
+    def pair(self, name: str) -> Pair:
+        if "+" in name:
+            refs = dict(zip(self._names, map(str.strip, name.split("+", len(self._names) - 1)), strict=False))
+            return self._over_wheels(self._held, refs) if self._held else self._each(refs)
+        found = self._candidates(name, [repo for repo in self._names if repo != self._held])
+        if len(found) == len(self._names) > 1 and is_version(name):  # a release is tagged in each, as in the config
+            return self._each(dict.fromkeys(found, name))
+        if len(found) > 1:
+            choices = " or ".join(f"{repo}:{name}" for repo in found)
+            several = "both" if len(self._names) == 2 else "several"
+            raise UsageError(f"`{name}` is ambiguous: {several} repositories have it. Write {choices}.")
+        if not found:
+            raise UsageError(f"`{name}` names no commit, tag or branch. {_FORMS}")
+        return self._first_with(*found.popitem(), name)
+
+    def _over_wheels(self, held: Repo, refs: dict[Repo, str]) -> Pair:
+        """The held component's commit says which wheels are meant."""
+        ref = refs.pop(held)
+        for wheels in self._wheels:
+            if wheels.commit(held).startswith(ref.lower()):
+                return self._each(refs).laid_over(wheels)
+        raise UsageError(f"This job holds {held} at its wheels, and none is at `{ref}`. Leave that commit out.")
+
+    def _each(self, refs: Mapping[Repo, str]) -> Pair:
+        shas = {}
+        for repo, name in refs.items():
+            if not (sha := self._candidates(name, [repo]).get(repo)):
+                raise UsageError(f"`{name}` names no commit of {self._names[repo]}. {_FORMS}")
+            shas[repo] = self._first_with(repo, sha, name).commit(repo)
+        return Pair.of(shas)
+
+    def _candidates(self, name: str, repos: Sequence[Repo]) -> dict[Repo, str]:
+        """A hash of the timeline is known without asking git, which may have to fetch."""
+        for repo in repos:  # `xla:REF`, or `xla REF` as the summary prints it
+            if named := re.fullmatch(rf"(?:{repo}|{re.escape(self._names[repo])})[: ] *(.+)", name):
+                repos, name = [repo], named[1]
+                break
+        by_hash = {repo: sha for repo in repos if (sha := self._by_hash(repo, name))}
+        return by_hash or {repo: sha for repo in repos if (sha := self._by_ref(repo, name))}
+
+    def _by_hash(self, repo: Repo, name: str) -> str | None:
+        shas = sorted(sha for sha in self._own[repo] if _HASH_PREFIX.fullmatch(name) and sha.startswith(name.lower()))
+        if len(shas) > 1:
+            choices = " or ".join(sha[: len(name) + 6] for sha in shas[:5])
+            raise UsageError(f"`{name}` is ambiguous in {self._names[repo]}. Write {choices}.")
+        return shas[0] if shas else None
+
+    def _by_ref(self, repo: Repo, name: str) -> str | None:
+        for ref in version_tags(name) if is_version(name) else [name]:
+            with contextlib.suppress(UsageError):
+                return self._mirrors[repo].resolve(ref, key=f"repos.{repo}.url")
+        return None
+
+    def _first_with(self, repo: Repo, sha: str, name: str) -> Pair:
+        """A commit of a merged branch arrives with its merge."""
+        oldest, newest = (self._oldest_first[at].commit(repo) for at in (0, -1))
+        if sha in self._own[repo]:
+            return next(pair for pair in self._oldest_first if pair.commit(repo) == sha)
+        containing = self._mirrors[repo].descendants(sha, newest)
+        first = next((pair for pair in self._oldest_first if pair.commit(repo) in containing), None)
+        if first is None or first.commit(repo) == oldest:
+            raise UsageError(
+                f"`{name}` is outside this job, in which {self._names[repo]} goes from {oldest[:10]} to {newest[:10]}. "
+                "Name a commit between those, or move the config's ends."
+            )
+        return first

@@ -1,0 +1,86 @@
+"""Where does the job stand? Asked of a snapshot, so that a running job notices nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..driver.answering import redacted, result_of, result_so_far
+from ..driver.bisection import Bisection
+from ..driver.outdated import why_outdated
+from ..driver.request import Request, follow_running_job
+from ..evidence import Evidence
+from ..journal import has_journal
+from ..model.errors import UsageError
+from ..model.pair import Pair
+from ..model.result import Result
+from ..model.text import count
+from ..reports import as_json
+from ..search import Conclusion, Scope
+from .records import Record, pair_json, records
+
+
+@dataclass(frozen=True)
+class Standing:
+    result: Result  # the conclusion or, while there is a next pair, the range so far
+    next: Pair | None
+    pairs: list[Record]  # those with a trial or a mark
+    running: bool
+    log: Path | None  # that the running job began last
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **as_json(self.result),
+            "status": "unfinished" if self.next else self.result.status,
+            "running": self.running,
+            "log": self.log and str(self.log),
+            "next": self.next and pair_json(self.next),
+            "pairs": [record.to_json() for record in self.pairs],
+        }
+
+
+def job_status(request: Request) -> Standing:
+    if not has_journal(request.folder):
+        raise UsageError(f"There is no job in {request.folder} yet. Start one with `bisect-xla run`, or check --out.")
+    with request.open("snapshot", may_install=False) as job:
+        follow_running_job(job)
+        bisection, journal = Bisection(job, retry_ends=False), job.journal
+        decision = bisection.decide(bisection.is_spent())
+        if isinstance(decision, Conclusion):
+            result, upcoming = result_of(bisection, decision), None
+        else:
+            result, upcoming = result_so_far(bisection), decision.pair
+        if unused := journal.count_attempts(besides=job.experiment):
+            caveat = f"Not counted: {count(unused, 'trial')} with another reproducer, recipe or runtime."
+            result = replace(result, caveats=(*result.caveats, caveat))
+        running = journal.is_busy
+        if not running and (why := why_outdated(job.config, journal)):
+            result = replace(result, caveats=(*result.caveats, f"The folder's reports are outdated. {why}"))
+        return Standing(
+            redacted(result, journal.redactor),
+            upcoming,
+            _seen(bisection.evidence, job.scope),
+            running,
+            journal.latest_log() if running else None,
+        )
+
+
+def _seen(evidence: Evidence, scope: Scope) -> list[Record]:
+    """In the timeline's order. A pair off it goes by how many commits it is from the good end."""
+    timeline, coarser = scope.timeline, scope.coarser
+    marked = [marking.pair for marking in evidence.marks.values() if evidence.covers(marking.pair)]
+    pairs = {pair.key: pair for pair in [*marked, *(trial.pair for trial in evidence.trials)]}
+    commits = (dict.fromkeys(pair.commit(repo) for pair in timeline.pairs) for repo in timeline.pairs[0].commits)
+    steps = {sha: number for shas in commits for number, sha in enumerate(shas)}
+
+    def distance(pair: Pair) -> tuple[int, int]:
+        """Releases that were searched first go on their side of all else."""
+        if (position := timeline.position(pair)) is not None:
+            return 0, position
+        if coarser and pair.release:
+            is_bad = any(trial.outcome == "target" for trial in evidence.of(pair))
+            return (1 if is_bad else -1), coarser.positions[pair.key]
+        return 0, sum(steps.get(sha, 0) for sha in pair.commits.values())
+
+    return records(evidence, timeline, sorted(pairs.values(), key=distance))

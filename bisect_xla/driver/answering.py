@@ -1,0 +1,111 @@
+"""Takes a job's snapshot for the answer, and adds what only the journal and the history can say about that answer."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from ..answer import Costs, Snapshot, answer, stopped, totals_of, unfinished
+from ..config import Config
+from ..journal import checks_of
+from ..model.result import Rerun, Result, Status
+from ..presets.pytorch_xla.projects import projects
+from ..redaction import Redactor
+from ..reports import wording
+from ..search import Conclusion
+from .bisection import Bisection
+from .job import Job
+from .kept_checks import with_checks
+from .pins import pins_of
+from .ranking import MOST_SHOWN, revert_notes
+
+TO_CONTINUE = "Run the same command again to continue."
+# Our own words and keys, which a variable of `pass_env` may happen to equal.
+_NEVER_SECRET = {
+    *("status", "reason_code", "depth", "direction", "outcome", "stage", "variant", "kind", "mark"),
+    *("repo", "sha", "pair", "log", "course", "projects", "result", "check", "name"),
+}
+
+
+def result_of(bisection: Bisection, conclusion: Conclusion, refinement_error: str | None = None) -> Result:
+    snapshot = replace(_snapshot(bisection), refinement_error=refinement_error)
+    return _with_history(with_checks(answer(snapshot, conclusion), bisection.job), bisection, conclusion)
+
+
+def result_so_far(bisection: Bisection) -> Result:
+    conclusion = bisection.decide(spent=True)
+    assert isinstance(conclusion, Conclusion)
+    return _with_history(
+        with_checks(unfinished(_snapshot(bisection), conclusion), bisection.job), bisection, conclusion
+    )
+
+
+def cut_short(config: Config, bisection: Bisection | None, status: Status, reason: str) -> Result:
+    reason = f"{reason} {TO_CONTINUE}"
+    # The machine may still be failing. And a stop can come between any two statements, and leave the search askew.
+    with contextlib.suppress(Exception):
+        if bisection and isinstance(conclusion := bisection.decide(spent=True), Conclusion):
+            return stopped(_snapshot(bisection), conclusion, status, reason)
+    return Result(status, reason, config.search.depth, projects(config))
+
+
+def with_current_costs(result: Result, bisection: Bisection) -> Result:
+    """Adds what the checks have spent since the result was made."""
+    costs = _costs(bisection)
+    totals, spent = totals_of(bisection.job.config, result.trials, costs)
+    return replace(result, totals=totals, spent=spent, check_trials=costs.check_trials)
+
+
+def redacted(result: Result, redactor: Redactor) -> Result:
+    return redactor.data(result, spare=_NEVER_SECRET)
+
+
+def _snapshot(bisection: Bisection) -> Snapshot:
+    job, evidence = bisection.job, bisection.evidence
+    without_an_excerpt = (trial.attempt for trial in evidence.trials if not (trial.failure and trial.failure.excerpt))
+    return Snapshot(
+        config=job.config,
+        scope=job.scope,
+        evidence=evidence,
+        knowledge=bisection.knowledge(),
+        rules=bisection.rules,
+        projects=projects(job.config),
+        environment=job.environment,
+        costs=_costs(bisection),
+        rerun=_rerun(job),
+        tails={attempt.log: job.runner.logs.tail(attempt) for attempt in without_an_excerpt},
+        capture_limitation=job.runner.capture.limitation,
+        shared_folders=[os.path.realpath(folder) for folder in job.config.reproducer.share],
+        home=os.path.realpath(Path.home()),
+    )
+
+
+def _costs(bisection: Bisection) -> Costs:
+    job, of_checks = bisection.job, checks_of(bisection.job.experiment)
+    attempts = map(job.runner.logs.reread, job.journal.attempts(of_checks))
+    seconds = job.journal.cost(job.experiment) + job.journal.cost(of_checks)
+    return Costs(job.journal.builds(), seconds, tuple(map(bisection.evidence.oracle.judge, attempts)))
+
+
+def _with_history(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    """Adds the reverts of a named commit or, where none is named, the commits that the trace points at."""
+    notes = revert_notes(bisection.job, wording.named(result))
+    result = replace(result, caveats=(*result.caveats, *notes))
+    if result.culprits or result.status not in ("found", "range") or not (result.good and result.bad):
+        return result
+    ranked = bisection.ranking([result.good.pair, result.bad.pair])
+    ranked.sort(key=lambda each: each.commit.sha in conclusion.unlikely)
+    left = {suspect.commit.sha for suspect in result.suspects}
+    possible = [each for each in ranked if each.commit.sha in left or not bisection.job.timeline.commits]
+    return replace(result, ranking=tuple(possible[:MOST_SHOWN]))
+
+
+def _rerun(job: Job) -> Rerun:
+    config, timeline = job.config, job.timeline
+    good, bad = config.good and config.good.typed, config.bad.typed
+    if job.scope.coarser:  # a new job would know only the releases at first
+        good, bad = (timeline.prebuilt.get(at, timeline.pairs[at]).label for at in (0, len(timeline.pairs) - 1))
+    ends = (*(("--good", good) if good else ()), "--bad", bad) if job.scope.coarser or pins_of(job.journal) else ()
+    return Rerun(config.path_from_folder, config.text, ends, has_wheels=bool(timeline.prebuilt))

@@ -1,0 +1,179 @@
+"""One timeline's search, with its evidence: what to test next, and the testing of one pair."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..evidence.evidence import Evidence
+from ..evidence.run_order import with_turns
+from ..evidence.warm_ups import needs_warm_up, with_warm_sides
+from ..model.errors import InfrastructureError
+from ..model.failure import Failure
+from ..model.pair import Pair
+from ..model.result import Implicated
+from ..model.trial import Attempt, Outcome, Trial
+from ..search import Conclusion, Knowledge, LastChange, Probe, Rules, StagedSearch, Suspicion, confirmed, suspicion_from
+from .job import Job
+from .landings import Found, Landings
+from .ranking import ranking
+from .rechecks import Rechecks
+from .retrying import persistently
+
+_MOST_BUILD_FAULTS = 3
+
+
+class Bisection:
+    def __init__(self, job: Job, retry_ends: bool = True) -> None:
+        """With `retry_ends`, an end that could not be tested before is taken to have been mended."""
+        self.job = job
+        self._start_the_search()
+        self.rules = self._search.staged.rules
+        self._build_faults: list[InfrastructureError] = []
+        earlier = [job.runner.logs.reread(attempt) for attempt in job.journal.attempts(job.experiment)]
+        bad_ends = self._search.staged.bad_ends
+        self.evidence = Evidence(
+            job.scope, bad_ends, job.oracle, earlier, retry_ends, job.builds.distrusts, job.conditions.now
+        )
+        self.evidence.marks = job.journal.marks(job.experiment)
+        self._rechecks = Rechecks(job, self.evidence, self.rules)
+
+    def _start_the_search(self) -> None:
+        self._search = LastChange(staged_search(self.job), self.job.config.search.compile)
+        self._followed: tuple[Failure, Attempt | None] | None = None
+        self.landings = Landings(self.job)
+
+    @property
+    def search(self) -> StagedSearch:
+        """The search for the first change."""
+        return self.last_change.staged
+
+    @property
+    def last_change(self) -> LastChange:
+        """It follows the trace once there is one, and what the first passing run has printed."""
+        job = self.job
+        if job.timeline.commits and (failure := self.evidence.failure):
+            passed = self.first_run("pass")
+            if (failure, passed) != self._followed:
+                self._followed = failure, passed
+                scores = {each.commit.sha: each.score for each in self.ranking()}
+                suspicion = suspicion_from(scores, len(job.timeline.commits))
+                self._search = LastChange(staged_search(job, suspicion), job.config.search.compile)
+        return self._search
+
+    def ranking(self, sides: Sequence[Pair] = ()) -> list[Implicated]:
+        """The timeline's commits that the runs point at. Above commit depth, those between two `sides`."""
+        runs = self.first_run("pass", sides), self.first_run("target", sides)
+        return ranking(self.job, self.evidence.failure, *runs, sides)
+
+    def first_run(self, outcome: Outcome, sides: Sequence[Pair] = ()) -> Attempt | None:
+        timeline, keys = self.job.timeline, {side.key for side in sides}
+        for trial in (trial for trial in self.evidence.trials if trial.outcome == outcome):
+            if timeline.position(trial.pair) is not None if timeline.commits else trial.pair.key in keys:
+                return trial.attempt
+        return None
+
+    def unless_the_machines_fault(self, conclusion: Conclusion) -> Conclusion:
+        if self._build_faults and conclusion.finding != "found":
+            raise self._build_faults[-1]  # a range would hold the machine's fault against those commits
+        return conclusion
+
+    def refined(self, conclusion: Conclusion | None = None) -> Job | None:
+        """Returns the job on a finer timeline, if the search has to go on there.
+
+        A routine refinement goes by the journal alone, so that every command comes to the same job.
+        """
+        refinement, knowledge = self.job.scope.refinement, self.knowledge()
+        decision = self.decide_on(knowledge) if self.job.scope.only_steers else conclusion
+        if not (refinement and isinstance(decision, Conclusion) and refinement.is_needed(decision, knowledge)):
+            return None
+        return replace(self.job, scope=refinement.open(decision))
+
+    def is_spent(self) -> bool:
+        job, budget = self.job, self.job.config.search.budget
+        return budget is not None and job.journal.cost(job.experiment) >= budget
+
+    def decide(self, spent: bool = False) -> Probe | Conclusion:
+        return self.review(spent)[1]
+
+    def review(self, spent: bool) -> tuple[Knowledge, Probe | Conclusion]:
+        """Returns what is known, and what follows from it once the assumptions behind it have been checked."""
+        while not (decision := self._rechecks.decide(knowledge := self.knowledge(spent), self.decide_on)):
+            self.evidence.judge_again(self.job.conditions.now)
+            self._start_the_search()
+        return knowledge, decision
+
+    def decide_on(self, knowledge: Knowledge) -> Probe | Conclusion:
+        decision = self.last_change.decide(knowledge)
+        if isinstance(decision, Conclusion):
+            decision = with_warm_sides(decision, self.evidence, knowledge)
+        # A step that a patch may explain is not named, so its reverts need no following.
+        if isinstance(decision, Conclusion) and (step := decision.named) and not self.evidence.one_sided_patches(step):
+            found = Found(step, decision.older_side, is_hint=decision.finding != "found")
+            if self.landings.add(found):
+                return self.decide_on(replace(knowledge, landings=self.landings.all()))
+        return confirmed(decision, knowledge, self.rules, self.job.timeline)
+
+    def knowledge(self, spent: bool = False) -> Knowledge:
+        """Marks are read every time, since the user may make one while the job runs."""
+        job, evidence = self.job, self.evidence
+        evidence.marks = job.journal.marks(job.experiment)
+        builds = job.journal.builds()
+        outside_builds = job.journal.cost(job.experiment) - sum(build.seconds for build in builds)
+        seconds = evidence.run_seconds(), evidence.assembly_seconds(outside_builds)
+        ways_round, shortcuts = not job.config.expect.any, job.config.search.shortcuts and evidence.is_distinctive
+        tested = (trial for trial in evidence.trials if trial.outcome != "infrastructure")
+        hybrids = {trial.pair.key for trial in tested if trial.attempt.variant == "hybrid"}
+        at_hand = job.workers.at_hand() if job.workers else job.builds.at_hand()
+        known = Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids)
+        return with_turns(replace(known, landings=self.landings.all()), evidence, job.scope.only_steers)
+
+    def test_or_set_aside(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> None:
+        """A pair on which the machine keeps failing is given up, if the fault seems to be the pair's."""
+        try:
+            self.test(pair, in_turn, only_steers)
+        except InfrastructureError as fault:
+            if not self._can_step_over(pair, fault):
+                raise
+            self.evidence.set_aside(pair)
+
+    def test(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
+        self.job.check_device()  # no chip will appear by waiting
+        return persistently(self.job, lambda: self._test_once(pair, in_turn, only_steers))
+
+    def _test_once(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
+        started, warm_up = time.monotonic(), needs_warm_up(self.job.config, self.evidence, pair, only_steers)
+        attempt = self.job.attempt(pair, in_turn=in_turn, warm_up=warm_up)
+        return self.record(attempt, time.monotonic() - started)
+
+    def record(self, attempt: Attempt, cost: float) -> Trial:
+        job = self.job
+        job.journal.record(job.experiment, attempt, cost)
+        was_known = self.evidence.oracle.reference
+        trial = self.evidence.add(attempt)
+        job.progress.tested(trial)
+        if (reference := self.evidence.oracle.reference) and reference != was_known:
+            job.progress.note(f"Hunting {reference.headline}")
+        return trial
+
+    def _can_step_over(self, pair: Pair, fault: InfrastructureError) -> bool:
+        """A commit can look like a broken machine, by needing a new system library, say."""
+        trials = self.evidence.of(pair)
+        if not trials or self.evidence.is_end(pair):
+            return False
+        if trials[-1].attempt.stage == "build":  # there is no cheap way to tell, but the answer may lie elsewhere
+            self._build_faults.append(fault)
+            return len(self._build_faults) <= _MOST_BUILD_FAULTS
+        working = next((t.pair for t in reversed(self.evidence.trials) if t.is_evidence and t not in trials), None)
+        if working is None or not self._test_once(working).is_evidence:
+            return False
+        return self._test_once(pair).outcome == "infrastructure"
+
+
+def staged_search(job: Job, suspicion: Suspicion | None = None) -> StagedSearch:
+    search = job.config.search
+    # Older wheels may fail for a reason of their own, so how a commit that the user named fails is learned from itself.
+    may_stand_in = job.config.bad.is_dated or job.oracle.expected is not None or not search.compile
+    rules = Rules(search.confidence, search.min_rate)
+    return StagedSearch(job.timeline, job.builds, rules, search.compile, may_stand_in, suspicion)

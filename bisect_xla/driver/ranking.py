@@ -1,0 +1,125 @@
+"""What the history says of a failure before anything is tested. It never stops a job."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from typing import Any
+
+import git
+
+from ..history import Mirror, note_backports
+from ..model.errors import InfrastructureError, UsageError
+from ..model.failure import Failure
+from ..model.pair import Commit, Pair, Repo
+from ..model.result import Implicated
+from ..model.stored import from_stored, to_stored
+from ..model.trial import Attempt
+from ..storage import digest
+from ..suspects import clues_in, rank, revert_stories
+from .job import Job
+
+MOST_SHOWN = 10
+_MOST_KEPT = 200
+_PASSED_LINES, _FAILED_LINES = 100, 1000  # from the end of each log. A failure's stacks push its output further up.
+_UNREADABLE = (UsageError, InfrastructureError, git.GitCommandError)
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    commits: tuple[Implicated, ...]
+
+
+def ranking(
+    job: Job, failure: Failure | None, passed: Attempt | None, failed: Attempt | None, sides: Sequence[Pair] = ()
+) -> list[Implicated]:
+    """Ranks the timeline's commits. Above commit depth: those between two `sides`, if the history is at hand."""
+    timeline, logs = job.timeline, job.runner.logs
+    printed = [logs.tail(run, lines) for run, lines in ((passed, _PASSED_LINES), (failed, _FAILED_LINES)) if run]
+    clues = clues_in(failure, *(printed if passed and failed else ())) if failure else []
+    if not clues:
+        return []
+    good, bad = sides if sides and not timeline.commits else (timeline.pairs[0], timeline.pairs[-1])
+    older, newer = timeline.by_age((good, bad))
+    spans = (
+        {r: (older.commit(r), newer.commit(r)) for r in job.mirrors}
+        if timeline.commits
+        else dict(_at_hand(job, older, newer))
+    )
+
+    def compute() -> tuple[str, bool]:
+        job.progress.working("Comparing the trace with the commits")
+        ranked: list[Implicated] = []
+        is_whole = False
+        with contextlib.suppress(*_UNREADABLE):
+            commits = timeline.commits or [c for r, span in spans.items() for c in _differences(job.mirrors[r], *span)]
+            ranked, has_diffs = rank(clues, commits, job.builds.inputs, may_fetch=bool(timeline.commits))
+            told = _stories(job, [each.commit for each in ranked[:MOST_SHOWN]], {r: s[1] for r, s in spans.items()})
+            ranked, is_whole = [_with_story(each, told) for each in ranked], has_diffs
+        kept = _Ranking(tuple(ranked[:_MOST_KEPT]))
+        return to_stored(job.journal.redactor.data(kept, spare={"repo", "sha"})), is_whole
+
+    name = f"ranked {digest(spans, list(map(astuple, clues)))}"
+    return list(from_stored(_Ranking, _freeze_if_whole(job, name, compute)).commits) if spans else []
+
+
+def _freeze_if_whole(job: Job, name: str, compute: Callable[[], tuple[Any, bool]]) -> Any:
+    """A value that a fault has left incomplete holds only until the command ends, so the next one tries again."""
+    journal = job.journal
+    if name not in journal.unfrozen:
+        value, is_whole = (None, True) if journal.is_frozen(name) else compute()
+        if is_whole:
+            return journal.freeze(name, lambda: value)
+        journal.unfrozen[name] = value
+    return journal.unfrozen[name]
+
+
+def _differences(mirror: Mirror, older: str, newer: str) -> list[Commit]:
+    """Each release is on a branch of its own, so the older one has commits that the newer one lacks, too."""
+    removed = [replace(commit, removed=True) for commit in mirror.between(newer, older)]
+    return note_backports(mirror, [*removed, *mirror.between(older, newer)], may_fetch=False)
+
+
+def revert_notes(job: Job, commits: Sequence[Commit]) -> list[str]:
+    """A sentence for each change among `commits` that was reverted, also beyond the ends."""
+
+    def compute() -> tuple[dict[str, str], bool]:
+        told: dict[str, str] = {}
+        with contextlib.suppress(*_UNREADABLE):
+            told |= _stories(job, commits, job.timeline.newest.commits)
+            told |= _stories(job, commits, {commit.repo: job.mirrors[commit.repo].tip for commit in commits})
+            return told, True
+        return told, False
+
+    # Version 0.1.0 froze these even after a fault, under another name.
+    name = f"revert notes {digest([commit.sha for commit in commits])}"
+    told = _freeze_if_whole(job, name, compute) if commits else {}
+    by_story = {told[commit.sha]: commit for commit in reversed(commits) if commit.sha in told}
+    return [f"{commit.sha[:10]} belongs to a change that {story}." for story, commit in by_story.items()]
+
+
+def _stories(job: Job, commits: Sequence[Commit], tips: Mapping[Repo, str]) -> dict[str, str]:
+    told: dict[str, str] = {}
+    for repo, tip in tips.items():
+        if own := [commit for commit in commits if commit.repo == repo]:
+            told |= revert_stories(job.mirrors[repo], own, tip)
+    return told
+
+
+def _with_story(implicated: Implicated, told: Mapping[str, str]) -> Implicated:
+    story = told.get(implicated.commit.sha)
+    return replace(implicated, reasons=(*implicated.reasons, f"its change {story}")) if story else implicated
+
+
+def _at_hand(job: Job, *pairs: Pair) -> Iterator[tuple[Repo, tuple[str, ...]]]:
+    """By the commits that the wheels record, or else by the releases' tags."""
+    for repo in job.mirrors:
+        with contextlib.suppress(*_UNREADABLE):
+            shas = []
+            for pair in pairs:
+                version = (pair.published(repo) or "").partition("+")[0]
+                refs = filter(None, [pair.commit(repo), version and f"v{version}"])
+                shas.append(next(filter(None, map(job.mirrors[repo].at_hand, refs)), ""))
+            if all(shas):
+                yield repo, tuple(shas)

@@ -1,0 +1,79 @@
+"""How each command gets at its job."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..config import Config, End, load_config, named_out, usual_out
+from ..journal import Access, Journal
+from ..model.errors import UsageError
+from ..model.progress import Progress
+from ..presets.pytorch_xla.limits import check_supported
+from ..storage import Cache, default_root
+from .bisection import Bisection
+from .errors import blaming_the_machine, locating_keys
+from .job import Job
+from .opening import open_job
+
+
+def default_out(config: Path) -> Path:
+    """Also for a config that is not valid at the moment."""
+    try:
+        return load_config(config).default_out
+    except UsageError:
+        return named_out(config) or usual_out(config)
+
+
+def out_folder(config: Config, out: Path | None) -> Path:
+    return Path(os.path.expanduser(out or config.default_out)).resolve()
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which job a command is about, and who is watching."""
+
+    config: Config
+    out: Path | None = None
+    progress: Progress = field(default_factory=Progress)
+
+    @property
+    def folder(self) -> Path:
+        return out_folder(self.config, self.out)
+
+    def between(self, good: End | None = None, bad: End | None = None) -> Request:
+        """With other ends than the config's."""
+        return replace(self, config=self.config.with_ends(good or self.config.good, bad or self.config.bad))
+
+    @contextlib.contextmanager
+    def open(self, access: Access, may_install: bool = True) -> Iterator[Job]:
+        """Raises UsageError for what the user has to change, and InfrastructureError when the machine fails."""
+        with locating_keys(self.config), blaming_the_machine(self.folder):
+            check_supported(self.config)
+            with (
+                contextlib.closing(Journal(self.folder, access=access, redactor=self.config.redactor())) as journal,
+                contextlib.closing(Cache(default_root())) as cache,
+                open_job(self.config, cache, journal, self.progress, may_install) as job,
+            ):
+                yield _finest(job)
+
+
+def _finest(job: Job) -> Job:
+    """Follows the journal from releases into commits."""
+    try:
+        return (job.scope.only_steers and Bisection(job).refined()) or job
+    except UsageError as error:
+        job.progress.note(f"Keeping to releases, since the commits between them cannot be searched: {error}")
+        return job
+
+
+def follow_running_job(job: Job) -> None:
+    """A job goes on with the files that it started with, so an edit since then must not hide it."""
+    running = job.journal.running_experiment()
+    if running and running != job.experiment:
+        job.runner.experiment = running
+        job.conditions.load()
+        job.progress.note("The reproducer, a recipe or the runtime has changed. This is about the job that is running")

@@ -1,0 +1,70 @@
+"""The journal keeps the last Result, so that reports can be made again with no engine, clone or network."""
+
+from __future__ import annotations
+
+import contextlib
+
+from .. import keys
+from ..journal import Journal, has_journal
+from ..model.result import Result
+from ..model.stored import from_stored, to_stored
+from ..storage import digest
+from .answering import redacted
+from .conditions import inputs_may_have_changed
+from .job import Job
+from .outdated import note_question, why_outdated, withdraw_reports
+from .request import Request
+
+_SEARCH = 2  # counts the changes to the search after which a kept answer has to be worked out again
+
+
+def keep_result(journal: Journal, result: Result) -> None:
+    if result.status not in ("interrupted", "infrastructure"):
+        journal.note("result", to_stored(result))
+        journal.note("result is of", journal.revision())
+
+
+def begin_answer(job: Job) -> None:
+    """The result that is kept next will be this job's. The answer to another question is withdrawn."""
+    journal = job.journal
+    why = why_outdated(job.config, journal)
+    if why or journal.noted("result is for") != _question(job):
+        if journal.noted("result is of"):
+            withdraw_reports(journal.folder, why or "The job's settings or inputs have changed since the last answer.")
+        withdraw_answer(journal)
+        journal.note("result is for", _question(job))
+    note_question(job.config, journal)
+
+
+def end_answer(job: Job) -> None:
+    """The search has dealt with any inputs that changed while it ran."""
+    job.journal.note("result is for", _question(job))
+
+
+def withdraw_answer(journal: Journal) -> None:
+    journal.note("result is of", "")
+
+
+def standing_answer(job: Job) -> Result | None:
+    """What the search concluded, if nothing has changed since. Pairs that it stepped over are not in the journal."""
+    stored = stored_result(job.journal) if job.journal.noted("result is for") == _question(job) else None
+    return from_stored(Result, stored) if stored and not why_outdated(job.config, job.journal) else None
+
+
+def _question(job: Job) -> str:
+    config, changes = job.config, filter(None, [job.conditions.now.inputs])
+    asked = *keys.ends(config), config.prebuilt, keys.judging(config), keys.search(config)
+    return digest(job.experiment, *asked, _SEARCH, *changes)
+
+
+def stored_result(journal: Journal) -> str | None:
+    return journal.noted("result") if journal.noted("result is of") == journal.revision() else None
+
+
+def kept_result(request: Request, must_be_current: bool = False) -> Result | None:
+    """None if there have been trials or marks since. With `must_be_current`, also if an input has changed."""
+    if not has_journal(request.folder):
+        return None
+    with contextlib.closing(Journal(request.folder, access="snapshot")) as journal:
+        stored = None if must_be_current and inputs_may_have_changed(journal) else stored_result(journal)
+    return redacted(from_stored(Result, stored), request.config.redactor()) if stored else None

@@ -1,0 +1,86 @@
+"""TPU chips: how to find them, what torch_xla needs to use them, and what it needs to leave them alone."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_SELECTORS = re.compile(
+    r"PJRT_(DEVICE|SELECT_DEFAULT_DEVICE)|XRT_(TPU_CONFIG|DEVICE_MAP|WORKERS)|JAX_PLATFORMS|\w+_VISIBLE_(DEVICES|CHIPS)"
+    r"|TPU_(NAME|LIBRARY_PATH|SKIP_MDS_QUERY|ACCELERATOR_TYPE|WORKER_\w+|\w+_BOUNDS|PROCESS_\w+)"
+)
+
+_GOOGLE = "0x1ae0"
+# By PCI device, an accelerator type of that generation. v2 and v3 share an id.
+_TYPES = {
+    "0x0027": "v3-8",
+    "0x005e": "v4-8",
+    "0x0063": "v5litepod-4",
+    "0x0062": "v5p-8",
+    "0x0056": "v4-8",
+    "0x006f": "v6e-4",
+    "0x0076": "tpu7x-8",
+}
+
+
+@dataclass(frozen=True)
+class Chips:
+    types: Sequence[str]  # one for each chip
+    nodes: Sequence[Path]
+
+    def __str__(self) -> str:
+        return f"{len(self.types)} x {self.types[0].partition('-')[0]}" if self.types else "none"
+
+    @property
+    def problem(self) -> str | None:
+        """Why they cannot be used, and what to do."""
+        if not self.types:
+            return "this machine has no TPU. Run it on a TPU VM, or set reproducer.device to cpu"
+        if not self.nodes:
+            return "there is no /dev/accel* or /dev/vfio/*. Use a TPU VM image, or run this container with --privileged"
+        if forbidden := [node for node in self.nodes if not os.access(node, os.R_OK | os.W_OK)]:
+            return f"you may not open {forbidden[0]}. Join its group, or run `sudo chmod a+rw {forbidden[0]}`"
+        return None
+
+
+def system_root() -> Path:
+    """Where /sys, /dev and /tmp are: elsewhere in a container that has the host's mounted."""
+    return Path(os.environ.get("BISECT_XLA_SYSROOT", "/"))
+
+
+def lease_file() -> Path:
+    """One for the machine, whoever runs a job and whatever their cache."""
+    return system_root() / "tmp/bisect-xla-tpu.lock"
+
+
+def find_chips() -> Chips:
+    root = system_root()
+    vendors = [vendor for vendor in sorted(root.glob("sys/bus/pci/devices/*/vendor")) if _id(vendor) == _GOOGLE]
+    types = [_TYPES[device] for vendor in vendors if (device := _id(vendor.with_name("device"))) in _TYPES]
+    nodes = sorted(root.glob("dev/accel[0-9]*")) or sorted(root.glob("dev/vfio/[0-9]*"))
+    return Chips(types, nodes if types else [])
+
+
+def selects_device(variable: str) -> bool:
+    """Without such a variable, a run would be on other hardware, and its pass would mean nothing."""
+    return bool(_SELECTORS.fullmatch(variable))
+
+
+def device_env(device: str, chips: Chips) -> dict[str, str]:
+    if device == "tpu":
+        # On Kubernetes these describe the slice. A library of the host's would not be the pair's.
+        host = {name: value for name, value in os.environ.items() if name.startswith("TPU_") and "LIBRARY" not in name}
+        return {**host, "PJRT_DEVICE": "TPU"}
+    # Wherever it sees a chip, `import torch_xla` asks the metadata server for its type, with no timeout.
+    offline = {"TPU_SKIP_MDS_QUERY": "1", "TPU_ACCELERATOR_TYPE": chips.types[0]} if chips.types else {}
+    return {**offline, "PJRT_DEVICE": "CPU"} if device == "cpu" else offline
+
+
+def _id(file: Path) -> str:
+    try:
+        return file.read_text().strip()
+    except OSError:
+        return ""

@@ -1,0 +1,7 @@
+"""A job's attempts, judged and counted for the search and the answer. No I/O."""
+
+from .evidence import Evidence, typical
+from .run_order import run_key, runs_of, with_turns
+from .warm_ups import needs_warm_up, with_warm_sides
+
+__all__ = ["Evidence", "needs_warm_up", "run_key", "runs_of", "typical", "with_turns", "with_warm_sides"]

@@ -1,0 +1,204 @@
+"""A job's attempts and marks, judged and counted for the search."""
+
+from __future__ import annotations
+
+import functools
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..builds import patch_name
+from ..model.conditions import Conditions
+from ..model.failure import Failure
+from ..model.pair import Pair
+from ..model.result import Side
+from ..model.trial import RECIPE, Attempt, Marking, Outcome, Trial
+from ..oracles import Oracle
+from ..search import Scope, Tally, Transition
+
+_OVERRULED = {"good": "target", "bad": "pass"}  # the outcome that a mark sets aside, in the trials before it
+
+
+class Evidence:
+    def __init__(
+        self,
+        scope: Scope,
+        bad_ends: list[Pair],
+        oracle: Oracle,
+        earlier: list[Attempt],
+        retry_ends: bool,
+        distrusts: Callable[[Pair], str | None],
+        conditions: Conditions,
+    ) -> None:
+        """`bad_ends` are the pairs from which the failure may be learned: the bad end, and wheels that stand in for it.
+
+        `distrusts` says why a pair's trials are no evidence, if an earlier release of the tool made them.
+        """
+        timeline, coarser = scope.timeline, scope.coarser.pairs if scope.coarser else ()
+        self._distrusts = functools.cache(distrusts)
+        self._timeline, self._uncalibrated = timeline, oracle
+        self._bad_ends = {pair.key: pair for pair in [*coarser[-1:], *bad_ends]}
+        prebuilt = timeline.prebuilt.values() if timeline.commits else timeline.pairs
+        self._prebuilt = {pair.key for pair in [*coarser, *prebuilt]}
+        self._wheels = {pair.wheels: pair for pair in timeline.prebuilt.values()}
+        self._commits = {repo: {pair.commit(repo) for pair in timeline.pairs} for repo in timeline.pairs[0].commits}
+        self._set_aside: set[str] = set()
+        self.marks: dict[str, Marking] = {}
+        self._earlier = len(earlier) if retry_ends else 0
+        self.attempts = earlier
+        self.judge_again(conditions)
+
+    def judge_again(self, conditions: Conditions) -> None:
+        """Starts from the first attempt, since other conditions set other trials aside."""
+        attempts, self.attempts, self.conditions = self.attempts, [], conditions
+        self._failed_warm_up: set[str] = set()
+        self._numbers: list[int] = []  # each trial's place among all of the experiment's attempts
+        self.outdated: Counter[str] = Counter()  # how many trials were set aside, by the reason
+        self.oracle = self._uncalibrated.calibrated([]) or self._uncalibrated
+        self.learned_from_stand_in = False
+        self.trials: list[Trial] = []
+        for attempt in attempts:
+            self.add(attempt)
+
+    def add(self, attempt: Attempt) -> Trial:
+        """Attempts beyond the ends, which may have moved since, are judged but not kept."""
+        self.attempts.append(attempt)
+        trial = self.oracle.judge(attempt)
+        if not self.covers(attempt.pair):
+            return trial
+        if why := self.why_outdated(attempt):
+            self.outdated[why] += 1
+            return trial
+        self.trials.append(trial)
+        self._numbers.append(len(self.attempts) - 1)
+        if self._can_teach(attempt) and (oracle := self._uncalibrated.calibrated(self.of(attempt.pair))):
+            is_the_end = attempt.pair.release or self._timeline.position(attempt.pair) == len(self._timeline.pairs) - 1
+            self.oracle, self.learned_from_stand_in = oracle, not is_the_end
+            self.trials = [oracle.judge(trial.attempt) for trial in self.trials]
+        if trial.attempt.stage == "warm-up" and trial.outcome != "infrastructure":
+            self._failed_warm_up.add(attempt.pair.key)
+        if self._failed_warm_up:
+            broken = self._failed_warm_up - self.warm_pairs().keys()
+            self.trials = [
+                _voided(each) if each.attempt.stage == "run" and each.pair.key in broken else each
+                for each in self.trials
+            ]
+        return self.trials[-1]
+
+    def why_outdated(self, attempt: Attempt) -> str | None:
+        """Why it was set aside, in words that follow "3 trials"."""
+        if attempt.recipe < RECIPE and (why := self._distrusts(attempt.pair)):
+            return f"by an earlier version of this tool, since {why}"
+        return self.conditions.why_set_aside(attempt)
+
+    def warm_pairs(self) -> dict[str, Pair]:
+        """Those that have passed their warm-up, by key."""
+        attempts = (trial.attempt for trial in self.trials)
+        return {each.pair.key: each.pair for each in attempts if each.stage == "run" and not each.warm_up_is_due}
+
+    def _can_teach(self, attempt: Attempt) -> bool:
+        """What was learned from older wheels gives way to the bad end itself, if that fails only in another way."""
+        if attempt.pair.key not in self._bad_ends:
+            return False
+        if self.learned_from_stand_in and attempt.pair == self._timeline.pairs[-1]:
+            return not self.side(attempt.pair).failures
+        return not self.oracle.is_calibrated
+
+    def covers(self, pair: Pair) -> bool:
+        """Returns whether the pair is on the timeline, or is made of commits that are."""
+        if pair.release or pair.nightly or not self._timeline.commits:
+            return pair.key in self._prebuilt
+        if pair.over and pair.over not in self._wheels:
+            return False
+        held, under = self._timeline.held, self._wheels[pair.over] if pair.over else Pair()
+        if held and pair.commit(held) != under.commit(held):
+            return False
+        # Over wheels, a component without a commit is the wheels' own.
+        return all(pair.commit(r) in own or (pair.over and not pair.commit(r)) for r, own in self._commits.items())
+
+    def is_end(self, pair: Pair) -> bool:
+        """One that the user named, or that stands in for one."""
+        pairs = self._timeline.pairs
+        named = [pairs[-1].key, *([] if self._timeline.open_ended else [pairs[0].key])]
+        return pair.key in self._bad_ends or pair.key in named or self._timeline.plain(pair).key in named
+
+    def of(self, pair: Pair) -> list[Trial]:
+        return [trial for trial in self.trials if trial.pair.key == pair.key]
+
+    def side(self, pair: Pair) -> Side:
+        trials = self.of(pair)
+        runs, failures = sum(t.is_evidence for t in trials), sum(t.outcome == "target" for t in trials)
+        complete = trials[-1].pair if trials and not pair.commits else pair  # a trial knows a release's commits
+        return Side(complete, runs, failures)
+
+    def one_sided_patches(self, step: Transition) -> set[str]:
+        """The patches that only one side of the step was built with, apart from the step's own commit."""
+        good, bad = (set(self.of(pair)[-1].attempt.patches) for pair in (step.good, step.bad))
+        return (good ^ bad) - {patch_name(step.commit.repo, step.commit.sha)}
+
+    @property
+    def is_distinctive(self) -> bool:
+        return self.oracle.is_distinctive(self.trials)
+
+    @property
+    def failure(self) -> Failure | None:
+        """The hunted failure as it was first seen here, or else as the user described it."""
+        seen = (trial.failure for trial in self.trials if trial.outcome == "target")
+        return next(seen, None) or self.oracle.expected
+
+    def set_aside(self, pair: Pair) -> None:
+        """Treat a pair as untestable for now, without a word in the journal."""
+        self._set_aside.add(pair.key)
+
+    def counted(self) -> list[Trial]:
+        """Without those that a mark, or a mended end, sets aside."""
+        return [trial for number, trial in zip(self._numbers, self.trials, strict=True) if self._counts(trial, number)]
+
+    def tallies(self) -> dict[str, Tally]:
+        pairs = {key: marking.pair for key, marking in self.marks.items()}
+        outcomes: dict[str, list[Outcome]] = defaultdict(list)
+        for trial in self.counted():
+            pairs[trial.pair.key] = trial.pair
+            outcomes[trial.pair.key].append(trial.outcome)
+        marks = {key: marking.mark for key, marking in self.marks.items()}
+        for marking in self.marks.values():  # the user speaks of commits, however they are made
+            built = self._timeline.plain(marking.pair)
+            is_a_broken_wheel = marking.mark == "skipped" and marking.pair.nightly
+            if self._timeline.commits and built.commits and built.key not in marks and not is_a_broken_wheel:
+                pairs[built.key], marks[built.key] = built, marking.mark
+        tallies = {key: Tally.of(outcomes[key], self.is_end(pair), marks.get(key)) for key, pair in pairs.items()}
+        return tallies | {key: replace(tallies[key], discouragement=float("inf")) for key in self._set_aside}
+
+    def run_seconds(self) -> float:
+        runs = [trial.attempt.seconds for trial in self.trials if trial.is_evidence]
+        return max(statistics.fmean(runs or [60]), 0.1)
+
+    def assembly_seconds(self, outside_builds: float) -> float:
+        """What each pair has cost beyond its builds and runs: overlays, warm-up and setup."""
+        runs = sum(trial.attempt.seconds for trial in self.trials if trial.attempt.stage == "run")
+        return max(outside_builds - runs, 0) / max(len({trial.pair.key for trial in self.trials}), 1)
+
+    def _counts(self, trial: Trial, number: int) -> bool:
+        marking = self.marks.get(trial.pair.key)
+        if marking and number < marking.after and trial.outcome == _OVERRULED.get(marking.mark):
+            return False
+        if not trial.is_evidence and trial.attempt.stage != "build" and trial.attempt.inputs < self.conditions.inputs:
+            return False  # the trouble may have been with the inputs, such as a token that had expired
+        # Whoever runs a job again after an end could not be tested has usually mended something, so try it afresh.
+        mendable = trial.attempt.stage != "run" or trial.outcome in ("skipped", "incompatible")
+        return not (mendable and number < self._earlier and self.is_end(trial.pair))
+
+
+def _voided(trial: Trial) -> Trial:
+    return replace(trial, outcome="incompatible", why="its warm-up, which was put off, then failed")
+
+
+def typical(trials: list[Trial]) -> Trial | None:
+    """Returns the latest trial of the most common kind."""
+
+    def kind(trial: Trial) -> tuple[str, str | None]:
+        return trial.outcome, trial.failure.fingerprint if trial.failure else None
+
+    counts = Counter(map(kind, trials))
+    return max(reversed(trials), key=lambda trial: counts[kind(trial)], default=None)

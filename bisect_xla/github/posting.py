@@ -1,0 +1,69 @@
+"""A job's report, as the one comment that it has on an issue."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import keys
+from ..config import Config
+from ..model.progress import Progress
+from ..model.result import Result
+from ..reports import as_markdown, wording
+from ..storage import digest, write_whole
+from .board import Board, Post, Posted, PrintingBoard
+from .client import Client
+from .places import IssueAddress, api_url, parse_issue
+
+_KEY_FILE = ".post"  # not in the journal, since it has to outlast --fresh
+
+
+@dataclass(frozen=True)
+class Poster:
+    progress: Progress
+    instead: Callable[[str], None] | None = None  # for a dry run: it gets what would be sent
+
+    @contextlib.contextmanager
+    def board(self, repo: str, api: str | None = None) -> Iterator[Board]:
+        with contextlib.closing(Client(api or api_url(), self.progress)) as client:
+            yield PrintingBoard(client, repo, self.instead) if self.instead else Board(client, repo)
+
+    def warn_of_no_token(self) -> None:
+        """Before hours of builds, rather than after them."""
+        if not (self.instead or os.environ.get("GITHUB_TOKEN", "").strip()):
+            self.progress.note("GITHUB_TOKEN is not set, so nothing can be posted. The reports will wait for it")
+
+    def post_report(self, config: Config, folder: Path, result: Result, issue: IssueAddress) -> Posted:
+        with self.board(issue.repo, issue.api) as board:
+            return board.comment(issue.number, report_post(_key(config, folder), result))
+
+
+def issue_to_post_on(config: Config, asked: str | None = None) -> IssueAddress | None:
+    github = config.github
+    if asked:
+        return parse_issue(asked, github.repo if github else None)
+    return IssueAddress(github.repo, github.issue, api_url()) if github and github.issue else None
+
+
+def report_post(key: str, result: Result, preface: str = "") -> Post:
+    return Post(key, as_markdown(result), tuple(commit.sha for commit in wording.named(result)), preface)
+
+
+def adopt_key(folder: Path, key: str) -> None:
+    """So that `report --post` on this folder updates the post that was made for it."""
+    write_whole(folder / _KEY_FILE, key)
+
+
+def _key(config: Config, folder: Path) -> str:
+    """The same config gives the same key on any machine, and a folder keeps its key when the config is edited."""
+    file = folder / _KEY_FILE
+    key = digest(config.path.name, *keys.ends(config), config.reproducer.command)
+    with contextlib.suppress(OSError):
+        if file.exists() and re.fullmatch("[0-9a-f]+", kept := file.read_text(errors="replace")):
+            return kept
+        write_whole(file, key)
+    return key

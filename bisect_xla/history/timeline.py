@@ -1,0 +1,169 @@
+"""The timeline of several git histories, in which neighbouring pairs differ by one commit in one repository."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from ..config import End
+from ..model.errors import NoOtherPair, SamePair, UnusableEnd
+from ..model.pair import Commit, Direction, Pair, Repo, Timeline, by_age
+from .anchors import Anchor, Heads, Pairing, Place, chain
+from .backports import note_backports
+from .direction import direction_of
+from .ends import BY_TIME, oldest, resolve_end
+from .mirror import Mirror
+from .order import steady
+
+MOST_COMMITS = 250_000
+
+
+@dataclass(frozen=True)
+class _Move:
+    time: int  # when it happens, for interleaving with the other repository
+    commit: Commit
+    head: str  # where the repository stands afterwards
+
+
+@dataclass(frozen=True)
+class _Fork:
+    """One repository's two ends, as the commits that each has beyond their last common first parent."""
+
+    base: str
+    good: list[Commit]  # newest first
+    bad: list[Commit]
+
+
+def build_timeline(
+    mirrors: Mapping[Repo, Mirror],
+    good: End | None,
+    bad: End,
+    find: Direction | None,
+    pairing: Pairing | None = None,
+    not_before: float = -math.inf,
+    held: Repo | None = None,
+) -> Timeline:
+    """With no `good`, the timeline runs as far from `bad` as it may: back for a regression, forward for a fix.
+
+    `held` is a component that has no mirror here, and that each pair takes from its wheels.
+    """
+    pairing = pairing or Pairing()
+    good_end = resolve_end(mirrors, good, "good", pairing) if good else None
+    bad_end = resolve_end(mirrors, bad, "bad", pairing)
+    if good_end is None:
+        tips = find == "fix" and resolve_end(mirrors, End("latest"), "good", pairing)
+        good_end = tips or Anchor(oldest(mirrors, bad_end.pair, not_before), BY_TIME)
+    good_pair, bad_pair = (Pair.of({repo: end.pair.commit(repo) for repo in mirrors}) for end in (good_end, bad_end))
+    if good_pair == bad_pair:
+        if good is None:
+            furthest = "newer" if find == "fix" else "older"
+            raise NoOtherPair(f"there is no {furthest} pair than {bad_pair.label}.", bad_pair)
+        raise SamePair(bad_pair)
+    _check_length(mirrors, good_pair, bad_pair)
+    forks = [_fork(mirror, good_pair.commit(repo), bad_pair.commit(repo)) for repo, mirror in mirrors.items()]
+    direction = direction_of(_plainly_older(forks) or _earlier_date(good, bad), find)
+
+    # Always walk from old to new, so that a fix is a commit that was added, like a regression.
+    start, walks, heads = by_age(direction, (good_pair, bad_pair))[0], [], {}
+    for (repo, mirror), fork in zip(mirrors.items(), forks, strict=True):
+        leaving, arriving = by_age(direction, (fork.good, fork.bad))
+        walks.append(_with_backports(mirror, _walk(leaving, fork.base, arriving)))
+        heads[repo] = [start.commit(repo), *(move.head for move in walks[-1])]
+    ranks = pairing.anchors(heads)
+    pairs, commits = [start], []
+    for move in _interleave(walks, _places(heads, ranks)):
+        pairs.append(pairs[-1].moved(move.commit.repo, move.head))
+        commits.append(move.commit)
+    in_order = tuple(by_age(direction, pairs)), tuple(by_age(direction, commits))
+    timeline = Timeline(*in_order, direction, open_ended=good is None, held=held)
+    return _annotated(timeline, [good_end, bad_end], [anchor for rank in ranks for anchor in rank])
+
+
+def _check_length(mirrors: Mapping[Repo, Mirror], good: Pair, bad: Pair) -> None:
+    length = sum(mirror.count(good.commit(repo), bad.commit(repo)) for repo, mirror in mirrors.items())
+    if length > MOST_COMMITS:
+        raise UnusableEnd(
+            f"there are {length:,} commits between these ends, and a job may have {MOST_COMMITS:,}. Move them closer.",
+            "good",
+        )
+
+
+def _places(heads: Heads, ranks: Sequence[Sequence[Anchor]]) -> list[Place]:
+    indices = {repo: {sha: index for index, sha in enumerate(shas)} for repo, shas in heads.items()}
+
+    def place(anchor: Anchor) -> Place:
+        return tuple(index.get(anchor.pair.commit(repo), -1) for repo, index in indices.items())
+
+    return chain([[each for each in map(place, rank) if -1 not in each] for rank in ranks])
+
+
+def _interleave(walks: Sequence[Sequence[_Move]], places: Sequence[Place]) -> Iterator[_Move]:
+    """Goes through each of the places, and by time from one to the next. Each walk keeps its order."""
+    for starts, stops in pairwise([(0,) * len(walks), *places, tuple(map(len, walks))]):
+        parts = (walk[start:stop] for walk, start, stop in zip(walks, starts, stops, strict=True))
+        yield from heapq.merge(*parts, key=lambda move: move.time)
+
+
+def _annotated(timeline: Timeline, ends: Sequence[Anchor], anchors: Sequence[Anchor]) -> Timeline:
+    prebuilt: dict[int, Pair] = {}
+    reasons: dict[int, str] = {}
+    for anchor in [*(end for end in ends if end.pair.wheels), *anchors, *ends]:
+        if (position := timeline.positions.get(timeline.plain(anchor.pair).key)) is not None:
+            if anchor.why != BY_TIME:
+                reasons.setdefault(position, anchor.why)
+            if anchor.pair.wheels:
+                prebuilt.setdefault(position, anchor.pair)
+    return replace(timeline, prebuilt=dict(sorted(prebuilt.items())), reasons=reasons)
+
+
+def _fork(mirror: Mirror, good: str, bad: str) -> _Fork:
+    behind_good = {sha: count for count, sha in enumerate(mirror.first_parents(good))}
+    for count, sha in enumerate(mirror.first_parents(bad)):
+        if sha in behind_good:
+            good_side, bad_side = mirror.commits(good, behind_good[sha]), mirror.commits(bad, count)
+            return _Fork(sha, _note_merge(mirror, good_side, bad_side), _note_merge(mirror, bad_side, good_side))
+    raise UnusableEnd(
+        f"{good[:10]} and {bad[:10]} share no first-parent history in the {mirror.repo} repository. "
+        "Choose ends on one line of history; a shallow clone may need `git fetch --unshallow`.",
+        "good",
+    )
+
+
+def _note_merge(mirror: Mirror, side: list[Commit], other: list[Commit]) -> list[Commit]:
+    """An end may be on a branch that the other end has merged. Then its commits are not really its own."""
+    containing = mirror.descendants(side[0].sha, other[0].sha) if side and other else set()
+    merge = next((commit.sha for commit in reversed(other) if commit.sha in containing), None)
+    return [replace(commit, restored_by=merge) for commit in side] if merge else side
+
+
+def _plainly_older(forks: list[_Fork]) -> str | None:
+    """The end that is an ancestor of the other in every repository, if there is one."""
+    if all(commit.restored_by for fork in forks for commit in fork.good):
+        return "good"
+    return "bad" if all(commit.restored_by for fork in forks for commit in fork.bad) else None
+
+
+def _earlier_date(good: End | None, bad: End) -> str | None:
+    """Dates decide where a pin takes one repository back while another goes on."""
+    if good is None or good.moment is None or bad.moment is None:
+        return None
+    return "good" if good.moment < bad.moment else "bad"
+
+
+def _with_backports(mirror: Mirror, walk: list[_Move]) -> list[_Move]:
+    commits = note_backports(mirror, [move.commit for move in walk])
+    return [
+        move if commit is move.commit else replace(move, commit=commit)
+        for move, commit in zip(walk, commits, strict=True)
+    ]
+
+
+def _walk(leaving: list[Commit], base: str, arriving: list[Commit]) -> list[_Move]:
+    """Back along the older end's own commits, then up the newer end's."""
+    parents = [*(commit.sha for commit in leaving[1:]), base]
+    back = [_Move(-c.time, replace(c, removed=True), parent) for c, parent in zip(leaving, parents, strict=False)]
+    times = steady([commit.time for commit in reversed(arriving)])
+    return back + [_Move(time, commit, commit.sha) for time, commit in zip(times, reversed(arriving), strict=True)]

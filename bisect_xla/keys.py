@@ -1,0 +1,59 @@
+"""What each value contributes to a stored key.
+
+Users' trials, timelines, checks and GitHub posts are filed under digests of these, so the result for an existing value
+must never change. Each field is named here. A later field joins a key only when it differs from its default.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .config import Config, End
+from .model.pair import Pair
+
+_REPRODUCER: dict[str, Any] = {
+    **dict.fromkeys(("command", "requirements", "setup", "env", "device", "timeout"), True),
+    "source": {"repo", "ref", "paths"},
+    "mounts": {"__all__": {"source", "target"}},
+}
+
+
+def end(value: End | None) -> str | None:
+    return f"End({_fields(value, ', ', 'word pytorch xla')})" if value else None
+
+
+def ends(config: Config) -> tuple[str | None, str | None]:
+    return end(config.good), end(config.bad)
+
+
+def pair(value: Pair) -> str:
+    others = ["others"] if value.others else []
+    return f"Pair({_fields(value, ', ', 'pytorch xla release torch_version nightly over', *others)})"
+
+
+def reproducer(config: Config) -> dict[str, Any]:
+    """Returns the settings that change what a run does. The contents of its files are hashed separately."""
+    return config.reproducer.model_dump(include=_REPRODUCER)
+
+
+def runtime(config: Config) -> dict[str, Any]:
+    return config.runtime.model_dump(include={"memory", "network", "pass_env"})
+
+
+def judging(config: Config) -> list[str | None]:
+    """Returns the settings that change the outcome of a run that has been made already."""
+    return [
+        _fields(config.expect, " ", "any log signal exception frames message hang"),
+        _fields(config.patterns, " ", "infrastructure incompatible"),
+        config.reproducer.pass_pattern,
+    ]
+
+
+def search(config: Config) -> dict[str, Any]:
+    """Returns the settings that can change the answer, given the same trials."""
+    fields = {"depth", "compile", "find", "confidence", "min_rate", "shortcuts", "budget"}
+    return config.search.model_dump(include=fields)
+
+
+def _fields(value: object, separator: str, *names: str) -> str:
+    return separator.join(f"{name}={getattr(value, name)!r}" for name in " ".join(names).split())

@@ -1,0 +1,118 @@
+"""The known ways in which an image fails to build upstream, and what the recipe or the user does about each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from ...model.diagnostic import Diagnostic, State
+from ...model.text import one_line
+from ...packages import Python, Tools
+from . import eras
+from .checkouts import Checkout
+
+PROGRAMS = ("git", "cmake", "bazel", "c++")
+_TAKE_THE_IMAGE = "use Docker and leave runtime.image out, which takes upstream's development image"
+# The shell could not start it, or Bazel blames the machine or itself.
+_BAZEL_CANNOT_START = (126, 127, 36, 37)
+
+
+def nearest_gcc(tools: Tools, wanted: int) -> int | None:
+    """Failing that very version, those that upstream has built with come first, since newer ones reject older code."""
+    available = {*tools.gccs, *filter(None, [tools.default_gcc])}
+    proven = {wanted, *map(int, eras.GCC.values())}
+    return min(available, key=lambda major: (major not in proven, abs(major - wanted), major), default=None)
+
+
+def programs(missing: Sequence[str], checkouts: Sequence[Checkout], engine: str) -> Diagnostic:
+    if not missing:
+        return Diagnostic("tools", "ok", ", ".join(PROGRAMS))
+    found = f"no {', '.join(missing)} in the {engine} engine"
+    return Diagnostic("tools", _state(checkouts, *missing), found, f"Install what is missing, or {_TAKE_THE_IMAGE}.")
+
+
+def compiler(gcc: int | None, env: Mapping[str, str], checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
+    """`gcc` is the major version that pytorch is built with, in `env`."""
+    older = _before(eras.FBGEMM_TAKES_GCC_12, checkouts)
+    is_avoided = env.get("USE_FBGEMM", "").upper() in ("0", "OFF") or "-Wno-" in env.get("CXXFLAGS", "")
+    if gcc and gcc >= 12 and older and not is_avoided:
+        yield Diagnostic(
+            "compiler",
+            _state(older, "fbgemm"),
+            f"pytorch's fbgemm before {eras.FBGEMM_TAKES_GCC_12} does not compile with GCC {gcc}",
+            'Install gcc-11 and g++-11, or set USE_FBGEMM: "0" in repos.pytorch.build_env.',
+        )
+
+
+def numpy(version: str, fix: str, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
+    """For builds that have to keep NumPy 2."""
+    if older := _before(eras.PYTORCH_TAKES_NUMPY_2, checkouts):
+        yield Diagnostic(
+            "numpy",
+            _state(older, "numpy"),
+            f"pytorch before {eras.PYTORCH_TAKES_NUMPY_2} does not compile with NumPy {version}",
+            fix,
+        )
+
+
+def requirements(unobtainable: Collection[str], checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
+    """A setup.py often builds without some of what pyproject.toml lists, but nothing builds without its backend."""
+    if unobtainable:
+        yield Diagnostic(
+            "packages",
+            "problem" if any(str(checkout.backend) in unobtainable for checkout in checkouts) else "warning",
+            f"the build requires {', '.join(sorted(unobtainable))}, which neither the engine nor pip's index has",
+            "Install that in the image, or check pip's index-url.",
+        )
+
+
+def python_headers(python: Python, tools: Tools, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
+    if not tools.has_python_headers and _state(checkouts, "Python.h") == "problem":
+        fix = "On Debian, install libpython{}.{}-dev.".format(*python.series)
+        yield Diagnostic("headers", "problem", f"Python {python.version} has no Python.h", fix)
+
+
+def hermetic_python(python: Python, env: Mapping[str, str], checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
+    series = env.get("HERMETIC_PYTHON_VERSION") or "{}.{}".format(*python.series)
+    if lacking := next((each for each in checkouts if each.pythons and series not in each.pythons), None):
+        found = f"xla's Bazel workspace supports Python {', '.join(lacking.pythons)}, and not {series}"
+        yield Diagnostic(
+            "workspace", "problem", found, "Set runtime.python to one of them, or choose an image that has one."
+        )
+
+
+def bazel_mode(tools: Tools, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
+    path = tools.forbidden_bazel
+    if path and tools.may_read_bazel:
+        yield Diagnostic("bazel", "ok", f"this user may not run {path}, so builds run a copy of it")
+    elif path:
+        found = f"this user may neither run nor read {path}"
+        yield Diagnostic("bazel", _state(checkouts, "bazel"), found, f"Run `chmod a+rx {path}` in the image.")
+
+
+def bazel_start(exit_code: int | None, output: str, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
+    """Judges how `bazel version` ended, in a workspace that asks for the last checkout's version."""
+    wanted, label = checkouts[-1].bazel_version, re.search(r"Build label: (\d+)\S*", output)
+    if exit_code != 0:
+        is_offline = exit_code is None or "could not download" in output
+        is_sure = exit_code in _BAZEL_CANNOT_START or "could not download" in output
+        last_line = one_line("".join(output.strip().splitlines()[-1:]), 240).rstrip(".")
+        yield Diagnostic(
+            "bazel",
+            _state(checkouts, "bazel") if is_sure else "warning",
+            f"`bazel version` failed: {last_line or 'it printed nothing'}",
+            "Bazelisk downloads Bazel. Check the network, and name any proxy in repos.xla.build_env."
+            if is_offline
+            else f"Install Bazelisk as `bazel`, or {_TAKE_THE_IMAGE}.",
+        )
+    elif wanted and label and label[1] != wanted.partition(".")[0]:
+        found = f"xla asks for Bazel {wanted}, and this is Bazel {label[1]}"
+        yield Diagnostic("bazel", "warning", found, "Install Bazelisk as `bazel`, which fetches the right one.")
+
+
+def _state(checkouts: Sequence[Checkout], *needs: str) -> State:
+    return "problem" if any(need in checkout.needs for checkout in checkouts for need in needs) else "warning"
+
+
+def _before(day: str, checkouts: Sequence[Checkout]) -> list[Checkout]:
+    return [checkout for checkout in checkouts if checkout.repo == "pytorch" and checkout.time < eras.start_of(day)]

@@ -1,0 +1,110 @@
+"""Adds to the general builds what upstream's pairs need: the built-in recipe, dependencies, JAX and libtpu."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...builds import BuildContext, Builds, Ready, Recipe, SourceBuilds
+from ...config import Config
+from ...model.errors import UsageError
+from ...model.pair import Pair, Timeline
+from ...packages import Installer, Python
+from ...storage import digest
+from . import facts, jax
+from .built_in_recipe import BuiltInRecipe
+from .first_release import distrust
+from .libraries import Libraries, required_by_wheels
+from .limits import obstacle
+from .nightlies import Nightly, same_abi
+from .nightly_installs import NightlyBuilds
+from .preflight import Preflight
+from .release_installs import ReleaseBuilds
+from .sources import Sources
+from .toolchain import Toolchain
+
+
+class UpstreamBuilds(Builds):
+    never_replaced = facts.NEVER_REPLACED
+
+    def __init__(
+        self, config: Config, sources: Sources, installer: Installer, python: Python, context: BuildContext, era: float
+    ) -> None:
+        mirrors = self._mirrors = sources.mirrors
+        toolchain = self._toolchain = Toolchain(config, mirrors, python, context, era)
+        self._preflight = Preflight(toolchain)
+        recipes = {
+            each.name: BuiltInRecipe(each, config, mirrors, toolchain, era)
+            if each.name in toolchain.repos
+            else Recipe(each, config, mirrors, python, context)
+            for each in config.components
+        }
+        source = SourceBuilds(config, recipes, context, lambda pair: self._preflight.require([pair]))
+        releases = ReleaseBuilds(sources.releases, installer, python, context)
+        self._nightlies = NightlyBuilds(sources.fetcher, context)
+        super().__init__(config, source, {"release": releases, "nightly": self._nightlies}, context)
+        self._libraries = Libraries(installer, python, context, sources.libtpu_pages)
+        self.identity = digest(source.identity, releases.identity)
+        self._is_upstream = not config.has_own_recipe
+        if self._is_upstream:
+            self.constraints = facts.CONSTRAINTS
+            self.library_path = [Path(facts.SYSTEM_LIBRARIES)] if context.engine.name == "docker" else []
+            self.checks["xla"] = self.checks["xla"] or facts.warm_up(config.reproducer.device)
+
+    def offer(self, prebuilt: Iterable[Pair], details: Iterable[Nightly]) -> None:
+        super().offer(prebuilt, ())
+        self._nightlies.known |= {nightly.pair.nightly: nightly for nightly in details}
+
+    def offered(self, pair: Pair) -> tuple[list[Pair], list[Nightly]]:
+        prebuilt, _ = super().offered(pair)
+        return prebuilt, [self._nightlies.known[each.nightly] for each in prebuilt if each.nightly]
+
+    def ready(self, pair: Pair) -> Ready:
+        ready, reproducer = super().ready(pair), self._config.reproducer
+        if self._is_upstream and self._base(pair).nightly:
+            torch = ready.bases.get(ready.trees["pytorch"], ready.trees["pytorch"])
+            self._libraries.require_system_libraries(torch, reproducer.env.get("LD_LIBRARY_PATH"))
+        if self._is_upstream and (wanted := self._dependencies(ready)):
+            ready = replace(ready, libraries=[self._libraries.dependencies(wanted)], self_contained=True)
+        if reproducer.device == "tpu" and (libtpu := self._libraries.libtpu(ready)):
+            ready = replace(ready, libraries=[libtpu, *ready.libraries])
+        return ready
+
+    def made_alike(self, one: Pair, other: Pair) -> bool:
+        return same_abi(one, other) or bool(one.release and other.release)
+
+    def alone(self, pins: Sequence[str]) -> Path:
+        return self._libraries.alone(pins)
+
+    def distrusts(self, pair: Pair) -> str | None:
+        base = self._prebuilt.get(pair.over, pair) if pair.over else pair  # the journal may have other timelines' pairs
+        nightly = self._nightlies.known.get(base.nightly)
+        return distrust(self._config, self._toolchain, self.inputs["xla"].trees, pair, base, nightly)
+
+    def obstacle(self, timeline: Timeline) -> UsageError | None:
+        return obstacle(self._config, self._mirrors, timeline)
+
+    def preflight(self, timeline: Timeline) -> None:
+        """Wheels may give the answer with no build at all, so a job that has some is only warned."""
+        # The far end of an open range is only a limit, which the search seldom reaches.
+        ends = [timeline.pairs[at].from_source for at in ((-1,) if timeline.open_ended else (0, -1))]
+        if not self._toolchain.repos or {key for needs in self.needs(ends) for key in needs.values()} <= self.at_hand():
+            return
+        for check in self._preflight.of_pairs(ends) if timeline.prebuilt else self._preflight.require(ends):
+            if check.fix:
+                start = "A build would fail, if it comes to one" if check.state == "problem" else "A build may fail"
+                self.context.progress.note(f"{start}: {check.found}. {check.fix}")
+            elif check.name != "tools":
+                self.context.progress.note(f"Preflight: {check.found}")
+
+    def _dependencies(self, ready: Ready) -> list[str]:
+        """What has to be installed beside the pair. A release has its own already."""
+        declared = required_by_wheels(ready.trees)
+        wanted = [] if ready.self_contained else [*declared, *facts.UNDECLARED]
+        # A commit's Python files may require JAX though the wheel under them does not.
+        if ready.pair.over and not any(map(jax.is_jax, declared)):
+            wanted += jax.required_by(self.inputs["xla"].trees, ready.pair.xla)
+        if any(map(jax.is_jax, self._config.reproducer.requirements)):  # the user has chosen one
+            return [each for each in wanted if not jax.is_jax(each)]
+        return list(map(jax.by_number, wanted)) if self._config.prebuilt == "pypi" else wanted

@@ -1,0 +1,54 @@
+"""What the config can ask for and cannot have. Nothing is ignored in silence."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ...config import Config
+from ...history import Mirror, Trees
+from ...model.errors import UnusableEnd, UsageError
+from ...model.pair import REPOS, Repo, Timeline
+from . import eras
+
+_LISTS_A_BUILD = ("setup.py", "pyproject.toml")
+
+
+def check_supported(config: Config) -> None:
+    prebuilt, search = config.prebuilt, config.search
+    has_no_wheels = prebuilt == "none" or (prebuilt is None and config.has_own_recipe)
+    name_some = "Name a folder or URL of wheels" + ("" if config.has_own_recipe else ", or leave this key out")
+    if search.depth == "release" and config.has_own_recipe and prebuilt in (None, "pypi", "none"):
+        raise UsageError(
+            "`release` is for published wheels, and this config has a `build`. Use commit.", key="search.depth"
+        )
+    if search.depth == "nightly" and (has_no_wheels or prebuilt == "pypi"):
+        raise UsageError(f"`depth: nightly` needs nightly wheels. {name_some}.", key="prebuilt")
+    if has_no_wheels and (search.depth == "release" or not search.compile):
+        raise UsageError(f"with no wheels and no compiler, nothing can be tested. {name_some}.", key="prebuilt")
+    if config.cluster and not config.store and search.depth == "commit" and search.compile:
+        raise UsageError(
+            "builds reach other nodes through a store. Add `store`: a shared folder or a bucket.", key="cluster"
+        )
+
+
+def obstacle(config: Config, mirrors: Mapping[Repo, Mirror], timeline: Timeline) -> UsageError | None:
+    """Returns why the built-in recipe could not build this timeline's commits."""
+    if not (timeline.commits and config.search.compile):
+        return None
+    for repo in (repo for repo in REPOS if not config.repositories[repo].build):
+        if not Trees(mirrors[repo]).listing(timeline.newest.commit(repo), _LISTS_A_BUILD):
+            return UsageError(
+                "it has no setup.py, so the built-in recipe cannot build it. Add a `build` command, "
+                "or set `search: {compile: false}` to use wheels alone.",
+                key=f"repos.{repo}",
+            )
+    if config.repos.xla.build or timeline.open_ended:
+        return None
+    mirrors["xla"].require(oldest := timeline.oldest.xla)
+    if mirrors["xla"].time(oldest) < eras.start_of(eras.OLDEST_BUILDABLE):
+        return UnusableEnd(
+            f"the built-in recipe builds xla from {eras.OLDEST_BUILDABLE} on, and {oldest[:10]} is older. "
+            "Choose a later end, or give each repository a `build` command.",
+            timeline.by_age(("good", "bad"))[0],
+        )
+    return None

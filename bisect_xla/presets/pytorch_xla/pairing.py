@@ -1,0 +1,92 @@
+"""Which pytorch goes with which xla, by the best evidence: wheels first, and then pins."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...config.ends import is_version
+from ...history import Anchor, Heads, Mirror, Pairing
+from ...model.pair import REPOS, Pair, Repo
+from ...packages import Python
+from .nightlies import Nightlies
+from .pins import CommitPins
+from .releases import Releases
+
+_WHEELS = "the commits recorded in wheels"
+_NEXT_NIGHTLY_SECONDS = 2 * 86_400
+
+
+class UpstreamPairing(Pairing):
+    def __init__(
+        self, mirrors: Mapping[Repo, Mirror], python: Python, releases: Releases | None, nightlies: Nightlies | None
+    ) -> None:
+        self._mirrors, self._python, self._releases, self._nightlies = mirrors, python, releases, nightlies
+        self._pins = CommitPins(mirrors)
+
+    def named(self, word: str) -> Anchor | None:
+        """A release is at the commits that its wheels record or, where the repositories lack those, at its tags."""
+        release = self._releases and is_version(word) and self._releases.find(word, self._python)
+        if not (release and self._releases):
+            return None
+        recorded = self._releases.recorded_commits(release, self._python)
+        tags = {"pytorch": f"v{str(release.torch_version).partition('+')[0]}", "xla": f"v{release.release}"}
+        shas = {repo: self._first_of(repo, recorded.get(repo), tags[repo], tags["xla"]) for repo in self._mirrors}
+        if not all(shas.values()):
+            return None
+        pytorch = shas.get("pytorch") or recorded.get("pytorch", "")
+        return Anchor(replace(release, pytorch=pytorch, xla=str(shas["xla"])), f"release {release.release}")
+
+    def dated(self, pair: Pair) -> Anchor | None:
+        return self._pins.in_xla(pair.xla)
+
+    def partner(self, repo: Repo, sha: str) -> Anchor | None:
+        time = self._mirrors[repo].time(sha)
+        built = [*(self._releases_at(sha) if repo == "xla" else []), *self._built(time, time)]
+        for anchor in built:
+            if anchor.pair.commit(repo) == sha and all(self._mirrors[r].find(anchor.pair.commit(r)) for r in REPOS):
+                return anchor
+        return self._pins.in_pytorch(sha) if repo == "pytorch" else self._pins.in_xla(sha) or self._pins.naming_xla(sha)
+
+    def anchors(self, heads: Heads) -> list[list[Anchor]]:
+        wheels = [anchor for end in {heads["xla"][0], heads["xla"][-1]} for anchor in self._releases_at(end)]
+        if self._nightlies:
+            # A path from a release goes back to where its branch began.
+            ends = {repo: (heads[repo][0], heads[repo][-1]) for repo in REPOS}
+            forks = {repo: self._mirrors[repo].merge_base(*ends[repo]) or ends[repo][0] for repo in REPOS}
+            start = max(self._mirrors[repo].time(forks[repo]) for repo in REPOS)
+            wheels += self._built(start, max(self._mirrors[repo].time(sha) for repo in REPOS for sha in ends[repo]))
+        return [wheels, *self._pins.along(heads)]
+
+    def _built(self, start: float, stop: float) -> list[Anchor]:
+        found = self._nightlies.between(self._python, start, stop + _NEXT_NIGHTLY_SECONDS) if self._nightlies else []
+        return [Anchor(nightly.pair, _WHEELS) for nightly in found]
+
+    def _releases_at(self, xla: str) -> list[Anchor]:
+        tags = self._mirrors["xla"].tags_at(xla) if self._releases else []
+        return [anchor for anchor in map(self.named, tags) if anchor]
+
+    def _first_of(self, repo: Repo, *refs: str | None) -> str | None:
+        return next((sha for ref in refs if ref and (sha := self._mirrors[repo].find(ref))), None)
+
+
+class HeldTorch(UpstreamPairing):
+    """For xla's history alone. It knows the wheels, and passes over the pins, which name commits of pytorch."""
+
+    def __init__(
+        self, xla: Mirror, python: Python, releases: Releases | None, nightlies: Nightlies | None, until: float
+    ) -> None:
+        """Nightlies are read `until` then, since they go on with newer wheels of torch while xla stands still."""
+        super().__init__({"xla": xla}, python, releases, nightlies)
+        self._xla, self._until = xla, until
+
+    def dated(self, pair: Pair) -> Anchor | None:
+        return None
+
+    def anchors(self, heads: Heads) -> list[list[Anchor]]:
+        ends = heads["xla"][0], heads["xla"][-1]
+        wheels = [anchor for end in ends for anchor in self._releases_at(end)]
+        if self._nightlies:
+            start = self._xla.time(self._xla.merge_base(*ends) or ends[0])
+            wheels += self._built(start, max(self._until, *map(self._xla.time, ends)))
+        return [wheels]

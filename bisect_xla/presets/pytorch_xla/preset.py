@@ -1,0 +1,65 @@
+"""One job's use of pytorch and pytorch/xla: its ends, image, interpreter, builds and timelines."""
+
+from __future__ import annotations
+
+import functools
+
+from ... import keys
+from ...builds import BuildContext, Builds
+from ...config import Config
+from ...engines import Engine
+from ...journal import Journal
+from ...model.text import without_credentials
+from ...packages import Installer, Python, find_python
+from ...search import Scope
+from ...storage import digest
+from .builds import UpstreamBuilds
+from .outline import Outline, outline
+from .pythons import python_for_nightlies, python_for_releases
+from .sources import Sources
+from .timelines import Timelines
+
+
+class Preset:
+    """Whatever could move under a job is frozen in its journal."""
+
+    def __init__(self, config: Config, sources: Sources, journal: Journal, may_be_one_pair: bool) -> None:
+        """With `may_be_one_pair`, the job is only for testing its bad end."""
+        self._config, self._sources, self._journal, self._may_be_one_pair = config, sources, journal, may_be_one_pair
+        self._name = _name_of_the_range(config)
+        stored = journal.freeze(f"outline {self._name}", lambda: outline(config, sources, may_be_one_pair).to_json())
+        self._ends = Outline.from_json(stored)
+
+    @property
+    def image(self) -> str:
+        return self._ends.image(self._config)
+
+    def python(self, engine: Engine) -> Python:
+        """Continuing from a shell with another PATH must not start a new experiment, so this is frozen too."""
+        sources, ends, wanted = self._sources, self._ends, self._config.runtime.python
+        served = [pair.release for pair in ends.releases.pairs] if ends.releases else []
+
+        @functools.cache
+        def choose() -> Python:
+            if ends.releases:
+                return python_for_releases(engine, wanted, sources.releases, ends.releases.pairs)
+            if sources.nightlies and not (wanted or self._config.has_own_recipe):
+                return python_for_nightlies(engine, sources.nightlies.days_by_python(ends.oldest, ends.newest))
+            return find_python(engine, wanted)
+
+        command = self._journal.freeze(f"python {digest(engine.identity, wanted, served)}", lambda: choose().command)
+        return choose() if choose.cache_info().currsize else find_python(engine, command)
+
+    def builds(self, installer: Installer, python: Python, context: BuildContext) -> Builds:
+        return UpstreamBuilds(self._config, self._sources, installer, python, context, self._ends.newest)
+
+    def scope(self, python: Python, builds: Builds) -> Scope:
+        known = self._config, self._sources, python, self._ends, self._journal, builds
+        return Timelines(*known, self._name, self._may_be_one_pair).first()
+
+
+def _name_of_the_range(config: Config) -> str:
+    search, prebuilt = config.search, config.prebuilt and without_credentials(config.prebuilt)
+    places = [(without_credentials(r.url or ""), r.branch, bool(r.build)) for r in config.repositories.values()]
+    only_releases = prebuilt == "pypi" and not search.compile
+    return digest(*keys.ends(config), search.depth, search.find, prebuilt, places, only_releases)

@@ -1,0 +1,67 @@
+"""Pairs installed from published wheels."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from ...builds.base import BuildContext, NotBuilt, Ready
+from ...model.build import Build
+from ...model.ending import Ending
+from ...model.pair import REPOS, Pair
+from ...model.text import duration
+from ...packages import Installer, Python, Unresolvable
+from ...storage import digest
+from . import facts
+from .releases import Releases
+
+
+class ReleaseBuilds:
+    """Both packages and all of their dependencies are in one tree."""
+
+    def __init__(self, releases: Releases, installer: Installer, python: Python, context: BuildContext) -> None:
+        self._releases = releases
+        self._installer = installer
+        self._python = python
+        self._context = context
+        recipe = (facts.CONSTRAINTS, facts.UNDECLARED, facts.UNNEEDED)
+        self.identity = digest(python.series, python.machine, recipe, *filter(None, [releases.own_place]))
+
+    def key(self, pair: Pair) -> str:
+        return digest(pair.key, self.identity)
+
+    def at_hand(self) -> set[str]:
+        return self._context.cache.keys("releases")
+
+    def ready(self, pair: Pair) -> Ready:
+        tree = self._context.cache.obtain("releases", self.key(pair), lambda tree: self._install(pair, tree))
+        if not pair.xla:
+            pair = replace(
+                pair, pytorch=facts.installed_commit("pytorch", tree), xla=facts.installed_commit("xla", tree)
+            )
+        return Ready(pair, dict.fromkeys(REPOS, tree), facts.GUARDED_MODULES, facts.NEVER_REPLACED, self_contained=True)
+
+    def _install(self, pair: Pair, tree: Path) -> None:
+        journal, progress = self._context.journal, self._context.progress
+        label = f"torch_xla {pair.release} with torch {pair.torch_version}"
+        log = journal.new_log(f"install-{pair.release}")
+        progress.working(f"Installing {label}")
+        started = time.monotonic()
+        wanted = [*self._requirements(pair), *facts.UNDECLARED]
+        try:
+            self._installer.install(self._installer.lock(wanted, facts.CONSTRAINTS, facts.UNNEEDED, log), tree, log)
+        except Unresolvable:
+            raise NotBuilt(log, Ending(exit_code=1), time.monotonic() - started) from None
+        seconds = time.monotonic() - started
+        journal.record_build(Build("release", self.key(pair), seconds))
+        progress.note(f"Installed {label} in {duration(seconds)}")
+
+    def _requirements(self, pair: Pair) -> list[str]:
+        """A wheel from anywhere but pip's index is named by URL, so that its source cannot supply any other package."""
+        requirements = []
+        for repo, version in zip(REPOS, (str(pair.torch_version), str(pair.release)), strict=True):
+            is_elsewhere = self._releases.own_place or version.endswith("+cpu")
+            wheels = self._releases.fitting(pair, self._python)[repo] if is_elsewhere else []
+            requirements.append(facts.PACKAGES[repo] + (f" @ {wheels[0].url}" if wheels else f"==={version}"))
+        return requirements

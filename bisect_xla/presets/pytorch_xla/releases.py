@@ -1,0 +1,140 @@
+"""The published torch_xla releases, each with its torch."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from packaging.version import InvalidVersion, Version
+
+from ...config import End
+from ...config.dates import parse_moment
+from ...history import direction_of
+from ...model.errors import InfrastructureError, NoOtherPair, NoRange, UnusableEnd, UsageError
+from ...model.pair import REPOS, Direction, Pair, Repo, Timeline
+from ...model.progress import Progress
+from ...packages import Fetcher, Index, OwnWheels, Python, Wheel, WheelFile
+from .facts import PACKAGES, recorded_commits, stamp_file
+
+
+class Releases:
+    """Asks the indexes only when it must, so that a job whose pairs are all cached continues offline."""
+
+    def __init__(self, index: Index | OwnWheels, cpu_index: Index | None, fetcher: Fetcher, progress: Progress) -> None:
+        self.own_place = str(index) if isinstance(index, OwnWheels) else None
+        self._index = index
+        self._fetcher = fetcher
+        self._cpu_index = cpu_index
+        self._progress = progress
+
+    def timeline(self, good: End | None, bad: End, find: Direction | None) -> Timeline:
+        """With no `good`, it runs from the oldest release for a regression, and from the newest for a fix."""
+        first, last = self._version(good, "good") if good else None, self._version(bad, "bad")
+        if first is None:
+            first = max(*self._stable, last) if find == "fix" else min(*self._stable, last)
+            if first == last:
+                only = Pair(release=str(last), torch_version=str(self._torch_for(last)))
+                raise NoOtherPair(f"there is no {'newer' if find == 'fix' else 'older'} release than {last}.", only)
+        if first == last:
+            raise NoRange(f"both ends are release {last}. Move one of them.", key="bad")
+        low, high = sorted([first, last])
+        versions = sorted({first, last, *(v for v in self._stable if low < v < high)}, reverse=last < first)
+        pairs = (Pair(release=str(version), torch_version=str(self._torch_for(version))) for version in versions)
+        return Timeline(
+            tuple(pairs), (), direction_of("good" if first < last else "bad", find), open_ended=good is None
+        )
+
+    def wheels(self, pair: Pair) -> tuple[list[Wheel], list[Wheel]]:
+        """The files of the pair's torch and of its torch_xla, for every Python and platform."""
+        assert pair.release and pair.torch_version
+        torch, xla = Version(pair.torch_version), Version(pair.release)
+        torch_wheels = [wheel for wheel in [*self._torch, *self._cpu_torch] if wheel.version == torch]
+        return torch_wheels, [wheel for wheel in self._xla if wheel.version == xla]
+
+    def is_published(self, word: str) -> bool:
+        return any(wheel.version == Version(word) for wheel in self._xla)
+
+    def find(self, word: str, python: Python) -> Pair | None:
+        """The release with this version, if it has wheels for that Python."""
+        if not self.is_published(word):
+            return None
+        version = self._version(End(word), "good")
+        pair = Pair(release=str(version), torch_version=str(self._torch_for(version)))
+        return pair if all(self.fitting(pair, python).values()) else None
+
+    def fitting(self, pair: Pair, python: Python) -> dict[Repo, list[Wheel]]:
+        groups = zip(REPOS, self.wheels(pair), strict=True)
+        return {repo: [wheel for wheel in wheels if wheel.tags & python.wheel_tags] for repo, wheels in groups}
+
+    def recorded_commits(self, pair: Pair, python: Python) -> dict[Repo, str]:
+        """As far as they can be read without a download."""
+        wheels = self.fitting(pair, python)
+        wanted = [(WheelFile.from_link(wheels[repo][0].url), stamp_file(repo)) for repo in REPOS]
+        try:
+            glimpses = self._fetcher.glimpse(wanted, download=False)
+        except InfrastructureError:  # an index that wants a password, say
+            return {}
+        stamps = {repo: recorded_commits(repo, g.text) for repo, g in zip(REPOS, glimpses, strict=True) if g}
+        return {repo: commits[repo] for repo, commits in stamps.items() if repo in commits}
+
+    def _version(self, end: End, side: str) -> Version:
+        published = f"The releases are {', '.join(map(str, self._stable))}."
+        if end.word is None:
+            raise UnusableEnd(f"at release depth, write a release, a date or `latest`. {published}", side)
+        if end.word.lower() == "latest":
+            return self._stable[-1]
+        if (moment := parse_moment(end.word)) is not None:
+            earlier = [
+                w.version for w in self._xla if w.uploaded and w.uploaded <= moment and w.version in self._stable
+            ]
+            if not earlier:
+                raise UnusableEnd(f"the index dates no release to {end.word} or before. {published}", side)
+            return max(earlier)
+        try:
+            wanted = Version(end.word)
+        except InvalidVersion:
+            wanted = None
+        for wheel in self._xla:
+            if wheel.version == wanted:
+                return wheel.version
+        raise UnusableEnd(f"torch_xla has no release {end.word}. {published}", side)
+
+    def _torch_for(self, release: Version) -> Version:
+        """The same version if there is one: torch_xla has patch releases that torch does not, such as 2.6.1."""
+        fitting = [
+            wheel.version
+            for wheel in [*self._torch, *self._cpu_torch]
+            if wheel.version.release[:2] == release.release[:2]
+            and wheel.version.micro <= release.micro
+            and wheel.version.local in (None, "cpu")
+            and not wheel.version.is_prerelease
+        ]
+        if not fitting:
+            raise UsageError(f"{self._index} has no torch for torch_xla {release}. Check pip's index-url.")
+        return max(fitting)  # 2.6.0+cpu sorts after 2.6.0
+
+    @cached_property
+    def _stable(self) -> list[Version]:
+        usable = (wheel.version for wheel in self._xla if not wheel.yanked)
+        versions = sorted({version for version in usable if not version.is_prerelease and not version.local})
+        if not versions:
+            raise UsageError(f"{self._index} lists no torch_xla release. Check pip's index-url.")
+        return versions
+
+    @cached_property
+    def _xla(self) -> list[Wheel]:
+        self._progress.working("Listing torch_xla releases")
+        return self._index.wheels(PACKAGES["xla"])
+
+    @cached_property
+    def _torch(self) -> list[Wheel]:
+        return self._index.wheels(PACKAGES["pytorch"])
+
+    @cached_property
+    def _cpu_torch(self) -> list[Wheel]:
+        if self._cpu_index is None:
+            return []
+        try:
+            return [wheel for wheel in self._cpu_index.wheels(PACKAGES["pytorch"]) if wheel.version.local == "cpu"]
+        except InfrastructureError:
+            self._progress.note(f"{self._cpu_index} does not answer, so torch comes as PyPI's larger CUDA build")
+            return []

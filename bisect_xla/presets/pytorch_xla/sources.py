@@ -1,0 +1,41 @@
+"""Where a job's commits and wheels come from. Nothing is contacted until it is asked for."""
+
+from __future__ import annotations
+
+from ...config import Config
+from ...history import Mirror
+from ...model.progress import Progress
+from ...packages import Fetcher, Index, OwnWheels, Web
+from ...storage import Cache
+from . import facts, libtpu
+from .nightlies import Nightlies
+from .releases import Releases
+
+
+class Sources:
+    def __init__(self, config: Config, cache: Cache, progress: Progress) -> None:
+        prebuilt, search = config.prebuilt, config.search
+        own_place = prebuilt if prebuilt not in ("pypi", "none") else None
+        takes_upstreams = prebuilt is None and not config.has_own_recipe
+        self.mirrors = {
+            name: Mirror(name, repo.url or facts.URLS[name], repo.branch, cache, progress)
+            for name, repo in config.repositories.items()
+        }
+        self.progress = progress
+        self.index = Index()
+        self.fetcher = Fetcher(Web(lambda: self.index.certificates, own_place or ""), cache, progress)
+        self.releases = Releases(
+            OwnWheels(own_place, self.fetcher.web) if own_place else self.index,
+            Index(facts.TORCH_CPU_INDEX) if prebuilt is None else None,
+            self.fetcher,
+            progress,
+        )
+        # Beside a recipe of its own, a tag like v2.6.0 is more likely that project's than torch_xla's.
+        takes_pypi = prebuilt == "pypi" and not (config.has_own_recipe and search.compile)
+        self.has_releases = takes_upstreams or takes_pypi
+        place = own_place or (facts.NIGHTLIES if takes_upstreams else None)
+        self.nightlies = Nightlies(place, self.fetcher, progress) if place and search.depth != "release" else None
+        self.libtpu_pages = libtpu.LIBTPU_PAGES if prebuilt != "pypi" else []
+
+    def close(self) -> None:
+        self.fetcher.web.close()

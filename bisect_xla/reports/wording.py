@@ -1,0 +1,248 @@
+"""What the terminal summary and the reports all say, before any of them formats it."""
+
+from __future__ import annotations
+
+import math
+import re
+import shlex
+import string
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..model.checks import QUESTIONS, CheckName
+from ..model.hunk import Hunk
+from ..model.pair import Commit, Pair, Repo, by_age
+from ..model.result import Implicated, Result, Side
+from ..model.text import count, duration, one_line, percent
+from ..model.trial import Trial
+
+_CACHE_FOLDER = re.compile(r"(?<![\w:/.])/(?:[^/\s]+/)*[0-9a-f]{16,24}/(?:tree/|run/)?")
+
+WITH_HUNKS = 3  # the suspects whose diffs are shown
+ANSWERS = {"shown": "Yes.", "refuted": "No.", "untested": "Could not be tested."}  # to the checks' questions
+
+
+class Listed(NamedTuple):
+    commit: Commit
+    probability: float | None
+    reasons: tuple[str, ...] = ()
+    hunks: tuple[Hunk, ...] = ()
+
+
+def title(result: Result) -> str:
+    if result.status == "found":
+        step = "pair of commits" if result.culprits[1:] else result.depth
+        return f"Found the {step} with the fix" if result.direction == "fix" else f"Found the first bad {step}"
+    if result.status == "range" and result.reason_code is None:
+        return "Not finished"
+    if result.reason_code == "outdated":
+        return "The last answer is outdated"
+    if result.reason_code == "never_worked":
+        return "No pair passes"
+    if result.reason_code == "contradictory":
+        return "The results do not fit a single change"
+    if result.reason_code == "environment_differs":
+        return "The wheels differ, and no commit is to blame"
+    if result.likely and result.status == "range":
+        return "Found a likely commit, not confirmed"
+    return {
+        "range": "Narrowed to a range",
+        "not_reproduced": "Not reproduced",
+        "good_end_fails": "The good end does not pass",
+        "infrastructure": "Stopped by the machine",
+        "interrupted": "Interrupted",
+    }[result.status]
+
+
+def question(result: Result, check: CheckName) -> str:
+    is_applied = check == "revert" and result.culprits and (result.direction == "fix") != result.culprits[0].removed
+    return QUESTIONS[check].replace("undoing", "applying") if is_applied else QUESTIONS[check]
+
+
+def sides(result: Result) -> Sequence[tuple[str, Side]]:
+    """Returns the good side and the bad side, oldest first."""
+    return by_age(
+        result.direction, [(name, side) for name, side in (("good", result.good), ("bad", result.bad)) if side]
+    )
+
+
+def likely_sides(result: Result) -> Sequence[tuple[str, Side]]:
+    """Returns the two pairs whose runs point to the likely commit, oldest first."""
+    if not (result.likely and result.likely_sides):
+        return []
+    return by_age(result.direction, list(zip(("good", "bad"), result.likely_sides, strict=True)))
+
+
+def evidence(result: Result) -> str:
+    """What was measured for the likely commit, as a sentence."""
+    if not (result.likely and likely_sides(result)):
+        return ""
+    (_, older), (_, newer) = likely_sides(result)
+    name = f"{result.projects[result.likely.repo].name} commit {result.likely.sha[:10]}"
+    return measured(result.likely, name, older, newer)
+
+
+def measured(commit: Commit, name: str, older: Side, newer: Side) -> str:
+    first, second = (name, "its parent") if commit.removed else ("the parent", name)
+    return f"On the {newer.pair.wheels} binary, {first} {outcome(older)} and {second} {outcome(newer)}."
+
+
+def outcome(side: Side) -> str:
+    if side.failures:
+        return tally(side)
+    return f"passed {side.runs} of {count(side.runs, 'run')}"
+
+
+def confidence(result: Result) -> str:
+    """It is about the two sides, and never about a likely commit."""
+    if result.confidence is None:
+        return "none is claimed"
+    if not (result.likely and result.good and result.bad):
+        return f"{percent(result.confidence)} that the change lies between these two pairs"
+    (_, older), (_, newer) = sides(result)
+    span = f"{older.pair.label} and {newer.pair.label}"
+    return f"{percent(result.confidence)} that the change lies between {span}; none is claimed for the commit"
+
+
+def history(result: Result) -> list[str]:
+    """A sentence for each earlier landing that the search went past."""
+    came, went = ("was first fixed by", "came back") if result.direction == "fix" else ("first came with", "was gone")
+
+    def named(commit: Commit) -> str:
+        return f"{'the removal of ' * commit.removed}{commit.sha[:10]} ({one_line(commit.subject, 100)})"
+
+    return [
+        f"The failure {came} {named(each.landed)}, and {went} after {named(each.reverted)}." for each in result.history
+    ]
+
+
+def legend(result: Result) -> str:
+    """Explains the labels of pairs, where a report has any."""
+    pairs = [trial.pair for trial in result.trials]
+    if result.depth != "commit" or all(pair.release or pair.nightly for pair in pairs):
+        return ""
+    return labels({repo: project.name for repo, project in result.projects.items()}, any(pair.over for pair in pairs))
+
+
+def labels(names: Mapping[Repo, str], has_wheels: bool) -> str:
+    label = "+".join(string.ascii_lowercase[: len(names)])
+    over = f", and {label}@W is their Python files over the binaries of the release or nightly W"
+    parts = " with ".join(
+        f"{name} at commit {letter}" for name, letter in zip(names.values(), label.split("+"), strict=True)
+    )
+    return f"A pair {label} is {parts}{over if has_wheels else ''}."
+
+
+def suspects(result: Result) -> list[Listed]:
+    """One list, the likeliest first: the commits that remain or, above commit depth, those that the runs point at."""
+    ranked = {each.commit.sha: each for each in result.ranking}
+    if not result.suspects:
+        return listed(result.ranking)
+    return [
+        Listed(
+            each.commit, each.probability, *((why.reasons, why.hunks) if (why := ranked.get(each.commit.sha)) else ())
+        )
+        for each in sorted(result.suspects, key=lambda suspect: -suspect.probability)
+    ]
+
+
+def listed(ranking: Iterable[Implicated]) -> list[Listed]:
+    return [Listed(each.commit, None, each.reasons, each.hunks) for each in ranking]
+
+
+def diff(suspect: Listed) -> list[str]:
+    return [line for hunk in suspect.hunks for line in hunk.as_diff()]
+
+
+def tally(side: Side) -> str:
+    return f"failed {side.failures} of {count(side.runs, 'run')}" if side.runs else "no verdict"
+
+
+def cost(result: Result) -> str:
+    totals = result.totals
+    work = [count(totals.builds, "build")] if result.depth == "commit" else []
+    work += [count(totals.installs, "install")] if totals.installs or not work else []
+    return ", ".join([*work, count(totals.runs, "run"), duration(totals.seconds)])
+
+
+def spending(result: Result) -> list[tuple[str, float]]:
+    names: dict[str, str] = {repo: f"Building {project.name}" for repo, project in result.projects.items()}
+    names |= {"installs": "Installing wheels", "runs": "Running the reproducer", "rest": "Assembly, warm-up and set-up"}
+    return [(names[kind], seconds) for kind, seconds in result.spent.items()]
+
+
+def named(result: Result) -> tuple[Commit, ...]:
+    """The culprits or, short of that, the likely commit."""
+    return result.culprits or ((result.likely,) if result.likely else ())
+
+
+def no_commit(result: Result) -> str:
+    """What stands in a commit's place when none is named."""
+    if result.status == "found" and result.good and result.bad:
+        (_, older), (_, newer) = sides(result)
+        return f"not searched for; the change came with {newer.pair.label}, after {older.pair.label}"
+    if result.reason_code == "environment_differs" or not (result.suspects or result.suspect_releases):
+        return "none is named"
+    return f"none is named; {count(len(result.suspects or result.suspect_releases), f'{result.depth}')} under suspicion"
+
+
+def repositories(result: Result) -> str:
+    commits = result.culprits or [suspect.commit for suspect in result.suspects]
+    names = [result.projects[repo].name for repo in result.projects if any(commit.repo == repo for commit in commits)]
+    is_known = names and result.reason_code != "environment_differs"
+    return (" and " if result.culprits else " or ").join(names) if is_known else "not known"
+
+
+def commands(result: Result) -> list[tuple[str, str]]:
+    """For each side that was tried, a command that runs it often enough to show the failure 19 times in 20.
+
+    Where there is a likely commit, the sides are the two pairs that point to it.
+    """
+    rerun, shown = result.rerun, likely_sides(result) or sides(result)
+    bad = dict(shown).get("bad")
+    if rerun is None:
+        return []
+    rate = bad.failures / bad.runs if bad and bad.failures else 1
+    times = ["-n", str(math.ceil(math.log(0.05) / math.log(1 - rate)))] if rate < 1 else []
+    tried = {trial.pair.key for trial in result.trials}
+    start = ["bisect-xla", "try", f"./{rerun.config}" if rerun.config.startswith("-") else rerun.config]
+    return [
+        (name, shlex.join([*start, _typed(side.pair, rerun.has_wheels), *times, *rerun.options]))
+        for name, side in shown
+        if side.pair.key in tried
+    ]
+
+
+def _typed(pair: Pair, has_wheels: bool) -> str:
+    made = f"@{pair.over or 'source'}" if has_wheels else ""
+    return pair.release or pair.nightly or "+".join(sha[:12] for sha in pair.commits.values()) + made
+
+
+def way(pair: Pair) -> str:
+    """How it was made, where its label and versions do not say."""
+    return f"nightly {pair.nightly}" if pair.nightly else f"Python over {pair.over}" if pair.over else ""
+
+
+def shortened(lines: Iterable[str]) -> list[str]:
+    """Without the folders of the cache, which are long and mean nothing on another machine."""
+    return [_CACHE_FOLDER.sub("…/", line[:2000]) for line in lines]
+
+
+def untested(result: Result) -> list[Trial]:
+    """The last trial of each pair that never gave evidence."""
+    tested = {trial.pair.key for trial in result.trials if trial.is_evidence}
+    return list({trial.pair.key: trial for trial in result.trials if trial.pair.key not in tested}.values())
+
+
+def detail(trial: Trial) -> str:
+    if trial.outcome == "pass":
+        return ""
+    if trial.failure is None:
+        return trial.why
+    if trial.attempt.stage == "build" and trial.failure.kind == "exit" and trial.failure.message:
+        return trial.failure.message
+    return (
+        trial.failure.headline
+        if trial.attempt.stage in ("run", "warm-up")
+        else f"{trial.why}: {trial.failure.headline}"
+    )

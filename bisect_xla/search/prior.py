@@ -1,0 +1,45 @@
+"""How likely each position is to be the first bad one, before any run. It steers, and never decides a verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Set
+
+import numpy as np
+
+from ..model.pair import Timeline
+from .posterior import Floats
+
+_NO_CHANGE = 0.03
+_INERT = 0.02  # against 1 for another commit: path classes can be wrong, and so can a backport's twin
+_MOST_FOR_THE_TRACE = 0.8  # of the blame. The rest is the floor, which a misleading trace cannot take away.
+
+# By hash, the blame that a commit gets on top of its own, counted in average commits. So it fits any part of a route.
+Suspicion = Mapping[str, float]
+
+
+def suspicion_from(scores: Mapping[str, float], steps: int) -> Suspicion:
+    """Scores that add up to less than 1 are a weak trace, which gets that much less of the blame."""
+    total = sum(scores.values())
+    share = _MOST_FOR_THE_TRACE * min(total, 1)
+    return {sha: score / total * share / (1 - share) * steps for sha, score in scores.items() if score}
+
+
+def prior(route: Timeline, inert: Set[str], suspicion: Suspicion) -> Floats:
+    """Shares the blame equally among the components, although a plug-in has far fewer commits than its framework."""
+    steps = len(route.pairs) - 1
+    weights = np.ones(steps)
+    if route.commits:
+        weights[[commit.sha in inert or bool(commit.same_patch_as) for commit in route.commits]] = _INERT
+        for repo in {commit.repo for commit in route.commits}:
+            own = np.array([commit.repo == repo for commit in route.commits])
+            weights[own] /= max(weights[own].sum(), 1)
+        if suspicion:
+            weights += weights.mean() * np.array([suspicion.get(commit.sha, 0) for commit in route.commits])
+    no_change = _NO_CHANGE
+    if route.open_ended:
+        # The change is further back than d steps with probability stride / (stride + d), so strides double.
+        stride = max(1, math.sqrt(steps) / 2)
+        weights *= -np.diff(stride / (stride + np.arange(steps + 1)))[::-1]
+        no_change = stride / (stride + steps)
+    return np.append(no_change, (1 - no_change) * weights / weights.sum())

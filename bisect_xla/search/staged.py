@@ -1,0 +1,181 @@
+"""From wheels down to a commit. Wheels, Python over them and builds from source differ in compiler, ABI and libtpu.
+
+So each way is searched on a route of its own, the cheapest first, and has to show the failure again. What the cheaper
+ways found only says where to look: the two sides of an answer are always made the same way.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ..model.pair import Commit, Pair, Timeline
+from .among_wheels import AmongWheels
+from .decisions import Conclusion, Finding, Probe
+from .knowledge import Knowledge, Transition
+from .prior import Suspicion
+from .python_only import Lead, PythonOnly, compare_ends
+from .route import Route
+from .rules import Rules
+from .search import RouteSearch
+from .shares import reweighed
+from .wheel_timeline import Bracket, Stop, WheelCatalogue, WheelTimeline
+
+
+class StagedSearch:
+    """`decide` is a function of its argument alone. Where there are no wheels, this is a plain RouteSearch."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        catalogue: WheelCatalogue,
+        rules: Rules,
+        may_compile: bool = True,
+        may_stand_in: bool = True,
+        suspicion: Suspicion | None = None,
+        wheels: Iterable[Pair] = (),
+    ) -> None:
+        """With `may_stand_in`, wheels just before the bad end may show the failure in its place."""
+        self.timeline, self.catalogue, self.rules = timeline, catalogue, rules
+        self.wheel_timeline = WheelTimeline(timeline, catalogue, rules, suspicion or {}, wheels)
+        self._may_compile, self._may_stand_in = may_compile, may_stand_in
+        self._among_wheels = AmongWheels(self.wheel_timeline, may_compile, may_stand_in) if timeline.prebuilt else None
+        self._pythons: dict[Bracket, PythonOnly] = {}
+        self._searches: dict[tuple[int, int, bool], RouteSearch] = {}
+
+    @property
+    def bad_ends(self) -> list[Pair]:
+        """Those from which the hunted failure may be learned."""
+        if self._among_wheels is None:
+            return [self.timeline.pairs[-1]]
+        return [stop.pair for stop in (*self._among_wheels.stand_ins, self._among_wheels.bad_end)]
+
+    def cheapest(self, pair: Pair) -> Pair:
+        """These commits as a true pair that needs no compiler. Failing that, as a build or a hybrid."""
+        here, stops = self.timeline.position(pair), self.timeline.prebuilt
+        if pair.wheels or not stops:
+            return pair
+        cheapest = pair if here is None else self.wheel_timeline.cheapest[here]
+        if cheapest.wheels or self._may_compile:
+            return cheapest
+        return pair.laid_over(stops[min(stops, key=lambda at: abs(at - (here or 0)))])
+
+    def since(self, stop: Stop) -> StagedSearch:
+        """The search from this stop to the newer end."""
+        timeline, wheel_timeline, is_fix = self.timeline, self.wheel_timeline, self.timeline.is_fix
+        first, last = (0, stop.at) if is_fix else (stop.at, wheel_timeline.last)
+        stops = {**timeline.prebuilt, stop.at: stop.pair} if stop.pair.wheels else timeline.prebuilt
+        part = replace(
+            timeline.part(first, last),
+            prebuilt={at - first: stops[at] for at in sorted(stops) if first <= at <= last},
+            open_ended=timeline.open_ended and is_fix,
+        )
+        settings = self._may_compile, self._may_stand_in, wheel_timeline.suspicion, wheel_timeline.prebuilt.values()
+        return StagedSearch(part, self.catalogue, self.rules, *settings)
+
+    def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
+        if self._among_wheels is None:
+            return self._search(0, self.wheel_timeline.last, self.timeline.open_ended).decide(knowledge)
+        return self._roughly(self._among_wheels, knowledge) or self._thoroughly(self._among_wheels, knowledge)
+
+    def _roughly(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion | None:
+        """A later way proves its answer by itself, so the earlier ones need not be sure. None if that does not work."""
+        if not self._may_compile:
+            return None
+        bracket = among_wheels.decide(knowledge, self.rules.rough)
+        if not isinstance(bracket, Bracket):
+            return bracket if isinstance(bracket, Probe) else None
+        decision = self._python(bracket).decide(knowledge, self.rules.rough)
+        if isinstance(decision, Lead):
+            good = decision.bracket.good.pair
+            if decision.only_wheels_differ or (good.wheels and knowledge.of(good.from_source).failures):
+                return None
+            decision = self._from_source(decision.bracket, decision.hint, knowledge)
+        return decision if isinstance(decision, Probe) or self.wheel_timeline.is_proven(decision, knowledge) else None
+
+    def _thoroughly(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion:
+        bracket = among_wheels.decide(knowledge, self.rules)
+        if not isinstance(bracket, Bracket):
+            return bracket
+        if not self._may_compile and self._are_true_neighbours(bracket):
+            return self.wheel_timeline.conclude("found", bracket)
+        lead = self._python(bracket).decide(knowledge, self.rules)
+        if not isinstance(lead, Lead):
+            return lead
+        bracket = lead.bracket
+        if lead.only_wheels_differ:
+            return self.wheel_timeline.conclude("budget" if knowledge.spent else "environment_differs", bracket)
+        if self._may_compile:
+            return self._from_source(bracket, lead.hint, knowledge)
+        finding: Finding = "budget" if knowledge.spent else "unconfirmed_hybrid" if lead.hint else "needs_compile"
+        conclusion = reweighed(self.wheel_timeline.conclude(finding, bracket), lead.hint, lead.unlikely)
+        return replace(conclusion, crossed=lead.crossed)
+
+    def _are_true_neighbours(self, bracket: Bracket) -> bool:
+        """Two wheels of one kind, with nothing but one native commit between them."""
+        good, bad = bracket.good, bracket.bad
+        are_neighbours = bad.at - good.at == 1 and self.catalogue.made_alike(good.pair, bad.pair)
+        if self.timeline.held and not self.timeline.hold_the_same(good.pair, bad.pair):
+            return False
+        return are_neighbours and self._python(bracket).changes_native_code
+
+    def _python(self, bracket: Bracket) -> PythonOnly:
+        if bracket not in self._pythons:
+            self._pythons[bracket] = PythonOnly(self.wheel_timeline, bracket, self._may_compile)
+        return self._pythons[bracket]
+
+    def _from_source(self, bracket: Bracket, hint: Transition | None, knowledge: Knowledge) -> Probe | Conclusion:
+        if hint:
+            decision = compare_ends(
+                self.wheel_timeline, self._around(hint.commit), bracket, knowledge, self.rules, self.rules.rough.doubt
+            )
+            if isinstance(decision, Probe) or (decision and decision.finding == "found"):
+                return decision
+            hint = hint if decision else None  # it stands if those two could not be tested
+        decision = self._between(bracket, knowledge)
+        return decision if isinstance(decision, Probe) or decision.finding == "found" else reweighed(decision, hint)
+
+    def _between(self, bracket: Bracket, knowledge: Knowledge) -> Probe | Conclusion:
+        wheel_timeline, good, bad = self.wheel_timeline, bracket.good, bracket.bad
+        is_known_good = knowledge.of(good.pair).passes > 0 and bool(good.pair.wheels)
+        decision = self._search(good.at, bad.at, self.timeline.open_ended and not is_known_good).decide(knowledge)
+        if _finding(decision) == "good_end_untestable" and is_known_good:
+            decision = self._search(good.at, bad.at, open_ended=True).decide(knowledge)  # any pair that passes will do
+        elif _finding(decision) == "good_end_fails" and good.at > 0 and not bad.pair.wheels:
+            # No wheel has shown the failure, so their passes mean nothing.
+            return self._search(0, bad.at, self.timeline.open_ended).decide(knowledge)
+        if isinstance(decision, Probe) or decision.finding == "found":
+            return decision
+        built_good, built_bad = (wheel_timeline.from_source(side.at).pair for side in (good, bad))
+        if decision.finding in ("not_reproduced", "bad_end_untestable"):
+            finding: Finding = "environment_differs" if decision.finding == "not_reproduced" else "not_from_source"
+            return replace(wheel_timeline.conclude(finding, bracket), from_source=built_bad)
+        if is_known_good and decision.finding in ("good_end_fails", "never_worked"):
+            finding = "environment_differs" if knowledge.of(built_good).failures else "not_from_source"
+            return replace(wheel_timeline.conclude(finding, bracket), from_source=built_good)
+        if decision.finding == "budget" and decision.bad - decision.good == bad.at - good.at:
+            return wheel_timeline.conclude("budget", bracket)
+        if is_known_good and decision.route.pairs[0] == built_good and not knowledge.of(built_good).runs:
+            route = replace(decision.route, pairs=(good.pair, *decision.route.pairs[1:]))
+            return replace(decision, route=route)
+        return decision
+
+    def _around(self, hint: Commit) -> Route:
+        def make() -> Route:
+            step = self.timeline.commits.index(hint)
+            return Route(self.timeline.part(step, step + 1), self.catalogue, set(), {})
+
+        return self.wheel_timeline.route(hint, make)
+
+    def _search(self, good: int, bad: int, open_ended: bool) -> RouteSearch:
+        if (good, bad, open_ended) not in self._searches:
+            is_whole = (good, bad, open_ended) == (0, self.wheel_timeline.last, self.timeline.open_ended)
+            part = self.timeline if is_whole else replace(self.timeline.part(good, bad), open_ended=open_ended)
+            self._searches[good, bad, open_ended] = RouteSearch(
+                part, self.catalogue, self.rules, self.wheel_timeline.suspicion
+            )
+        return self._searches[good, bad, open_ended]
+
+
+def _finding(decision: Probe | Conclusion) -> Finding | None:
+    return decision.finding if isinstance(decision, Conclusion) else None

@@ -1,0 +1,260 @@
+"""Gets a pair ready once, and then runs the reproducer on it as often as asked."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from .. import keys
+from ..builds import BuildContext, Builds, NotBuilt
+from ..capture import Capture
+from ..config import Config
+from ..engines import Bind, Command, Shell, prepend
+from ..history import Mirror
+from ..model.ending import Ending
+from ..model.errors import UsageError
+from ..model.pair import Pair, Repo
+from ..model.trial import PLAIN, Attempt, Stage, Variation
+from ..packages import Installer, Python, installed_version
+from ..storage import digest
+from .environments import Environment, Environments
+from .files import ReproducerFiles
+from .logs import LogReader, log_label
+
+_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
+_PREPARATION: tuple[Stage, ...] = ("warm-up", "setup")
+_DESCRIBE_TERMINAL = ("TERM", "COLORTERM")
+
+
+class _ForeignImport(UsageError):
+    """A package under test was imported from somewhere else."""
+
+
+class _CacheChanged(Exception):
+    """A command wrote to a file that the pairs share with the cache."""
+
+
+class TrialRunner:
+    def __init__(
+        self,
+        config: Config,
+        builds: Builds,
+        mirrors: Mapping[Repo, Mirror],
+        python: Python,
+        installer: Installer,
+        context: BuildContext,
+        source_commit: str | None,
+    ) -> None:
+        self._reproducer = config.reproducer
+        self._builds = builds
+        self._context = context
+        self._scratch = context.engine.scratch
+        leave_out = [context.journal.folder, config.folder / "bisect-runs", context.cache.root.parent]
+        self.files = ReproducerFiles(config, context.engine, mirrors, leave_out)
+        self._maker = Environments(config, builds, mirrors, python, installer, context, self.files, source_commit)
+        self.device = self._maker.device
+        self._environments: dict[tuple[str, bool, Variation], Environment] = {}
+        self.logs = LogReader(config, context.journal.folder)
+        self.capture = Capture(context.engine, context.cache)
+        # All that an attempt depends on, besides its pair. Attempts under another name are never reused.
+        self.experiment = digest(
+            source_commit,
+            keys.reproducer(config),
+            self.files.identity,
+            builds.identity,
+            builds.warm_up,
+            context.engine.identity,
+            python.version,
+            keys.runtime(config),
+            *config.reproducer.share,
+        )
+
+    def attempt(self, pair: Pair, variation: Variation = PLAIN, warm_up: bool = True) -> Attempt:
+        """Run the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
+        try:
+            return self._attempt(pair, variation, warm_up)
+        except NotBuilt as failure:
+            return self.not_built(pair, failure)
+        except _CacheChanged:
+            self._environments.clear()
+            return self.attempt(pair, variation, warm_up)
+
+    def has_set_up(self, pair: Pair) -> bool:
+        return any(key[:2] == self._key(pair, PLAIN)[:2] for key in self._environments)
+
+    def not_built(self, pair: Pair, failure: NotBuilt) -> Attempt:
+        self._context.journal.redact_logs()
+        return self.logs.attempt(pair, "build", failure.ending, failure.seconds, failure.log)
+
+    def installed(self, pair: Pair, package: str) -> str | None:
+        """The version that the pair runs with: "" if it has no record of one, and None if it lacks the package."""
+        return installed_version(package, self._maker.trees(self._builds.ready(pair)))
+
+    def shell(self, pair: Pair, command: str | None = None, *, on_ready: Callable[[], object] | None = None) -> int:
+        """Put the user, or their `command`, where the reproducer would run. Returns its exit code.
+
+        `on_ready` is called after the last report of progress: whatever draws on the terminal has to stop then.
+        """
+        self.device.check()
+        environment = self._prepare_leniently(pair)
+        with self._fresh_folder(environment) as folder, self.device.leased("run") as nodes:
+            terminal = {name: os.environ[name] for name in _DESCRIBE_TERMINAL if name in os.environ}
+            env = self._environment("run", environment) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
+            shell = Shell(
+                command, folder / self.files.start, env, pair.label, self._binds("run", environment, folder), nodes
+            )
+            if on_ready:
+                on_ready()
+            return self._context.engine.interact(shell)
+
+    def _key(self, pair: Pair, variation: Variation) -> tuple[str, bool, Variation]:
+        """Each variation has an environment of its own, since what is compiled under one may not be under another."""
+        return pair.key, self._context.conditions.wants_true_build(pair), replace(variation, undone=None)
+
+    def _attempt(self, pair: Pair, variation: Variation, warm_up: bool) -> Attempt:
+        key = self._key(pair, variation)
+        if not (environment := self._environments.get(key)):
+            environment = self._maker.assemble(self._builds.ready(pair), variation)
+            plain = self._environments.get(self._key(pair, replace(variation, without=())))
+            environment.is_warm = plain is not None and plain.is_warm  # the warm-up has none of those variables anyway
+            if failed := (warm_up and self._warm_up(environment)) or self._failure_of("setup", environment):
+                return failed
+            self._environments[key] = environment
+        if warm_up and (failed := self._warm_up(environment)):
+            return failed
+        with self._fresh_folder(environment) as folder:
+            attempt = self._execute("run", self._reproducer.command, environment, folder, variation.without)
+        # The first import after a restart can take minutes, which must not pass for a hang.
+        if attempt.ending.timed_out and not environment.is_warm:
+            return self._attempt(pair, variation, warm_up=True)
+        environment.wrote, environment.read = set(), set()
+        return attempt
+
+    def _warm_up(self, environment: Environment) -> Attempt | None:
+        """Returns the attempt if it fails. One that has passed is not repeated."""
+        failed = None if environment.is_warm else self._failure_of("warm-up", environment)
+        environment.is_warm = failed is None
+        return failed
+
+    def _failure_of(self, stage: Stage, environment: Environment) -> Attempt | None:
+        script = {"warm-up": self._builds.warm_up, "setup": self._reproducer.setup}[stage]
+        attempt = self._execute(stage, script, environment, environment.folder) if script else None
+        return attempt if attempt and not attempt.ending.ok else None
+
+    def _prepare_leniently(self, pair: Pair) -> Environment:
+        """Goes on past a step that fails, which is when a shell is needed most. So the result is not for attempts."""
+        try:
+            environment = self._maker.assemble(self._builds.ready(pair))
+        except NotBuilt as failure:
+            raise UsageError(f"{pair.label} cannot be built or installed. See {failure.log}") from None
+        progress, out = self._context.progress, self._context.journal.folder
+        for stage in _PREPARATION:
+            try:
+                if attempt := self._failure_of(stage, environment):
+                    progress.note(f"The {stage} {attempt.ending}, but the shell starts anyway. See {out / attempt.log}")
+            except _ForeignImport as error:
+                progress.note(f"The shell starts anyway, but {error}")
+            except NotBuilt as failure:
+                progress.note(f"The build lacks a package, but the shell starts anyway. See {failure.log}")
+            except _CacheChanged:
+                return self._prepare_leniently(pair)
+        return environment
+
+    @contextlib.contextmanager
+    def _fresh_folder(self, environment: Environment) -> Iterator[Path]:
+        with self._scratch.temporary("run") as folder:
+            shutil.copytree(environment.folder, folder, symlinks=True, dirs_exist_ok=True)
+            yield folder
+
+    def _execute(
+        self, stage: Stage, script: str, environment: Environment, folder: Path, without: tuple[str, ...] = ()
+    ) -> Attempt:
+        ready, conditions = environment.ready, self._context.conditions
+        log = self._context.journal.new_log(log_label(stage, ready.pair))
+        doing = {"run": "Running", "warm-up": "Warming up", "setup": "Setting up"}[stage]
+        timeout = conditions.timeout_of(ready.pair, self._reproducer.timeout)
+        timeout = timeout if stage == "run" else self._reproducer.setup_timeout
+        with self._scratch.temporary("notes") as notes, environment.device.leased(stage) as nodes:
+            self._context.progress.working(f"{doing} {ready.pair.label}", log)
+            env = self._environment(stage, environment, without) | {
+                "BISECT_XLA_NOTES": str(notes)
+            }  # see guest/startup.py
+            binds = [*self._binds(stage, environment, folder), Bind(notes, writable=True)]
+            command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
+            finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns))
+            self._context.journal.redact_logs()
+            self._look_over(stage, environment, notes, started)
+            return replace(
+                self.logs.attempt(ready.pair, stage, finished.ending, finished.seconds, log),
+                variant=ready.variant,
+                patches=ready.patches,
+                warm_up_is_due=stage != "warm-up" and not environment.is_warm and self._builds.warm_up is not None,
+                uncaught=(notes / "uncaught").exists(),
+                on_tpu=finished.opened_device if nodes else None,
+                inputs=conditions.inputs,
+                timeout=timeout,
+                builds=ready.builds,
+                true_build=conditions.wants_true_build(ready.pair),
+                wrote=tuple(sorted(environment.wrote)),
+                read=tuple(sorted(environment.read)),
+            )
+
+    def _look_over(self, stage: Stage, environment: Environment, notes: Path, started: float) -> None:
+        """Takes note of what a command has used, and raises if it did not test its own pair."""
+        if self._maker.has_changed_the_cache(environment):
+            raise _CacheChanged
+        if (notes / "foreign").exists():
+            raise self._refusal(stage, environment, (notes / "foreign").read_text())
+        for copy in environment.copies:
+            self._maker.bytecode.keep(copy)
+        wrote, read = self._maker.outside.used(notes, started)
+        environment.wrote |= wrote
+        environment.read |= read
+
+    def _refusal(self, stage: Stage, environment: Environment, imported: str) -> Exception:
+        """A package that other builds have is this pair's to lack. Anything else is for the user to mend."""
+        name, ready = imported.partition(" ")[0], environment.ready
+        if name in ready.modules:
+            return _ForeignImport(
+                f"the {stage} imported {imported}, which is not the pair under test. "
+                "Keep that copy out of the reproducer's files, its set-up and its Python path.",
+                key="reproducer",
+            )
+        lack = f"the build of {ready.pair.label} has no `{name}`, so the {stage} imported {imported}"
+        if name not in self._maker.built_modules:
+            advice = "Have the build leave that package, or a wheel of it, at the top of $BISECT_OUT."
+            return _ForeignImport(f"{lack}. {advice}", key=f"repos.{ready.in_checkouts[name]}.build")
+        log = self._context.journal.new_log(log_label("build", ready.pair))
+        log.write_text(f"Error: {lack}\n")
+        return NotBuilt(log, Ending(exit_code=0), 0)
+
+    def _binds(self, stage: Stage, environment: Environment, folder: Path) -> list[Bind]:
+        binds = [
+            *environment.binds,
+            Bind(environment.venv.folder, writable=stage == "setup"),
+            *self.files.binds(folder),
+        ]
+        return [*binds, Bind(folder, writable=True)]
+
+    def _environment(self, stage: Stage, environment: Environment, without: tuple[str, ...] = ()) -> dict[str, str]:
+        own = {name: value for name, value in environment.own_env.items() if name not in without}
+        if stage == "warm-up":  # the reproducer's variables may be what sets the bug off
+            own = {name: value for name, value in own.items() if name in _SEARCH_PATHS}
+        defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._maker.bytecode.prefix)}
+        env = {
+            **self._context.engine.base_env,
+            **defaults,
+            **environment.home.defaults,
+            **environment.device.env(stage),
+        }
+        if self._builds.library_path:
+            prepend(env, "LD_LIBRARY_PATH", *self._builds.library_path)
+        env |= self._maker.secrets | own | environment.variables
+        return environment.venv.activated(
+            env | {name: path for name, path in environment.home.caches.items() if name in env}
+        )

@@ -1,1 +1,0 @@
-"""All that is peculiar to pytorch and pytorch/xla. Other pairs of repositories need nothing from here."""

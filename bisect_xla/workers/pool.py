@@ -1,0 +1,238 @@
+"""The driver's side: hands tasks to a pool, and turns what comes back into logs, builds and attempts of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+import socket
+import sqlite3
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from .. import __version__
+from ..builds import BuildContext, Builds, NotBuilt
+from ..config import Config
+from ..history import Mirror
+from ..model.build import INSTALLS, Build
+from ..model.ending import Ending
+from ..model.errors import InfrastructureError, UsageError
+from ..model.pair import Pair, Repo
+from ..model.trial import PLAIN, Attempt, Load, Variation
+from ..search import Capacity, Task
+from ..trials import TrialRunner, log_label
+from . import bundle
+from .messages import Backend, JobDescription, Order, Report
+from .processes import LocalBackend, label_of
+
+_MOST_REBUILDS = 4  # for one pair, whose tasks keep finding a build missing
+
+
+@dataclass(frozen=True)
+class Done:
+    task: Task
+    attempt: Attempt | None = None  # for a build, only if it failed
+    fault: InfrastructureError | None = None
+    seconds: float = 0  # for the caller to journal
+
+
+@dataclass
+class _Flight:
+    task: Task
+    variation: Variation
+    started: float
+    beside: int = 0
+
+
+class WorkerPool:
+    """No worker is started, and no cluster contacted, before the first task."""
+
+    def __init__(
+        self, config: Config, builds: Builds, runner: TrialRunner, mirrors: Mapping[Repo, Mirror], context: BuildContext
+    ) -> None:
+        self._config, self._builds, self._runner = config, builds, runner
+        self._mirrors, self._context = mirrors, context
+        self.is_remote = config.cluster is not None
+        files = bundle.pack(config, runner.files.originals, runner.files.left_out, context.engine.scratch)
+        passed, frozen = config.runtime.passed, context.journal.frozen()
+        self._description = JobDescription(
+            secrets.token_hex(8), __version__, config, files, frozen, passed, runner.experiment
+        )
+        self._flights: dict[object, _Flight] = {}
+        self._at_once: list[Done] = []  # which took no worker
+        self._served: set[str] = set()  # keys that no entry has, and that need no more work
+        self._rebuilds: list[Pair] = []
+        self._host: str | None = None  # of the runs in turn
+
+    @property
+    def capacity(self) -> Capacity:
+        return self._pool.capacity
+
+    @property
+    def flight(self) -> list[Task]:
+        return [*(flight.task for flight in self._flights.values()), *(done.task for done in self._at_once)]
+
+    def at_hand(self) -> set[str]:
+        """A key that is being made again, or for other Python files, is not at hand meanwhile."""
+        return (self._builds.at_hand() | self._served) - {flight.task.key for flight in self._flights.values()}
+
+    def start(self, task: Task, variation: Variation = PLAIN) -> None:
+        pair = task.pair
+        if not pair.wheels and (failure := self._builds.source.known_failure(pair)):
+            self._at_once.append(Done(task, self._runner.not_built(pair, failure)))
+        elif self.is_remote and task.kind in INSTALLS:  # each node installs wheels for itself, before its first run
+            self._served.add(str(task.key))
+            self._at_once.append(Done(task))
+        else:
+            self._submit(task, variation)
+
+    def cancel(self, tasks: Collection[Task]) -> None:
+        if tickets := [ticket for ticket, flight in self._flights.items() if flight.task in tasks]:
+            self._pool.cancel(tickets)
+        for flight in [self._flights.pop(ticket) for ticket in tickets]:
+            task, seconds = flight.task, time.monotonic() - flight.started
+            self._context.journal.spend(self._runner.experiment, seconds)
+            if task.kind and task.key:
+                self._context.journal.record_build(Build(task.kind, task.key, seconds, succeeded=False))
+
+    def wait(self) -> list[Done]:
+        """For something to end. That may be nothing to tell of."""
+        if self._at_once:
+            done, self._at_once = self._at_once, []
+            return done
+        self._context.progress.busy([self._describe(task) for task in self.flight])
+        reports = self._pool.wait(list(self._flights)).items()
+        return [replace(self._land(self._flights.pop(ticket), r), seconds=r.seconds) for ticket, r in reports]
+
+    def attempt(self, pair: Pair, variation: Variation = PLAIN, in_turn: bool = False) -> Attempt:
+        """Like the runner's. Nothing else may be in flight."""
+        while True:
+            if not self.flight:
+                missing = (need for need in self._builds.needs([pair])[0].items() if need[1] not in self.at_hand())
+                self.start(
+                    Task(pair, *need) if (need := next(missing, None)) else Task(pair, in_turn=in_turn), variation
+                )
+            for done in self.wait():
+                if done.fault:
+                    raise done.fault
+                if done.attempt:
+                    return done.attempt
+
+    def close(self) -> None:
+        if "_pool" in vars(self):
+            with contextlib.closing(self._pool), contextlib.suppress(InfrastructureError, sqlite3.OperationalError):
+                self.cancel(self.flight)
+
+    @cached_property
+    def _pool(self) -> Backend:
+        if not self.is_remote:
+            return LocalBackend(self._description, self._context.engine.scratch)
+        try:
+            from .cluster import RayBackend
+        except ModuleNotFoundError as error:
+            message = f'this needs {error.name}: pip install ".[ray]" in bisect-xla\'s folder.'
+            raise UsageError(message, key="cluster") from None
+        return RayBackend(self._config, self._description, self._context.progress)
+
+    def _submit(self, task: Task, variation: Variation) -> None:
+        pair, journal = task.pair, self._context.journal
+        undone = {r: how for r, mirror in self._mirrors.items() if (how := mirror.undone.get(pair.commit(r)))}
+        frozen = {
+            n: value for n, value in journal.frozen(self._description.frozen).items() if not n.startswith("timeline")
+        }
+        order = Order(task, variation, self._builds.offered(pair), undone, frozen, self._context.conditions)
+        ticket = self._pool.submit(order, self._host if task.in_turn else None)
+        self._flights[ticket] = _Flight(task, variation, time.monotonic())
+        for flight in self._flights.values():
+            flight.beside = max(flight.beside, len(self._flights) - 1)
+        self._context.progress.working(self._describe(task))
+
+    def _land(self, flight: _Flight, report: Report) -> Done:
+        task, journal = flight.task, self._context.journal
+        logs = self._take_logs(report.logs)
+        for build in report.builds:
+            journal.record_build(build)
+        for note in report.notes:
+            self._context.say_once(note)
+        if task.key or report.needs_build:
+            self._builds.source.cache.refresh()
+        if isinstance(report.error, InfrastructureError):
+            return Done(task, fault=report.error)
+        if report.error:
+            raise report.error
+        if report.lost:
+            return self._lost(flight, report, logs)
+        if not journal.adopt(report.frozen):  # two workers resolved the same requirements, and differently
+            return Done(task)
+        if report.needs_build:
+            return self._rebuild(task, report.needs_build)
+        if report.attempt is None:
+            if report.made not in self._builds.at_hand():
+                return Done(task, fault=InfrastructureError(f"A build of {task.pair.label} is missing. {self._advice}"))
+            self._served |= {str(task.key)} - {str(report.made)}
+            return Done(task)
+        self._rebuilds = [pair for pair in self._rebuilds if pair != task.pair]
+        log = logs.get(Path(report.attempt.log).name)
+        assert log, "a worker forgets its failures, so each attempt has a new log"
+        attempt = replace(report.attempt, log=str(log.relative_to(journal.folder)), load=self._load(flight, report))
+        attempt = self._runner.logs.measured(attempt)  # the driver may have redacted more than the worker
+        for build in (build for build in report.builds if not build.succeeded):
+            self._builds.source.learn_failure(
+                build.kind, build.key, task.pair, NotBuilt(log, attempt.ending, attempt.seconds)
+            )
+        return Done(task, attempt)
+
+    def _take_logs(self, contents: Mapping[str, bytes]) -> dict[str, Path]:
+        journal = self._context.journal
+        logs = {name: journal.new_log(label_of(name)) for name in contents}
+        for name, log in logs.items():
+            log.write_bytes(contents[name])
+        journal.redact_logs()
+        return logs
+
+    def _load(self, flight: _Flight, report: Report) -> Load | None:
+        if flight.task.key:
+            return None
+        if report.host and (flight.task.in_turn or not any(task.in_turn for task in self.flight)):
+            self._host = report.host
+        return Load(report.host or socket.gethostname(), self.capacity.runs, flight.beside, flight.task.in_turn)
+
+    def _lost(self, flight: _Flight, report: Report, logs: Mapping[str, Path]) -> Done:
+        """A run is journalled with whatever it had printed."""
+        task = flight.task
+        said = f"A worker was lost while {self._describe(task).lower()} ({report.lost})"
+        last, label = next(reversed([*logs]), None), log_label("run", task.pair)
+        if task.key or (last and label_of(last) != label):
+            return Done(task, fault=InfrastructureError(f"{said}."))
+        self._context.progress.note(said)
+        log = logs[last] if last else self._context.journal.new_log(label)
+        log.touch()
+        attempt = self._runner.logs.attempt(task.pair, "run", Ending(), report.seconds, log)
+        # Whether it was a hybrid is not known, and as one it can never be a side of the answer.
+        variant = "hybrid" if task.pair.over else attempt.variant
+        return Done(task, replace(attempt, lost=True, variant=variant, load=self._load(flight, report)))
+
+    def _rebuild(self, task: Task, repo: Repo) -> Done:
+        """An entry was damaged or deleted, or the pair's Python files turn out to need a build of their own."""
+        pair, key = task.pair, self._builds.needs([task.pair])[0][repo]
+        if key not in self.at_hand():
+            return Done(task)  # whoever hands out the tasks sees that
+        self._rebuilds.append(pair)
+        if self._rebuilds.count(pair) > _MOST_REBUILDS:
+            self._rebuilds.clear()
+            return Done(task, fault=InfrastructureError(f"A build of {pair.label} stays missing. {self._advice}"))
+        self._submit(Task(pair, repo, key), PLAIN)
+        return Done(task)
+
+    @property
+    def _advice(self) -> str:
+        return "Every node has to see the same `store`." if self.is_remote else "Is something deleting from the cache?"
+
+    def _describe(self, task: Task) -> str:
+        pair = task.pair
+        for component in (each for each in self._config.components if each.name == task.kind):
+            repo, against = component.name, "".join(f" against {pair.commit(each)[:8]}" for each in component.against)
+            return f"Building {self._config.repositories[repo].name or repo} {pair.commit(repo)[:8]}{against}"
+        return f"Installing {pair.wheels}" if task.key else f"Running {pair.label}"
