@@ -15,7 +15,7 @@ from .support.github import REPO
 from .support.world import EXCEPTION
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page.read_text() for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
+PAGES = {str(page.relative_to(ROOT)): page.read_text() for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
 # How each other command is covered.
 ELSEWHERE = {
     "pip install": "tests/test_install.py",
@@ -59,7 +59,7 @@ def folder(world, github, monkeypatch):
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if any(steps(page))])
 def test_the_shell_blocks(name, folder):
     for script, expected in steps(PAGES[name]):
-        if name == "init.md":  # its lines are alternatives, which each write config.yaml
+        if name == "docs/guide/init.md":  # its lines are alternatives, which each write config.yaml
             script = "\n".join(f"rm -f config.yaml; {command}" for command in script.splitlines())
             script = script.replace("github.com/pytorch/xla/issues/9046", f"github.example/{REPO}/issues/1")
         *printed, folder = shell(script, folder)
@@ -67,7 +67,7 @@ def test_the_shell_blocks(name, folder):
 
 
 def test_the_apis_example(folder):
-    (folder / "example.py").write_text(re.search(r"```python\n(.*?)```", PAGES["api.md"], re.S)[1])
+    (folder / "example.py").write_text(re.search(r"```python\n(.*?)```", PAGES["docs/reference/api.md"], re.S)[1])
     assert any(line.startswith("found ['") for line in shell("python example.py", folder))
 
 

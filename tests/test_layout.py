@@ -17,11 +17,8 @@ from .support.world import schema
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "bisect_xla"
-EXAMPLES = [
-    example
-    for page in ("README.md", "docs/recipes.md", "docs/upstream.md", "docs/watch.md", "docs/parallel.md")
-    for example in re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.S)
-]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+EXAMPLES = [example for page in PAGES for example in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)]
 
 
 # The config's keys, and the stored and public fields that are named after them.
@@ -30,7 +27,7 @@ FORMER_IMPORT_PATHS = {"driver/plan.py", "driver/records.py", "driver/status.py"
 
 
 def test_a_package_imports_only_those_listed_above_it():
-    packages = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    packages = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/internals/architecture.md").read_text(), re.M)
     for file in PACKAGE.rglob("*.py"):
         parts = file.relative_to(PACKAGE).with_suffix("").parts
         if parts[0].startswith("__") or str(file.relative_to(PACKAGE)) in FORMER_IMPORT_PATHS:
@@ -65,7 +62,8 @@ def test_no_two_classes_have_one_name():
 
 
 def test_every_key_is_documented():
-    documented = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", (ROOT / "docs/config.md").read_text()))))
+    page = (ROOT / "docs/reference/config.md").read_text()
+    documented = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", page))))
     sections = [section for section in Section.__subclasses__() if section.__name__ != "Mount"]
     assert {key for section in sections for key in section.model_fields} - documented == set()
 
@@ -92,12 +90,17 @@ def test_the_configs_in_the_docs_are_accepted(example, tmp_path):
     )  # editors read dates as text
 
 
-def test_links_between_pages_lead_somewhere():
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_between_pages_lead_somewhere(page):
     def anchors(page):
         headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
         return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / path if path else page
-            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, path, anchor)
+    for path, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (path, anchor)
+
+
+def test_the_readme_lists_every_page():
+    listed = {ROOT / path for path in re.findall(r"\]\((docs/[^#)]*\.md)\)", (ROOT / "README.md").read_text())}
+    assert listed == set(ROOT.glob("docs/**/*.md"))
