@@ -1,4 +1,4 @@
-# A segfault that takes debug flags. `bisect-xla explain` finds which of these five, without a search.
+# A segfault that needs a debug flag. `bisect-xla explain` finds which of these five it is, without a search.
 bad: 2.6.0
 
 reproducer:
