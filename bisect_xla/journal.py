@@ -1,4 +1,4 @@
-"""The output folder's append-only record: what was frozen at the start, every build, attempt, mark and answer."""
+"""Keeps the output folder's append-only record: frozen values, and every build, attempt, mark and answer."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ from .storage import flush, is_locked
 FORMAT = 1
 _FILE = "journal.sqlite"
 _LOCK = ".lock"
-_EXPERIMENT = ".experiment"  # that of whoever holds the lock
-# What --fresh puts aside. The journal goes first, so that a kill half-way leaves none that has lost its logs.
+_EXPERIMENT = ".experiment"  # holds the experiment key of the job that has the lock
+# --fresh moves these aside. The journal goes first, so that a kill half-way leaves none that has lost its logs.
 _RECORD = (_FILE, f"{_FILE}-journal", "logs", "report.json", "report.md", "report.html", "patches", "next")
 
 _SCHEMA = f"""
@@ -53,12 +53,12 @@ Access = Literal[
 
 
 def checks_of(experiment: str) -> str:
-    """The checks' attempts are filed apart, so that they can never change the answer that they are about."""
+    """Returns the key for the checks' attempts, which are stored apart so that they can never change the answer."""
     return f"{experiment}/checks"
 
 
 def own_paths(folder: Path) -> list[Path]:
-    """What a journal puts into its folder before it has any trial."""
+    """Returns the paths that a journal creates in its folder before it has any trial."""
     return [folder / name for name in (_FILE, "logs", _EXPERIMENT, _LOCK)]
 
 
@@ -71,7 +71,7 @@ def has_journal(folder: Path) -> bool:
 
 
 class Journal:
-    """Unless it is a snapshot, every write is on disk when the call returns."""
+    """A job's record. Unless it is a snapshot, every write is on disk when the call returns."""
 
     def __init__(
         self, folder: Path, fresh: bool = False, access: Access = "exclusive", redactor: Redactor | None = None
@@ -95,7 +95,7 @@ class Journal:
             if fresh:
                 self._put_aside()
             self._db = self._connect()
-            # Only the lock's holder may count on from the last log. Anyone else could take the same number.
+            # Only the lock's holder may continue the logs' numbering. Anyone else could take the same number.
             self._log_prefix = "" if access == "exclusive" else f"aside-{os.getpid()}-"
             self._logs = self._last_log_number() if access == "exclusive" else 0
             self._unredacted = self._logs_since_the_last_attempt() if access == "exclusive" else []
@@ -112,14 +112,14 @@ class Journal:
         (self.folder / _EXPERIMENT).write_text(experiment)
 
     def running_experiment(self) -> str | None:
-        """What the job that keeps the folder busy has announced."""
+        """Returns the experiment key of the job that is running in the folder, or None."""
         with contextlib.suppress(FileNotFoundError):
             if self.is_busy:
                 return (self.folder / _EXPERIMENT).read_text() or None
         return None
 
     def freeze(self, name: str, compute: Callable[[], Any]) -> Any:
-        """What `compute` gave the first time that this name was asked for."""
+        """Returns what `compute` gave the first time that this name was asked for."""
         while (row := self._db.execute("SELECT value FROM frozen WHERE name = ?", (name,)).fetchone()) is None:
             self._db.execute("INSERT OR IGNORE INTO frozen VALUES (?, ?)", (name, json.dumps(compute())))
         return json.loads(row[0])
@@ -128,20 +128,20 @@ class Journal:
         return self._db.execute("SELECT 1 FROM frozen WHERE name = ?", (name,)).fetchone() is not None
 
     def frozen(self, besides: Collection[str] = ()) -> dict[str, str]:
-        """As it is stored, for another journal to `adopt`."""
+        """Returns the frozen values as they are stored, for another journal to `adopt`."""
         names = [name for (name,) in self._db.execute("SELECT name FROM frozen") if name not in besides]
         return {
             name: self._db.execute("SELECT value FROM frozen WHERE name = ?", (name,)).fetchone()[0] for name in names
         }
 
     def adopt(self, frozen: Mapping[str, str]) -> bool:
-        """False if this journal has another value for one of them, which it keeps."""
+        """Adds another journal's frozen values. Returns False if one conflicts with a value here, which is kept."""
         self._db.executemany("INSERT OR IGNORE INTO frozen VALUES (?, ?)", frozen.items())
         query = "SELECT 1 FROM frozen WHERE name = ? AND value = ?"
         return all(self._db.execute(query, row).fetchone() for row in frozen.items())
 
     def note(self, name: str, value: str) -> None:
-        """It takes the place of the last note of this name."""
+        """Stores a note, which supersedes the last one of this name."""
         if value != self.noted(name):
             self._db.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?)", (time.time(), name, value))
 
@@ -150,7 +150,7 @@ class Journal:
         return str(row[0]) if row else None
 
     def revision(self) -> str:
-        """Changes with every mark, and every attempt of a search."""
+        """Returns a value that changes with every mark, and with every attempt of a search."""
         query = "SELECT (SELECT count(*) FROM attempts WHERE experiment NOT LIKE ?), (SELECT count(*) FROM marks)"
         return str(self._db.execute(query, (checks_of("%"),)).fetchone())
 
@@ -161,7 +161,7 @@ class Journal:
         return self._unredacted[-1]
 
     def redact_logs(self) -> None:
-        """Call it once the commands that write them have ended, and before they are read."""
+        """Redacts the new logs. Call it after the commands that write them have ended, and before they are read."""
         while self._unredacted:
             self.redactor.file(self._unredacted[-1])
             self._unredacted.pop()
@@ -178,7 +178,7 @@ class Journal:
         return [Build(kind, key, seconds, bool(succeeded)) for kind, key, seconds, succeeded in rows]
 
     def record(self, experiment: str, attempt: Attempt, cost: float) -> None:
-        """`experiment` names all that the result depends on. `cost` is in seconds, and includes any build."""
+        """Stores an attempt. `experiment` is the key of all that it depends on, and `cost` its seconds with builds."""
         flush(self.folder / attempt.log)  # it is judged again later, and an empty one could read as a pass
         row = (time.time(), experiment, cost, to_stored(attempt))
         self._db.execute("INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?)", row)
@@ -188,19 +188,19 @@ class Journal:
         return [from_stored(Attempt, row[0]) for row in rows]
 
     def count_attempts(self, besides: str) -> int:
-        """Those of every other experiment."""
+        """Returns how many attempts all other experiments have."""
         query = "SELECT count(*) FROM attempts WHERE experiment NOT IN (?, ?)"
         return int(self._db.execute(query, (besides, checks_of(besides))).fetchone()[0])
 
     def record_mark(self, experiment: str, pair: Pair, mark: Mark | None) -> None:
-        """None takes the pair's mark back."""
+        """Stores a mark. None takes the pair's mark back."""
         self._db.execute(
             "INSERT INTO marks SELECT NULL, ?, ?, ?, ?, count(*) FROM attempts WHERE experiment = ?",
             (time.time(), experiment, json.dumps(pair.to_json()), mark, experiment),
         )
 
     def marks(self, experiment: str) -> dict[str, Marking]:
-        """Those that stand, by the pair's key, oldest first."""
+        """Returns the current marks by the pair's key, oldest first."""
         standing: dict[str, Marking] = {}
         rows = self._db.execute("SELECT pair, mark, after FROM marks WHERE experiment = ? ORDER BY id", (experiment,))
         for stored, mark, after in rows.fetchall():
@@ -211,14 +211,14 @@ class Journal:
         return standing
 
     def spend(self, experiment: str, seconds: float) -> None:
-        """On work that is no attempt: a worker's build, or a task that was cancelled."""
+        """Records time spent outside any attempt, on a worker's build or on a cancelled task."""
         self.note(f"spent {experiment}", str(float(self.noted(f"spent {experiment}") or 0) + seconds))
 
     def cost(self, experiment: str) -> float:
         return sum(self.costs(experiment), float(self.noted(f"spent {experiment}") or 0))
 
     def costs(self, experiment: str) -> list[float]:
-        """Of each of its attempts."""
+        """Returns the cost of each of the experiment's attempts."""
         rows = self._db.execute("SELECT cost FROM attempts WHERE experiment = ? ORDER BY id", (experiment,))
         return [cost for (cost,) in rows]
 
@@ -252,13 +252,13 @@ class Journal:
         return {int(number[0]): log for log in self.folder.glob("logs/*") if (number := re.match(r"\d+", log.name))}
 
     def _last_log_number(self) -> int:
-        """Logs may have been deleted to make room. A new one of the same name would be judged in an old one's place."""
+        """Returns the highest log number ever used. Reusing a deleted log's name would judge the wrong log."""
         names = (Path(json.loads(row[0])["log"]).name for row in self._db.execute("SELECT attempt FROM attempts"))
         recorded = (int(number[0]) for name in names if (number := re.match(r"\d+", name)))
         return max([*self._numbered_logs(), *recorded], default=0)
 
     def _logs_since_the_last_attempt(self) -> list[Path]:
-        """A job that was killed has not redacted them."""
+        """Returns the logs that a killed job may not have redacted."""
         row = self._db.execute("SELECT attempt FROM attempts ORDER BY id DESC").fetchone()
         last = Path(json.loads(row[0])["log"]).name if row else ""
         logs = [log for _, log in sorted(self._numbered_logs().items(), reverse=True)]

@@ -53,7 +53,7 @@ def is_secret_name(name: str) -> bool:
 
 class Redactor:
     def __init__(self, variables: Iterable[Mapping[str, str]] = (), names: Iterable[str] = ()) -> None:
-        """Hides what is named like a secret, in `variables` or in this process's own, and the values of `names`."""
+        """Hides the values of secret-looking variables, in `variables` or in this process, and those of `names`."""
         values = {os.environ.get(name, "") for name in names}
         values |= {text for env in (os.environ, *variables) for name, text in env.items() if is_secret_name(name)}
         forms = {form for value in values if not _is_a_path(value) for form in _forms(value) if len(form) >= _SHORTEST}
@@ -67,7 +67,7 @@ class Redactor:
         return text
 
     def data(self, data: _Data, spare: Collection[str] = ()) -> _Data:
-        """The same dataclasses, tuples and dicts, with every string redacted that is not in a field of `spare`."""
+        """Returns a copy of dataclasses, tuples and dicts with every string redacted, except in `spare` fields."""
         known: dict[str, str] = {}
 
         def visit(value: Any) -> Any:
@@ -85,7 +85,7 @@ class Redactor:
         return redacted
 
     def file(self, path: Path) -> None:
-        """Every other byte stays as it is."""
+        """Redacts a file in place, and leaves every other byte as it is."""
         if not path.exists() or all(self.text(block) == block for block in _blocks(path)):
             return
         partial = path.with_name(f".{path.name}.partial")
@@ -101,7 +101,7 @@ def _blocks(path: Path) -> Iterator[str]:
 
 
 def _forms(value: str) -> list[str]:
-    """As it is, line by line, and as a URL or a Python message would quote it."""
+    """Returns the value as it is, line by line, and as a URL or a Python message would quote it."""
     return [value, *map(str.strip, value.splitlines()), quote(value, safe="", errors="replace"), repr(value)[1:-1]]
 
 

@@ -1,1 +1,1 @@
-"""The vocabulary that every other room shares. It imports none of them."""
+"""Defines the types that all other packages share. It imports none of them."""

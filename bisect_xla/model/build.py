@@ -1,4 +1,4 @@
-"""What pairs are made from."""
+"""Defines the builds and installs that pairs are made from."""
 
 from __future__ import annotations
 

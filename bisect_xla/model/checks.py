@@ -1,4 +1,4 @@
-"""What experiments after the search have shown."""
+"""Defines the results of the experiments that follow the search."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .pair import Commit
 CheckName = Literal["interaction", "revert", "environment", "pin", "tpu_only"]
 CheckResult = Literal["shown", "refuted", "untested"]
 
-# The question that `shown` answers with yes, in the order of the reports.
+# `shown` answers each of these questions with yes. They are in the order of the reports.
 QUESTIONS: dict[CheckName, str] = {
     "interaction": "Does it take a commit from each repository?",
     "revert": "Does undoing it cure the bad end?",
@@ -22,12 +22,12 @@ QUESTIONS: dict[CheckName, str] = {
 
 @dataclass(frozen=True)
 class Bump:
-    """A dependency that a commit moves."""
+    """A dependency that a commit updates."""
 
     name: str
     old: str
     new: str
-    url: str | None = None  # of what changed in between
+    url: str | None = None  # a link to what changed in between
     is_package: bool = False
 
 

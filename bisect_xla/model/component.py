@@ -1,4 +1,4 @@
-"""The parts of the software under test. A trial tests one version of each."""
+"""Defines the parts of the software under test. A trial tests one version of each."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a job has learned about the conditions of its trials: changed inputs, false overlays, too short a timeout."""
+"""Defines what a job has learned about its trials' conditions: changed inputs, false overlays, too short a timeout."""
 
 from __future__ import annotations
 
@@ -24,16 +24,16 @@ class Recheck:
 class Conditions:
     inputs: int = 0  # how often the inputs have changed
     changed: tuple[str, ...] = ()  # the files and $VARIABLES that changed the last time
-    trusted_inputs: int = 0  # the oldest whose trials still count
+    trusted_inputs: int = 0  # the oldest version of the inputs whose trials still count
     overlays: bool = True  # whether the user's path lists are believed
-    true_builds: tuple[str, ...] = ()  # the keys of the pairs that are built at their own commits even so
-    timeout: float | None = None  # in place of the config's
+    true_builds: tuple[str, ...] = ()  # keys of the pairs that get a true build regardless
+    timeout: float | None = None  # replaces the config's timeout
     recheck: Recheck | None = None
     findings: tuple[str, ...] = ()  # sentences for the report
 
     @property
     def restarts(self) -> tuple[object, ...]:
-        """It changes whenever trials are set aside, and is empty until then."""
+        """A value that changes whenever trials are set aside, and is empty until then."""
         state = self.trusted_inputs, self.overlays, self.timeout
         return () if state == (0, True, None) else state
 
@@ -45,11 +45,14 @@ class Conditions:
         return self.long_timeout(configured) if failing and failing.key == pair.key else self.timeout or configured
 
     def long_timeout(self, configured: float) -> float:
-        """Tells a hang from a slow run. It is ten times the config's, up to an hour more, and at least three times."""
+        """Returns a timeout that tells a hang from a slow run.
+
+        It is ten times the config's, but at most an hour more, and at least three times the current one.
+        """
         return max(min(10 * configured, configured + 3600), 3 * (self.timeout or configured))
 
     def why_set_aside(self, attempt: Attempt) -> str | None:
-        """The words follow "3 trials"."""
+        """Returns why the attempt no longer counts, worded to follow "3 trials", or None."""
         if attempt.stage != "build" and attempt.inputs < self.trusted_inputs:
             return "from before the inputs changed"
         if not self.overlays and attempt.variant == "overlay" and not attempt.true_build:

@@ -1,4 +1,4 @@
-"""One line of the preflight or of `doctor`."""
+"""Defines one line of the preflight or of `doctor`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How a command ended."""
+"""Defines how a command ended."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def signal_name(number: int) -> str | None:
 
 @dataclass(frozen=True)
 class Ending:
-    """What the operating system reported. A deliberate `exit 139` has an exit code and no signal."""
+    """The ending that the operating system reported. A deliberate `exit 139` has an exit code and no signal."""
 
     exit_code: int | None = None
     signal: str | None = None
@@ -25,7 +25,7 @@ class Ending:
 
     @classmethod
     def from_status(cls, status: int) -> Ending:
-        """Read a bare number, where shells write a signal as 128+n and Python writes it as -n."""
+        """Parses a bare exit status, in which shells write a signal as 128+n and Python writes it as -n."""
         name = signal_name(-status if status < 0 else status - 128)
         return cls(signal=name) if name else cls(exit_code=status)
 

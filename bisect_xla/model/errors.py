@@ -1,4 +1,4 @@
-"""Errors that are reported to the user as a message, without a traceback."""
+"""Defines the errors that are reported to the user as a message, without a traceback."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a log says went wrong."""
+"""Defines what a log says went wrong."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Failure:
     caused_by: str | None = None  # the first exception of a chain, as `Type: message`
     unnamed: tuple[str, ...] = ()  # the library ("" if unknown) of each nameless frame inside the first of `frames`
     system_frames: tuple[str, ...] = ()  # private functions of libc or the interpreter among `frames`
-    blocked: bool | None = None  # for a timeout: was it waiting rather than computing?
+    blocked: bool | None = None  # for a timeout: whether it was waiting rather than computing
     ended_a_worker: bool = field(default=False, compare=False)  # a thread or child, whose parent may exit with 0
     raw_message: str | None = field(default=None, compare=False)  # `message` as it was printed
     last_output: str | None = field(default=None, compare=False)  # all there is to go by when no error is stated
@@ -47,14 +47,14 @@ class Failure:
 
     @property
     def stack(self) -> list[str]:
-        """`frames` for a person. A Python function's name says little without its file."""
+        """The frames as they are shown. A Python function gets its file, since its name alone says little."""
         if self.frames != self.python_frames:
             return list(self.frames)
         return [f"{function} ({file})" if file else function for function, file in self.python_stack]
 
     @property
     def fingerprint(self) -> str:
-        """Equal for repeats of one failure. Only `crashes.compare` sees through drift between builds."""
+        """A digest that is equal for repeats of one failure. Only `crashes.compare` allows for drift between builds."""
         wording = re.sub(r"\d+", "0", self.message) if self.message else self.statement
         exit_code = self.exit_code if self.kind == "exit" else None
         parts = (self.kind, self.signal, self.exception, wording, self.frames[:3], exit_code)
@@ -88,7 +88,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Reading:
-    """All that one log shows."""
+    """The failures that one log shows."""
 
     failure: Failure = Failure()  # the cause
     others: tuple[Failure, ...] = ()  # further failures that are not its consequences

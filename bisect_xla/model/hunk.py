@@ -1,10 +1,10 @@
-"""One run of changed lines in a diff."""
+"""Defines one run of changed lines in a diff."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-_MOST_LINES = 6  # removed, and as many added, in a hunk that is shown
+_MOST_LINES = 6  # the most removed lines, and the most added ones, that are shown
 _WIDTH = 200
 
 
@@ -21,7 +21,7 @@ class Hunk:
         return "\n".join((*self.removed, *self.added))
 
     def around(self, text: str = "") -> Hunk:
-        """Returns it short enough to show, from just before the first line that has the text."""
+        """Returns the hunk cut short enough to show, starting just before the first line that has the text."""
 
         def part(lines: tuple[str, ...]) -> tuple[str, ...]:
             first = next((at for at, line in enumerate(lines) if text and text in line), 0)

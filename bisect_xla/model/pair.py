@@ -1,4 +1,4 @@
-"""Pairs of commits, and the timeline that joins them."""
+"""Defines pairs of commits, and the timeline that joins them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def by_age(direction: Direction, items: Sequence[_Item]) -> Sequence[_Item]:
 
 @dataclass(frozen=True)
 class Pair:
-    """What one trial tests: a commit of each component, and where its binaries come from, unless that is a build.
+    """The subject of one trial: a commit of each component, and the wheels under it unless it is built from source.
 
     A release's commits are empty until its wheels have been read, and so is that of a component which a timeline holds.
     The fields are stored and public. Code that serves any components uses the methods.
@@ -117,7 +117,7 @@ class Commit:
 
     @property
     def pull_request(self) -> int | None:
-        """As GitHub's squashes and merges, and pytorch's merge bot, put it in the subject."""
+        """The number that GitHub's squashes and merges, and pytorch's merge bot, put in the subject."""
         found = re.search(r"\(#([0-9]{1,9})\)\s*$|^Merge pull request #([0-9]{1,9}) ", self.subject)
         return int(found[1] or found[2]) if found else None
 

@@ -1,4 +1,4 @@
-"""What a job tells whoever is watching it."""
+"""Defines how a job reports its progress."""
 
 from __future__ import annotations
 
@@ -10,22 +10,22 @@ from .trial import Trial
 
 
 class Progress:
-    """Ignores everything. Override what you want to see."""
+    """Receives a job's progress, and ignores it. Override the methods that you want."""
 
     def note(self, text: str) -> None:
-        """Something worth a line of its own."""
+        """Reports something that is worth a line of its own."""
 
     def working(self, text: str, log: Path | None = None) -> None:
-        """The job has moved on to this, and may write its output to `log`."""
+        """Reports the job's current step, which may write its output to `log`."""
 
     def busy(self, doing: Sequence[str]) -> None:
-        """All that the workers are at now."""
+        """Reports what each busy worker is doing."""
 
     def downloading(self, done: int, total: int) -> None:
-        """Bytes fetched for the work at hand."""
+        """Reports the bytes fetched for the current step."""
 
     def tested(self, trial: Trial) -> None:
-        """A trial has been journalled."""
+        """Reports a trial that has been journalled."""
 
     def narrowed(self, timeline: Timeline, trials: list[Trial], good: int, bad: int) -> None:
-        """The change most probably lies between these two positions of the timeline."""
+        """Reports the two positions of the timeline between which the change most probably lies."""

@@ -1,4 +1,4 @@
-"""The answer of a job. Every report is made from this alone."""
+"""Defines the answer of a job. Every report is made from this alone."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Side:
     """The closest pair on one side of the change, with what was seen there."""
 
     pair: Pair
-    runs: int  # those that are evidence
+    runs: int  # only the runs that are evidence
     failures: int
 
 
@@ -50,7 +50,7 @@ class Implicated:
     commit: Commit
     score: float
     reasons: tuple[str, ...]
-    hunks: tuple[Hunk, ...] = ()  # those that the best reasons are about
+    hunks: tuple[Hunk, ...] = ()  # the hunks that the best reasons refer to
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Reverted:
 
 @dataclass(frozen=True)
 class Held:
-    """The search left the timeline, and kept this repository at one commit while it moved the other."""
+    """A repository that the search kept at one commit while it left the timeline to move the others."""
 
     repo: Repo
     sha: str
@@ -71,7 +71,7 @@ class Held:
 
 @dataclass(frozen=True)
 class Project:
-    """How reports refer to a repository."""
+    """The name and web address by which reports refer to a repository."""
 
     name: str
     web_url: str | None = None
@@ -99,19 +99,19 @@ class Course:
     """The timeline in brief, oldest first: enough to draw where the tested pairs and the suspects lie."""
 
     steps: tuple[Repo | None, ...]  # the repository that each step moves; None between two wheels, where both may
-    # By a pair's key, the position of each of its commits. They are equal for a pair of the timeline.
+    # Maps a pair's key to the position of each of its commits. They are equal for a pair of the timeline.
     places: dict[str, tuple[int, ...]]
-    arrivals: dict[str, int]  # by a suspect's hash or name, the position that it leads to
+    arrivals: dict[str, int]  # maps a suspect's hash or name to the position that it leads to
 
 
 @dataclass(frozen=True)
 class Rerun:
-    """What somebody else needs in order to run a pair of this job."""
+    """The config and options that somebody else needs in order to run a pair of this job."""
 
     config: str  # the file's name
     text: str
-    options: tuple[str, ...] = ()  # where the job's ends are not the config's
-    has_wheels: bool = False  # so that two commits alone do not say how a pair is made
+    options: tuple[str, ...] = ()  # set if the job's ends are not the config's
+    has_wheels: bool = False  # if so, commits alone do not give a pair's build origin
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Result:
     bad: Side | None = None
     culprits: tuple[Commit, ...] = ()
     suspects: tuple[Suspect, ...] = ()
-    suspect_releases: dict[str, float] = field(default_factory=dict)  # in place of `suspects`, above commit depth
+    suspect_releases: dict[str, float] = field(default_factory=dict)  # replaces `suspects` above commit depth
     likely: Commit | None = None  # what hybrids point to, within a range
     held: Held | None = None
     confidence: float | None = None
@@ -141,7 +141,7 @@ class Result:
     rerun: Rerun | None = None
     spent: dict[str, float] = field(default_factory=dict)  # seconds, by repository built, `installs`, `runs` or `rest`
     tails: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the end of each log that shows no failure
-    ranking: tuple[Implicated, ...] = ()  # where no commit is named
+    ranking: tuple[Implicated, ...] = ()  # filled only if no commit is named
     checks: tuple[Check, ...] = ()
     check_trials: tuple[Trial, ...] = ()
     checks_were_stopped: bool = False  # by the user, in the call that returned this
@@ -151,7 +151,7 @@ class Result:
 
     @property
     def is_reproduced(self) -> bool:
-        """On a true pair, which is the least that any check needs."""
+        """Whether a true pair has shown the failure, which every check needs."""
         return any(trial.outcome == "target" and trial.attempt.variant != "hybrid" for trial in self.trials)
 
     @property
@@ -159,7 +159,7 @@ class Result:
         return next((check.required_env for check in self.checks if check.name == "environment"), None)
 
     def compare_url(self, repo: Repo) -> str | None:
-        """A link to what changed in `repo` between the two sides."""
+        """Returns a link to what changed in `repo` between the two sides."""
         if not (self.good and self.bad) or self.status not in ("found", "range"):
             return None
         older, newer = by_age(self.direction, (self.good, self.bad))

@@ -1,4 +1,4 @@
-"""One attempt to test a pair."""
+"""Defines one attempt to test a pair."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ Variant = Literal[
     "revert",  # the bad end, with the culprit's step undone
     "env",  # with fewer variables, on another device, or with a dependency swapped
 ]
-Mark = Literal["good", "bad", "skipped"]  # the user's word on a pair
+Mark = Literal["good", "bad", "skipped"]  # the user's verdict on a pair
 
-# What a pair does, for each outcome that is no evidence.
+# Describes what a pair does, for each outcome that is no evidence.
 TROUBLE: dict[Outcome, str] = {
     "other": "fails in another way",
     "incompatible": "does not load",
@@ -33,7 +33,7 @@ TROUBLE: dict[Outcome, str] = {
 
 @dataclass(frozen=True)
 class Marking:
-    """A mark that stands."""
+    """A mark that has not been taken back."""
 
     pair: Pair
     mark: Mark
@@ -42,11 +42,11 @@ class Marking:
 
 @dataclass(frozen=True)
 class Variation:
-    """How a check's trial differs from one of the search. The default is in no way."""
+    """How a check's trial differs from one of the search. The default does not differ."""
 
-    without: tuple[str, ...] = ()  # variables of the reproducer
+    without: tuple[str, ...] = ()  # the reproducer's variables that are dropped
     on_cpu: bool = False
-    packages: tuple[str, ...] = ()  # as exact requirements. They go before the pair's own.
+    packages: tuple[str, ...] = ()  # exact requirements, which take precedence over the pair's own
     undone: str | None = None  # the commit whose step the pair lacks
 
     @property
@@ -61,17 +61,17 @@ class Variation:
 
 
 PLAIN = Variation()
-RECIPE = 2  # counts the mendings of the built-in recipe that could change an outcome
+RECIPE = 2  # counts the fixes to the built-in recipe that could change an outcome
 
 
 @dataclass(frozen=True)
 class Load:
-    """Where a run was, among several workers, and what else was going on. That changes a race's rate."""
+    """The host of a run among several workers, and what else was running, which changes a race's rate."""
 
     host: str
     run_jobs: int  # the limit on runs at once
     beside: int = 0  # the most other tasks of the job that were in flight with it, on any host
-    in_turn: bool = False  # those were all its own repeats, on its host
+    in_turn: bool = False  # those tasks were all its own repeats, on its host
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,9 @@ class Attempt:
     printed_pass: bool = True  # false when `pass_pattern` is set and the log lacks it
     uncaught: bool = False  # some Python process ended with an exception, whatever the command's exit code says
     variant: Variant = "exact"
-    patches: tuple[str, ...] = ()  # those of the config that its builds had
+    patches: tuple[str, ...] = ()  # the config's patches that its builds had
     on_tpu: bool | None = None  # whether it opened a TPU, where it was meant to
-    check: str | None = None  # the one that it was made for, unless that was the search
+    check: str | None = None  # the check that it was made for, or None for the search
     variation: Variation = PLAIN
     load: Load | None = None
     lost: bool = False  # its worker died, so the log may stop short, and the ending is not known
@@ -98,10 +98,10 @@ class Attempt:
     log_size: int | None = None  # in bytes, when the log was first read. Version 0.1.0 did not record it.
     log_crc: int | None = None  # its CRC-32 at that time
     inputs: int = 0  # how often the job's inputs had changed by then
-    timeout: float | None = None  # the one that it had
+    timeout: float | None = None  # the timeout that applied to it
     builds: tuple[str, ...] = ()  # equal for two pairs that ran on the very same builds or wheels
     true_build: bool = False  # it was made without relying on the user's path lists
-    # Files outside the pair's own folders that it used, with its warm-up and set-up. Of those read, only newer ones.
+    # The files outside the pair's folders that it, its warm-up or set-up used. `read` has only newer files.
     wrote: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
 
