@@ -1,4 +1,4 @@
-"""Text in, a Failure out; and are two failures the same?"""
+"""Reads a Failure from a log, and tells whether two failures are the same."""
 
 from .build_errors import first_build_error, met_a_full_disk
 from .match import compare

@@ -1,4 +1,4 @@
-"""The first real error in a build's log. After it, each tool says that the one it called has failed."""
+"""Finds the first real error in a build's log. Later ones only say that a called tool has failed."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..model.failure import Failure, Kind
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _CONTEXT_LINES = 6
 
-# What a compiler or a linker says of the code. It stands above a fault of the network that the build got over.
+# An error from a compiler or a linker. It outranks a network fault that the build recovered from.
 _OF_THE_CODE = re.compile(
     r"^\S+:\d+(?::\d+)?: (?:fatal )?error: |: undefined reference to |^\S*\bld(?:\.\w+)?: (?:error: |cannot find )"
 )
@@ -41,7 +41,7 @@ _CANDIDATE = re.compile("|".join(pattern.pattern for pattern in (_OF_THE_CODE, _
 
 
 def met_a_full_disk(lines: Iterable[str]) -> bool:
-    """As the system words it, and not as a warning would quote it from the source."""
+    """Returns whether the system reported a full disk. A warning that quotes those words from source does not count."""
     return any(_DISK_FULL.search(line[-2000:]) for line in lines if "space left" in line or "quota" in line)
 
 

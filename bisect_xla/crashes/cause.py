@@ -1,4 +1,4 @@
-"""Find the cause among its consequences."""
+"""Finds the cause of a failure among its consequences."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from .readers.notices import rumoured_signal
 from .readers.totals import TestTotals
 from .signals import CRASHES, signal_of_status
 
-_BURST = 30  # exceptions this few lines apart belong to one collapse
+_BURST = 30  # exceptions at most this many lines apart belong to one failure
 _LINES_PER_FRAME = 3
-_TEARDOWN = 10  # a crash this few lines after an exception may be the interpreter shutting down
+_TEARDOWN = 10  # a crash within this many lines of an exception may be the interpreter shutting down
 _SHUTTING_DOWN = re.compile(r"Py_Finalize|Py_Exit|exit_handlers|cxa_finalize|atexit|\bexit\b|_dl_fini|PrepareToExit")
 _WAITS_FOR_CHILDREN = re.compile(
     r"/(?:subprocess|multiprocessing/(?:popen_\w+|process|spawn|pool|connection)|futures/(?:_base|process))\.py|/elastic/"
@@ -25,7 +25,7 @@ _IDLE_HELPER = re.compile(r"resource_tracker|forkserver\.py|compile_worker|_util
 
 
 class Rank(IntEnum):
-    """How good a claim an event has to be the cause. The lowest wins."""
+    """How likely an event is to be the cause. The lowest rank wins."""
 
     CRASH = auto()
     KILL = auto()
@@ -84,7 +84,7 @@ class Inquest:
         return self._best(up_to=Rank.STOPPED)
 
     def others(self, cause: Event | None) -> list[Event]:
-        """Failures in their own right, the gravest first. The cause and repeats may be among them."""
+        """Returns the independent failures, the gravest first. They may include repeats of the cause."""
         ranks = _OWN_FAILURES if cause else (*_OWN_FAILURES, Rank.MENTION, Rank.CLEANUP)
         events = [event for rank, event in sorted(self._ranked, key=lambda pair: pair[0]) if rank in ranks]
         if self._ending and self._ending.timed_out:
@@ -94,7 +94,7 @@ class Inquest:
         return [event for event in events if event is not cause]
 
     def _with_own_death(self, deaths: list[Event]) -> list[Event]:
-        """Add what the operating system reported, unless the log already tells of it."""
+        """Adds the death that the operating system reported, unless the log already shows it."""
         ending = self._ending
         if not ending:
             if len(deaths) == 1 and not deaths[0].signal:
@@ -132,7 +132,7 @@ class Inquest:
         return _RANK_OF_ROLE[event.role]
 
     def _at_teardown(self, death: Event) -> bool:
-        """Did the program die while exiting from an uncaught exception? When in doubt, the crash is the cause."""
+        """Returns whether the program died while exiting from an uncaught exception. Doubt blames the crash."""
         if death.role is Role.CAPTURED:  # its place in the log says nothing about when it happened
             follows = bool(self._last_words) and self._ended_by(death.signal)
         else:
@@ -162,7 +162,7 @@ class Inquest:
         return events[0]
 
     def _fatal_exception(self, raised: list[Event]) -> Event:
-        """A process ends with its last exception. Of several processes, the first to fall pulls the rest down."""
+        """Returns the fatal exception: a process's last one or, among several processes, that of the first to die."""
         child_failed = any(event.role is Role.NOTICE for event in self._exceptions)
         if child_failed and (in_worker := next((event for event in raised if event.ended_a_worker), None)):
             return in_worker
@@ -180,21 +180,21 @@ class Inquest:
         return chosen if chosen.uncaught else max(copies, key=lambda event: len(event.python))
 
     def _with_logged_stack(self, event: Event) -> Event:
-        """A failed check may log its native stack first, and then be raised without it."""
+        """Adds the native stack that a failed check may have logged before it was raised without one."""
         for other in self._exceptions:
             if not event.stacks and other.message and other.message.partition("\n")[0] in event.message:
                 event.stacks = other.stacks
         return event
 
     def _with_cut_traceback(self, event: Event) -> Event:
-        """A worker announces its error, and then prints a traceback whose end may not have been pasted."""
+        """Adds the traceback that a worker printed after announcing its error, whose end may have been cut."""
         if not event.exception and not event.python:
             cut = (other for other in self._exceptions if other.role is Role.FRAGMENT and other.start > event.start)
             event.python = next((other.python for other in cut), ())
         return event
 
     def _dead_worker(self) -> Event | None:
-        """A thread or child that died of an exception leaves the rest waiting for it."""
+        """Returns the exception that killed a thread or child, which leaves the others waiting for it."""
         return next((event for rank, event in self._ranked if rank is Rank.EXCEPTION and event.ended_a_worker), None)
 
     def _hang(self) -> Event:
@@ -203,7 +203,7 @@ class Inquest:
 
 
 def _most_telling_first(hangs: list[Event]) -> list[Event]:
-    """Parents are listed first, so among processes without Python frames the last is the least likely a shell."""
+    """Sorts hangs by relevance. Parents come first, so without Python frames the last is least likely a shell."""
 
     def order(hang: Event) -> tuple[bool, int, int]:
         return hang.role is not Role.CAPTURED, _idleness(hang), 0 if hang.python else -hang.start
@@ -212,7 +212,7 @@ def _most_telling_first(hangs: list[Event]) -> list[Event]:
 
 
 def _idleness(hang: Event) -> int:
-    """0 for a process that does the work; more for launchers, helpers and shells, which always wait."""
+    """Returns 0 for a process that does the work, and more for launchers, helpers and shells, which always wait."""
     if not hang.python:
         return 3
     if any(_IDLE_HELPER.search(frame.file) for frame in hang.python):

@@ -1,4 +1,4 @@
-"""One death is often reported several times: last words, a handler's stack, the shell, the launcher, our capture."""
+"""Merges the reports of one death: the process's output, a handler's stack, the shell, the launcher, our capture."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from .events import Event, Role
 from .log import Log
 from .signals import CRASHES
 
-_MOST_REPORTS = 64  # of one signal in one format, so that a flood of one sort leaves room for the rest
+_MOST_REPORTS = 64  # for one signal in one format, so that a flood of one sort leaves room for the rest
 _NEARBY = 30  # lines
-_LONGEST_PAUSE = 120  # between two reports of one death
+_LONGEST_PAUSE = 120  # lines between two reports of one death
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Death:
         return any(report.process in ids or report.thread in ids for report in self.reports)
 
     def may_be_told_by(self, event: Event, origin: str) -> bool:
-        """Could this be one more report of the same death?"""
+        """Returns whether the event could be another report of this death."""
         if event.signal and self.signal and event.signal != self.signal:
             return False
         if event.role is Role.NOTICE:
@@ -45,7 +45,7 @@ class Death:
         return event.role is Role.CAPTURED or event.start - max(report.end for report in self.reports) <= _LONGEST_PAUSE
 
     def led_to(self, event: Event) -> bool:
-        """Is this a second signal in a process that was already dying, or a bystander's account of it?"""
+        """Returns whether the event is a second signal in this dying process, or another process's notice of it."""
         if self.signal not in CRASHES:
             return False
         if event.role is Role.NOTICE or (event.signal != self.signal and self.shares_an_id(event)):
@@ -54,7 +54,7 @@ class Death:
         return is_bare_abort and event.start - self.reports[-1].end <= _NEARBY
 
     def merged(self) -> Event:
-        """All that its reports say, as one event."""
+        """Returns one event that combines all the reports."""
         own = [report for report in self.reports if report.role is not Role.NOTICE] or self.reports
         trusted = sorted(own, key=lambda report: report.role is not Role.CAPTURED)
         worded = max(own, key=lambda report: bool(report.message or report.exception))
@@ -69,7 +69,7 @@ class Death:
 
 
 def merge_deaths(log: Log, reports: list[Event]) -> list[Event]:
-    """One event per death, in the order they happened."""
+    """Returns one event for each death, in the order that they happened."""
     deaths: list[Death] = []
     told: Counter[tuple[str, str | None]] = Counter()
     for report in reports:
@@ -84,6 +84,6 @@ def merge_deaths(log: Log, reports: list[Event]) -> list[Event]:
                 death.reports.append(report)
         elif not any(death.led_to(report) for death in deaths):
             deaths.append(Death([report], origin))
-    # Only captured blocks are surely in the order of the crashes, and surely not a second telling of one.
+    # Only captured blocks are sure to be in the order of the crashes, and never to repeat one.
     deaths.sort(key=lambda death: (not death.captured, (death.captured or death.reports[0]).start))
     return [death.merged() for death in deaths]

@@ -1,4 +1,4 @@
-"""From an event in the log's own words to a Failure that can be compared and shown."""
+"""Turns an event from the log into a Failure that can be compared and shown."""
 
 from __future__ import annotations
 
@@ -48,10 +48,10 @@ def describe(log: Log, event: Event, resolve: Resolver | None) -> Failure:
 
 
 def excerpt(log: Log, index: int, lead: int = _LEAD) -> tuple[str, ...]:
-    """The lines around one, with at most `lead` of them before it."""
+    """Returns the lines around one line, with at most `lead` of them before it."""
     if not log.lines:
         return ()
-    index = min(index, len(log.lines) - 1)  # what only the ending tells of comes after the last line
+    index = min(index, len(log.lines) - 1)  # an event known only from the exit status is past the last line
     before = [line.text for _, line in log.before(index, 2 * _EXCERPT_LINES) if line.text][:lead]
     after = [line.text for _, line in log.after(index, 2 * _EXCERPT_LINES)]
     texts = [text for text in (*reversed(before), log.lines[index].text, *after) if text]
@@ -59,20 +59,20 @@ def excerpt(log: Log, index: int, lead: int = _LEAD) -> tuple[str, ...]:
 
 
 def _file(file: str) -> str:
-    """Without the folders that belong to the machine."""
+    """Returns the path without its machine-specific folders."""
     if installed := _INSTALLED.match(file):
         return f"{installed[1]}.py"
     return "/".join(file.split("/")[-2 if file.endswith("/__init__.py") else -1 :])[:_EXCERPT_WIDTH]
 
 
 def _module(file: str) -> str | None:
-    """Only installed code has a name that is the same on every machine. A script may be called anything."""
+    """Returns the module's name for installed code, which is the same on every machine, and None for a script."""
     installed = _INSTALLED.match(file)
     return installed[1].removesuffix("/__init__").replace("/", ".") if installed else None
 
 
 def _best_stack(event: Event, resolve: Resolver | None) -> Named:
-    """The first account that names the program's own code, and preferably the very frame that failed."""
+    """Returns the first stack that names the program's own code, preferring one that names the failing frame."""
     aborted, faulted = bool(HEAP_ERROR.search(event.message)), event.signal in ("SIGSEGV", "SIGBUS")
     stacks = [name_stack(stack, resolve, aborted=aborted, faulted=faulted) for stack in event.stacks if stack]
     return max(stacks, key=lambda named: (bool(named.site), not named.unnamed), default=Named())

@@ -1,4 +1,4 @@
-"""Failures that say nothing about the code under test: a pair that does not load, or a machine that does not work."""
+"""Recognises failures that say nothing about the code under test: a pair that does not load, or a broken machine."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ _MISSING_FROM_TORCH = re.compile(r"(?:cannot import name \S+ from|No module name
 
 
 def kind_of(event: Event) -> Kind | None:
-    """What the cause's own words say. Warnings elsewhere in the log are no excuse for a crash."""
+    """Classifies the cause by its own message. Warnings elsewhere in the log never excuse a crash."""
     texts = [event.message]
     if event.raised_from:
         texts.append(event.raised_from.message)
@@ -53,7 +53,7 @@ def kind_of(event: Event) -> Kind | None:
 
 
 def stated_in(log: Log, *, surely_failed: bool) -> tuple[Kind, str] | None:
-    """For a log that explains nothing else: a line that does.
+    """Returns a line that blames the environment, and its kind, for a log that shows no other cause.
 
     Healthy runs complain about such things and carry on. So unless the run is known to have failed, the line must be
     the last but for libraries' log lines, or an error that no progress follows.

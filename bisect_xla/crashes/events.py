@@ -1,4 +1,4 @@
-"""What readers find: one report of one thing going wrong, still in the log's own words."""
+"""Defines the events that readers find. Each is one report of one problem, in the log's own words."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class PythonFrame(NamedTuple):
 
 
 Stack = tuple[Frame, ...]  # innermost first
-PythonStack = tuple[PythonFrame, ...]  # likewise
+PythonStack = tuple[PythonFrame, ...]  # innermost first
 
 
 class Role(Enum):
@@ -46,7 +46,7 @@ class Event:
     signal: str | None = None
     exception: str | None = None
     message: str = ""
-    stacks: list[Stack] = field(default_factory=list)  # accounts of the same stack, the most trusted first
+    stacks: list[Stack] = field(default_factory=list)  # copies of the same stack, the most trusted first
     python: PythonStack = ()
     process: int | None = None
     thread: int | None = None
@@ -55,5 +55,5 @@ class Event:
 
     @property
     def ended_a_worker(self) -> bool:
-        """Did this exception end a thread or a worker, rather than the main program?"""
+        """Whether this exception ended a thread or a worker, rather than the main program."""
         return self.uncaught and self.python[-1].function not in ("<module>", "_run_module_as_main")

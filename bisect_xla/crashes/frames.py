@@ -1,4 +1,4 @@
-"""Which frames say where a program failed, and which only carry or report the failure."""
+"""Separates the frames that say where a program failed from those that only carry or report the failure."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ _WAITING = _any_of(
 
 class Named(NamedTuple):
     names: tuple[str, ...] = ()
-    unnamed: tuple[str, ...] = ()  # as in `Failure`
+    unnamed: tuple[str, ...] = ()  # see Failure.unnamed
     system_frames: tuple[str, ...] = ()
 
     @property
@@ -86,7 +86,7 @@ class Named(NamedTuple):
 
 
 def name_stack(stack: Stack, resolve: Resolver | None, *, aborted: bool, faulted: bool) -> Named:
-    """Name the frames, from the one that failed outward. An allocator that aborts only reports its caller's bug."""
+    """Names the frames, from the failing one outward. An allocator that aborts only reports its caller's bug."""
     named = [(_name(frame, resolve), _library(frame)) for frame in stack[: _DEEPEST_REPORTING + MOST_FRAMES]]
     enclosing = _HANDLING if faulted else _REPORTING
     reporting = [i for i, (name, _) in enumerate(named[:_DEEPEST_REPORTING]) if enclosing.fullmatch(name)]
@@ -105,7 +105,7 @@ def name_stack(stack: Stack, resolve: Resolver | None, *, aborted: bool, faulted
 
 
 def native_site(names: Iterable[str], system_frames: Container[str]) -> list[str]:
-    """The frames that identify a bug: the program's own, up to where Python called into it."""
+    """Returns the frames that identify a bug: the program's own, up to where Python called into it."""
     below_python = takewhile(lambda name: not _INTERPRETER_LOOP.match(name), names)
     own = (
         name.replace(f"{ANONYMOUS}::", "")
@@ -131,7 +131,7 @@ def _name(frame: Frame, resolve: Resolver | None) -> str:
 
 
 def _library(frame: Frame) -> str:
-    """`_XLAC` for `/venv/_XLAC.cpython-311-x86_64-linux-gnu.so`."""
+    """Returns the library's name, such as `_XLAC` for `/venv/_XLAC.cpython-311-x86_64-linux-gnu.so`."""
     return posixpath.basename(frame.module).partition(".")[0]
 
 

@@ -1,4 +1,4 @@
-"""The cleaned lines of a log, and the ways readers move through them."""
+"""Holds the cleaned lines of a log, and lets readers move through them."""
 
 from __future__ import annotations
 
@@ -20,24 +20,24 @@ class Log:
         self._starts = [0, *accumulate(len(line.text) + 1 for line in self.lines)]
 
     def find(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
-        """Each match, with the index of its line. One search of the whole text is far faster than one per line."""
+        """Yields each match with its line's index. One search of the whole text is far faster than one per line."""
         for match in pattern.finditer(self._text):
             yield bisect_right(self._starts, match.start()) - 1, match
 
     def after(self, index: int, limit: int) -> Iterator[tuple[int, Line]]:
-        """Of the next `limit` lines, those that may come from the same process."""
+        """Yields those of the next `limit` lines that may come from the same process."""
         return self._same_origin(index, range(index + 1, min(index + 1 + limit, len(self.lines))))
 
     def before(self, index: int, limit: int) -> Iterator[tuple[int, Line]]:
-        """Like `after`, but backward."""
+        """Yields lines like `after`, but backward."""
         return self._same_origin(index, range(index - 1, max(index - 1 - limit, -1), -1))
 
     def previous(self, index: int) -> Line:
-        """The nearest line before this one that is not blank."""
+        """Returns the nearest earlier line that is not blank."""
         return next((line for _, line in self.before(index, 16) if line.text), Line(""))
 
     def work_goes_on(self, index: int) -> bool:
-        """Does training report progress soon after this line? Then whatever the line says did not stop it."""
+        """Returns whether training reports progress soon after this line, which therefore did not stop it."""
         return any(_PROGRESS.search(line.text) for _, line in self.after(index, 50))
 
     def _same_origin(self, index: int, others: Iterable[int]) -> Iterator[tuple[int, Line]]:
@@ -48,5 +48,5 @@ class Log:
 
 
 def is_warning(line: Line) -> bool:
-    """Does the line itself say that it is less than an error?"""
+    """Returns whether the line calls itself a warning or less."""
     return line.level in ("I", "W") or bool(_WARNING.search(line.text))

@@ -1,4 +1,4 @@
-"""Are two failures the same bug? A wrong "yes" blames an innocent commit, so doubt answers None."""
+"""Decides whether two failures are the same bug. A wrong "yes" blames an innocent commit, so doubt gives None."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _BAD_ACCESS = {"SIGSEGV", "SIGBUS"}  # which one a wild pointer raises depends o
 
 
 def compare(a: Failure, b: Failure) -> Match:
-    """The verdict does not depend on the order of the two."""
+    """Returns whether two failures are the same. The order of the arguments does not matter."""
     a, b = sorted((a, b), key=lambda failure: repr(replace(failure, raw_message=None, excerpt=())))
     verdict = _compare(a, b)
     return Match(verdict.same, round(verdict.score, 2), f"{verdict.why[0].upper()}{verdict.why[1:]}.")
@@ -66,7 +66,7 @@ def _compare_exits(a: Failure, b: Failure) -> Match:
 
 
 def _compare_types(a: Failure, b: Failure) -> Match | None:
-    """A verdict, when the way they ended already gives one."""
+    """Returns a verdict if the signals or exception types already give one."""
     if is_notice(a.exception, a.message) or is_notice(b.exception, b.message):
         if len({code for failure in (a, b) for code in _CHILD_STATUS.findall(failure.message or "")}) > 1:
             return _unlike(a, b)
@@ -101,7 +101,7 @@ def _compare_details(a: Failure, b: Failure) -> Match:
 
 
 def _weigh(first: str, second: str, place: Match | None, *, is_native: bool) -> Match:
-    """Both have a message: set what they say against where they say it."""
+    """Compares two failures that both have a message, weighing their wording against their location."""
     wording = compare_wording(first, second)
     if wording is Wording.DIFFERENT:
         return _other_message(first, second)
@@ -122,7 +122,7 @@ def _weigh(first: str, second: str, place: Match | None, *, is_native: bool) -> 
 
 
 def _other_statement(a: Failure, b: Failure) -> Match | None:
-    """One function can hold many asserts, and many lines that raise the same everyday error."""
+    """Returns a mismatch if the statements differ. One function can hold many asserts, or raise one error often."""
     if not a.statement or not b.statement or a.statement == b.statement:
         return None
     is_explicit = a.message and b.message and a.statement.startswith("raise ") and b.statement.startswith("raise ")
@@ -134,7 +134,7 @@ def _other_statement(a: Failure, b: Failure) -> Match | None:
 
 
 def _complaint(failure: Failure) -> str | None:
-    """pytest writes an assert's values as its message, where plain Python writes nothing."""
+    """Returns the message, unless pytest made it from an assert's values, where plain Python has none."""
     is_rewritten = failure.statement and (failure.message or "").startswith("assert ")
     return None if is_rewritten else failure.message
 
@@ -144,7 +144,7 @@ def _died(failure: Failure) -> bool:
 
 
 def python_type(exception: str) -> str:
-    """The unqualified name that an exception has once it reaches Python."""
+    """Returns the unqualified name that an exception has once it reaches Python."""
     name = exception.replace("::", ".").rpartition(".")[2]
     return _IN_PYTHON.get(name, name)
 

@@ -1,4 +1,4 @@
-"""The words of an error, without what changes from run to run, and what certain words mean."""
+"""Normalises error messages, and recognises the ones with a known meaning."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _VOLATILE = [
     )
 ]
 
-# Framing that releases add and drop around the same complaint.
+# Releases add and drop these phrases around the same message.
 _BOILERPLATE = re.compile(
     r"Non-OK-status: \S*|\b[sS]tatus(?: Error)?: |Bad StatusOr access:|Check failed:|INTERNAL ASSERT FAILED"
     r"|please report a bug to PyTorch|during context \[[^\]]*\]:|RET_CHECK failure|vs\. OK"
@@ -38,14 +38,14 @@ _PARTICULARS = re.compile(
 _ERROR_CODE = re.compile(r"\b(code|Errno):? (\d+)")  # a number that names the error
 _WORD = re.compile(r"'[\w.:-]+'|\"[\w.:-]+\"|\w+|[<>=!]=")
 
-# A parent's account of a child's failure.
+# A parent reports a child's failure with these.
 _NOTICE = re.compile(
     r"^\S*(?:ChildFailedError|ProcessExitedException|ProcessRaisedException|BrokenProcessPool|TerminatedWorkerError"
     r"|CalledProcessError|ExceptionGroup|RayTaskError|RayActorError|ActorDiedError|WorkerCrashedError|EngineDeadError)\b"
     r"|[pP]rocess \S+ (?:terminated|exited) with|: Caught \w+ in (?:DataLoader|replica|pin memory)"
     r"|DataLoader worker \(pid|See (?:root cause|stack trace (?:\(above\) )?for)|worker '\w+' crashed"
 )
-# What the survivors say when a peer dies.
+# The surviving processes print these when a peer dies.
 _ECHO = re.compile(
     r"Cancelled by TearDown|Connection (?:reset|closed) by (?:remote )?peer|Socket closed|Broken pipe|^EOFError"
     r"|Failed to meet rendezvous|remote process exited|collective operation timeout|NCCL communicator was aborted"
@@ -63,26 +63,26 @@ HEAP_ERROR = re.compile(
 
 
 def normalise(message: str) -> str:
-    """Remove addresses, ids, times and source positions. Sizes and shapes stay, since they help a reader."""
+    """Removes addresses, ids, times and source positions. Sizes and shapes stay, since they help a reader."""
     for pattern, replacement in _VOLATILE:
         message = pattern.sub(replacement, message)
     return message.strip()
 
 
 def words(message: str) -> list[str]:
-    """What is left to compare of a normalised message. A quoted name keeps its quotes."""
+    """Returns the words of a normalised message that are worth comparing. A quoted name keeps its quotes."""
     return [word for clause in clauses(message) for word in clause]
 
 
 def clauses(message: str) -> list[list[str]]:
-    """The same words, grouped by the punctuation between them."""
+    """Returns the same words as `words`, grouped by the punctuation between them."""
     bare = _PARTICULARS.sub(" ", _ERROR_CODE.sub(r"\1\2", _BOILERPLATE.sub(": ", message)))
     groups = (_WORD.findall(clause) for clause in re.split(r"[:.;] | \(", bare))
     return [[re.sub(r"(?<=[_:-])\d+", "", word) for word in group] for group in groups if group]
 
 
 def is_from_runtime(message: str) -> bool:
-    """Is this a native status or check? Lazy execution raises those wherever the program next needs a result."""
+    """Returns whether this is a native status or check, which lazy execution raises wherever a result is needed."""
     return bool(_BOILERPLATE.search(message))
 
 

@@ -1,4 +1,4 @@
-"""The user's own patterns. They see every line as it streams past, since the sieve keeps only parts of a long log."""
+"""Applies the user's patterns to every line as it streams past, since the sieve keeps only parts of a long log."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class PatternWatch:
         return next(((kind, self._found[kind]) for kind in _KINDS if kind in self._found), None)
 
     def over(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """The same blocks, searched on their way."""
+        """Yields the blocks unchanged, and searches them as they pass."""
         stub = b""  # the start of a line that the next block ends
         for block in blocks:
             yield block
@@ -39,7 +39,7 @@ class PatternWatch:
         self.search(self._pieces(stub))
 
     def search(self, lines: Iterable[str]) -> None:
-        """A line may match with or without its prefixes. Removing those is slow, so it waits for a likely line."""
+        """Searches lines with and without their prefixes. Removing those is slow, so only likely lines get that."""
         distinct = dict.fromkeys(lines)
         for kind, pattern in self._patterns:
             if kind not in self._found:

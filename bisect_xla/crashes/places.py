@@ -1,4 +1,4 @@
-"""Did two failures happen in the same place?"""
+"""Decides whether two failures happened in the same place."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def native_frames(failure: Failure) -> list[str]:
 
 
 def compare_places(a: Failure, b: Failure) -> Match | None:
-    """None when the two have no frames of the same sort."""
+    """Compares the stacks. Returns None when the two have no frames of the same sort."""
     if native_frames(a) and native_frames(b):
         return _native(a, b)
     if libraries := _different_libraries(a, b):
@@ -82,7 +82,7 @@ def _native(a: Failure, b: Failure) -> Match:
 
 
 def _by_callers(first: Sequence[str], second: Sequence[str]) -> Match:
-    """Two stacks with the same top. Inlining and missing symbols drop callers, but never replace them all."""
+    """Compares the callers of one top frame. Inlining and missing symbols drop callers, but never replace them all."""
     top = max(first[0], second[0], key=len)
     ours, theirs = first[1 : 1 + _CALLERS], second[1 : 1 + _CALLERS]
     if not ours or not theirs:
@@ -114,7 +114,7 @@ def _python(a: Failure, b: Failure) -> Match:
 
 
 def _same_recursion(first: Sequence[str], second: Sequence[str]) -> Match | None:
-    """An overflowing stack runs out at any point of the cycle."""
+    """Returns a match if both recurse through the same functions. A stack can overflow at any point of the cycle."""
     ours, theirs = ({name for name, n in Counter(names).items() if n >= _RECURSION} for names in (first, second))
     if ours == theirs and first[0] in ours and second[0] in ours:
         return Match(True, 0.85, f"both recurse through {min(ours)}")
@@ -128,14 +128,14 @@ def _different_libraries(a: Failure, b: Failure) -> Match | None:
 
 
 def _waiting_in(failure: Failure) -> list[str]:
-    """The Python frames from the one that chose to wait."""
+    """Returns the Python frames, starting at the one that chose to wait."""
     site = python_site(failure.python_frames)
     own = list(dropwhile(lambda name: name in _STANDARD_WAITS, site))
     return own or list(failure.python_frames)
 
 
 def _same_function(a: str, b: str) -> bool:
-    """Debug information names an inlined function without its scope."""
+    """Returns whether two names are one function. Debug information names an inlined one without its scope."""
     return a == b or a.rpartition("::")[2] == b or b.rpartition("::")[2] == a
 
 

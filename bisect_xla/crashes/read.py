@@ -1,4 +1,4 @@
-"""Read one log: sift it, let the readers find events, choose the cause, describe it."""
+"""Reads one log: sifts it, lets the readers find events, chooses the cause and describes it."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ MOST_OTHERS = 20
 _PLAIN_ERROR = re.compile(
     r"^(?:[\w./-]+: )?\[?(?i:error|fatal|fail(?:ed|ure)?)(?:\]|:) *\S|: command not found$|: can't open file ", re.M
 )
-_LAST_WORDS = 20  # an error this few lines from the end is taken to be why the command exited
+_LAST_WORDS = 20  # an error within this many lines of the end is taken to be why the command exited
 
 
 def read_log(
@@ -41,7 +41,7 @@ def read_log(
     pasted: bool = True,
     expected: str | None = None,
 ) -> Reading:
-    """Say what went wrong in a log, in bounded memory.
+    """Returns what went wrong in a log, using bounded memory.
 
     `ending` is what the operating system reported, or None when only the text is known. `patterns` maps
     "infrastructure" and "incompatible" to further regexes. `resolve(module, offset)` names a frame that has no symbol.
@@ -69,7 +69,7 @@ def read_log(
 
 
 def _is_cut_worker(event: Event) -> bool:
-    """Is this the traceback of a dying worker, without the exception at its end?"""
+    """Returns whether this is a dying worker's traceback, without the exception at its end."""
     return event.role is Role.FRAGMENT and bool(event.python and re.fullmatch(WORKER_TOPS, event.python[-1].function))
 
 
@@ -91,7 +91,7 @@ def _unexplained(log: Log, ending: Ending | None, totals: TestTotals) -> Failure
 
 
 def _last_output(log: Log) -> str | None:
-    """Libraries log and warn differently from build to build, so only what the program itself printed counts."""
+    """Returns the program's own last line. Libraries log and warn differently from build to build."""
     for index in reversed(range(len(log.lines))[-_LAST_WORDS:]):
         line = log.lines[index]
         quotes_source = "Warning: " in log.previous(index).text
@@ -119,7 +119,7 @@ def _distinct(
         return bool(expected and any(re.search(expected, text) for text in (event.message, normalise(event.message))))
 
     def decides(event: Event) -> bool:
-        """In a run that otherwise passes, any dead worker may be the hunted failure, however like another it is."""
+        """Returns whether it is a dead worker in a passing run. Any of those may be the hunted failure."""
         return cause.kind == "none" and event.ended_a_worker
 
     unique: dict[object, Event] = {}

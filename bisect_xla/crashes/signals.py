@@ -1,4 +1,4 @@
-"""The many spellings of a signal. Numbers are Linux's, wherever the log is read."""
+"""Recognises the many spellings of a signal. Numbers are Linux's, wherever the log is read."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _SIGNALS = (
     ("SIGXCPU", 24, "cpu time limit exceeded"),
     ("SIGSYS", 31, "bad system call"),
 )
-# What a shell says in the other languages that public reports often use.
+# Shells print these in the other languages that public reports often use.
 TRANSLATED = {
     **dict.fromkeys(
         ("段错误", "Speicherzugriffsfehler", "Erreur de segmentation", "Ошибка сегментирования"), "SIGSEGV"
@@ -37,11 +37,11 @@ _BY_SPELLING |= {spelling.lower(): name for spelling, name in TRANSLATED.items()
 
 
 def signal_named(spelling: str) -> str | None:
-    """`SIGSEGV` for any of `11`, `SEGV`, `SIGSEGV` and `Segmentation fault`."""
+    """Returns the signal's name: `SIGSEGV` for any of `11`, `SEGV`, `SIGSEGV` and `Segmentation fault`."""
     spelling = spelling.lower()
     return _BY_SPELLING.get(spelling) or _BY_SPELLING.get(f"sig{spelling}")
 
 
 def signal_of_status(status: int) -> str | None:
-    """Shells report a signal as 128+n, and Python as -n."""
+    """Returns the signal behind an exit status. Shells report a signal as 128+n, and Python as -n."""
     return signal_named(str(-status if status < 0 else status - 128))

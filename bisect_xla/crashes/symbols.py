@@ -1,4 +1,4 @@
-"""One name for a native function, whichever compiler, demangler or debugger spelled it."""
+"""Gives a native function one name, whichever compiler, demangler or debugger spelled it."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _COMPILER_SUFFIX = re.compile(r"(?:\.(?:cold|part|isra|constprop|localalias|lto_
 
 
 def demangle(symbol: str) -> str:
-    """Return the C++ spelling of `symbol`, or `symbol` itself when it is not mangled."""
+    """Returns the C++ spelling of `symbol`, or `symbol` itself when it is not mangled."""
     mangled = _MANGLED.match(symbol)
     if not mangled or len(symbol) > _LONGEST_SYMBOL:
         return symbol
@@ -32,7 +32,7 @@ def demangle(symbol: str) -> str:
 
 
 def function_name(text: str) -> str:
-    """Reduce the text of a frame to a qualified name: no return type, parameters, template arguments or ABI tags.
+    """Reduces the text of a frame to a qualified name: no return type, parameters, template arguments or ABI tags.
 
     A lambda takes the name of the function it is written in. Compilers number lambdas differently, and inline them
     into whatever calls them, so nothing else about one is stable.
@@ -43,7 +43,7 @@ def function_name(text: str) -> str:
 
 
 def _lambda_inside_wrapper(text: str) -> str | None:
-    """Of `std::_Function_handler<void(), Owner()::{lambda()#1}>::_M_invoke`, the part that names `Owner`."""
+    """Returns the part of `std::_Function_handler<void(), Owner()::{lambda()#1}>::_M_invoke` that names `Owner`."""
     wrapper = _CALLS_A_LAMBDA.match(text)
     if not wrapper:
         return None
@@ -60,7 +60,7 @@ def _lambda_inside_wrapper(text: str) -> str | None:
 
 
 def _last_name(text: str) -> str:
-    """The last word outside all brackets before the parameters. Words before it are the return type."""
+    """Returns the last word outside all brackets before the parameters. Earlier words are the return type."""
     words = [""]
     depth = 0
     for token in _TOKEN.finditer(text):

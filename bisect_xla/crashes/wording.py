@@ -1,4 +1,4 @@
-"""Do two messages make the same complaint?"""
+"""Decides whether two error messages say the same thing."""
 
 from __future__ import annotations
 
@@ -47,12 +47,12 @@ def is_specific(message: str) -> bool:
 
 
 def resemble(a: str, b: str) -> bool:
-    """Could one line of source be an edit of the other?"""
+    """Returns whether one line of source could be an edit of the other."""
     return _likeness(words(a), words(b)) >= _RELATED
 
 
 def _without_shared_clauses(a: str, b: str) -> tuple[list[str], list[str]]:
-    """A long check or hint around two different complaints must not make them look alike."""
+    """Drops the clauses that both messages have, so that a long shared hint cannot make them look alike."""
     ours, theirs = clauses(a), clauses(b)
     return (
         [word for clause in ours if clause not in theirs for word in clause],
@@ -70,7 +70,7 @@ def _folded(message: list[str]) -> list[str]:
 
 
 def _fills_a_blank_differently(edits: list[tuple[list[str], list[str]]]) -> bool:
-    """One word for another, or one identifier for another, is the same sentence about a different thing."""
+    """Returns whether one word or identifier replaces another, which makes it a message about a different thing."""
     swaps = [(removed, added) for removed, added in edits if removed and added]
     if len(edits) == len(swaps) == 1 and len(swaps[0][0]) == len(swaps[0][1]) == 1:
         return True

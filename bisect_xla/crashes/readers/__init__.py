@@ -1,4 +1,4 @@
-"""One small reader per format. Each reports what it sees; `cause` decides what it all means."""
+"""Has one small reader for each log format. Each reports what it sees, and `cause` decides what that means."""
 
 from __future__ import annotations
 
@@ -48,5 +48,5 @@ _READERS = (
 
 
 def read_events(log: Log) -> list[Event]:
-    """Everything that any reader finds, in the order of the log."""
+    """Returns the events that all readers find, in the order of the log."""
     return sorted((event for reader in _READERS for event in reader.read(log)), key=lambda event: event.start)

@@ -1,4 +1,4 @@
-"""The failure handler of abseil, libtpu and glog.
+"""Reads the output of the failure handler of abseil, libtpu and glog.
 
 *** SIGSEGV (@0x50) received by PID 7 (TID 9) on cpu 1; stack trace: ***
 PC: @     0x7c292e460d03  (unknown)  store::Shard::Count()
@@ -52,7 +52,7 @@ def read(log: Log) -> Iterator[Event]:
 
 
 def _first_frame(log: Log, banner: int, signal: str) -> tuple[int, bool]:
-    """Where the frames start, and whether processes that died in the same way print theirs in between."""
+    """Returns where the frames start, and whether other processes that died alike print theirs in between."""
     interleaved = False
     for position, line in log.after(banner, _LONGEST_WAIT):
         if other := _BANNER.search(line.text):
@@ -74,7 +74,7 @@ def _caller(text: str) -> Frame | None:
 
 
 def _from_program_counter(log: Log, banner: int, start: int, stack: Stack) -> Stack:
-    """Put the interrupted function in place of the handler. glog prints it above the banner, and again below."""
+    """Replaces the handler by the interrupted function, which glog prints above the banner and again below."""
     nearby = [log.lines[start], *(line for _, line in log.after(start, 4)), log.previous(banner)]
     counter = next((match for line in nearby if (match := _FRAME.search(line.text)) and match["pc"]), None)
     callers = without_handler(stack)

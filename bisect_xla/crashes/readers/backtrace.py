@@ -1,4 +1,4 @@
-"""glibc's `backtrace_symbols`, as printed by signal handlers of all kinds: TensorFlow's, MPI's, UCX's, macOS's.
+"""Reads glibc's `backtrace_symbols`, as the signal handlers of TensorFlow, MPI, UCX and macOS print it.
 
 /venv/torch/lib/libc10.so(_ZNK3c1010TensorImpl13layout_customEv+0x41)[0x7f2240392f11]
 /venv/_XLAC.so(+0x1686de3)[0x7f9060886de3]
@@ -44,7 +44,7 @@ def parse_frame(text: str) -> Frame | None:
 
 
 def _below_trampoline(stack: Stack) -> Stack:
-    """A handler can have any name, but the kernel always returns from it through a nameless frame in libc."""
+    """Drops the handler's frames. Whatever its name, the kernel returns from it through a nameless frame in libc."""
     for position, candidate in enumerate(stack[:5]):
         if _C_LIBRARY.search(candidate.module):
             rest = stack[position + 1 :]

@@ -1,4 +1,4 @@
-"""The frames that PyTorch adds to a `c10::Error`, in its older and its newer style, and its signal handler's.
+"""Reads the frames that PyTorch adds to a `c10::Error`, in both styles, and those of its signal handler.
 
 Exception raised from meta at LinearAlgebra.cpp:201 (most recent call first):
 frame #1: at::native::mm(at::Tensor const&) + 0x4d (0x7f14d2427b7d in /venv/libtorch_cpu.so)
@@ -28,7 +28,7 @@ _SIGNAL = re.compile(r"^(?P<signal>SIG[A-Z]+)\(\d+\), PID: (?P<process>\d{1,9})"
 
 
 def read(log: Log) -> Iterator[Event]:
-    """The handler has every thread print its stack. The one that took the signal went through `fatalSignalHandler`."""
+    """Yields each process's signal. Every thread prints a stack, and the signalled one has `fatalSignalHandler`."""
     threads: dict[str, list[Event]] = {}
     for index, match in log.find(_SIGNAL):
         stack, end = read_frames(log, index)

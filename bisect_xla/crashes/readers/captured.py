@@ -1,4 +1,4 @@
-"""The blocks that bisect-xla appends to a run's log: one per crashed process, or per live one at a timeout.
+"""Reads the blocks that bisect-xla appends to a log: one per crashed process, or per live one at a timeout.
 
 *** bisect-xla: SIGSEGV in process 123 (python) ***
 Native frames of thread 130:

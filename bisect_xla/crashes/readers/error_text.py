@@ -1,4 +1,4 @@
-"""Where an error's message ends, and the native stack that may be written inside it.
+"""Finds where an error's message ends, and the native stack that may be written inside it.
 
 Nothing marks the end of a message, and a program's buffered output often lands right after it. So a further line
 counts only when there is a sign that it belongs.
@@ -44,7 +44,7 @@ class ErrorText(NamedTuple):
 
 
 def read_error_text(log: Log, index: int, first: str | None) -> ErrorText:
-    """Read on from line `index`, where the message starts with `first`. None is no message, not an empty line."""
+    """Reads the message that starts with `first` on line `index`. None means no message, unlike an empty line."""
     parts = [_STACK_ON_SAME_LINE.sub("", first or "").strip()]
     if first and tsl.BEGIN in first:
         stack, end = tsl.read_frames(log, index)
@@ -79,7 +79,7 @@ def read_error_text(log: Log, index: int, first: str | None) -> ErrorText:
 
 
 def _below_quoted_traceback(log: Log, index: int) -> int | None:
-    """The line of the inner exception, or the one above TensorFlow's name for the node that failed."""
+    """Returns the line of the inner exception, or the one above TensorFlow's name for the node that failed."""
     previous = None
     for position, line in log.after(index, _LONGEST_CHECK):
         if line.text.startswith("[["):
@@ -93,12 +93,12 @@ def _below_quoted_traceback(log: Log, index: int) -> int | None:
 
 
 def _is_open_check(parts: list[str]) -> bool:
-    """A failed check puts the values that it compared in brackets, however many lines they take."""
+    """Returns whether a failed check's brackets are still open. The values in them may take many lines."""
     return "Check failed" in parts[0] and sum(part.count("(") - part.count(")") for part in parts) > 0
 
 
 def explanation_after_trace(log: Log, end: int) -> list[str]:
-    """torch_xla's checks put their stack between the condition and the sentence that explains it."""
+    """Returns the explanation that torch_xla's checks print after their condition and their stack."""
     if tsl.END not in log.lines[end].text:
         return []
     for position, line in log.after(end, 2):

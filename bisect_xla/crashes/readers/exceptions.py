@@ -1,4 +1,4 @@
-"""What Python's own tracebacks and pytest's reports share: the line that names an exception, and chains."""
+"""Parses what Python's tracebacks and pytest's reports share: the line that names an exception, and chains."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ UNFILTERED = "UnfilteredStackTrace"  # JAX's copy of an exception, with its own 
 
 
 def is_conventional(name: str) -> bool:
-    """Is this surely an exception, even with no traceback above it?"""
+    """Returns whether the name is surely an exception's, even with no traceback above it."""
     return bool(_CONVENTIONAL_NAME.search(name)) and name != "Error"
 
 
@@ -34,7 +34,7 @@ def raised(log: Log, index: int, name: str | None, first: str | None, python: Py
 
 
 def chain(earlier: Event, later: Event) -> Event:
-    """Join two exceptions that Python printed as one chain."""
+    """Joins two exceptions that Python printed as one chain."""
     later.raised_from = earlier.raised_from or earlier
     if (later.exception, later.message) == (earlier.exception, earlier.message) and earlier.python:
         if earlier.source != UNFILTERED:  # otherwise a pool raised its worker's exception again

@@ -1,4 +1,4 @@
-"""The last words of a process that is about to abort: fatal log lines, `terminate`, asserts and heap errors."""
+"""Reads what a process prints before it aborts: fatal log lines, `terminate`, asserts and heap errors."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _LAST_WORDS = re.compile(
     re.M,
 )
 _WATCHDOG = re.compile(r"^(?!what).*watchdog thread terminated with exception: (.*)", re.M)  # it rethrows, uncaught
-# Programs can survive these, so they are last words only when an abort follows.
+# Programs can survive these, so they count only when an abort follows.
 _COMPLAINT = re.compile(r"^(?:(?i:assertion failed): |OMP: Error #|\[\S+ : \d+\] RAW: (?!Check)).*", re.M)
 _ABORTED = re.compile(r"\bAbort(?:ed| trap)\b(?!: \D)|\*\*\* SIGABRT")
 _SECOND_THREAD = re.compile("terminate called recursively")  # it may print this before the first says why

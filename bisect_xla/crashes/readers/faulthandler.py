@@ -1,4 +1,4 @@
-"""Python's faulthandler, and gdb's `py-bt`, which has the same shape.
+"""Reads the dumps of Python's faulthandler, and of gdb's `py-bt`, which has the same shape.
 
 Fatal Python error: Segmentation fault
 
@@ -36,7 +36,7 @@ class Dump:
 
     @property
     def main(self) -> PythonStack:
-        """Threads are listed newest first."""
+        """The main thread's stack. It is the last, since threads are listed newest first."""
         return tuple(self.threads[-1]) if self.threads else ()
 
     @property
@@ -71,7 +71,7 @@ def read(log: Log) -> Iterator[Event]:
 
 
 def _without_header(log: Log) -> Iterator[Event]:
-    """A dump that was asked for by a signal, or pasted from the middle. Only the ending can say what it means."""
+    """Reads a dump that a signal asked for, or that was pasted in part. Only the ending can say what it means."""
     end = -1
     for index, opening in log.find(_OPENING):
         if index <= end:
@@ -87,7 +87,7 @@ def _without_header(log: Log) -> Iterator[Event]:
 
 
 def _frames_alone(log: Log) -> Iterator[Event]:
-    """Only faulthandler leaves out the comma after a line number."""
+    """Reads bare frames, which are faulthandler's if they lack the comma after the line number."""
     found = list(log.find(_FRAME_WITHOUT_COMMA))
     if len(found) > 1:
         python = tuple(PythonFrame(match["function"], match["file"]) for _, match in found)

@@ -1,4 +1,4 @@
-"""What is left of an error whose report was cut, or retold in other words. Anything whole counts for more.
+"""Reads what is left of an error whose report was cut or paraphrased. Any whole report outranks it.
 
     store::Table::Apply(store::Batch const&)
 *** End stack trace ***

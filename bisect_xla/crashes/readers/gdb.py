@@ -1,4 +1,4 @@
-"""Sessions of gdb, and of lldb, whose backtraces have the same shape.
+"""Reads sessions of gdb, and of lldb, whose backtraces have the same shape.
 
 Thread 2 "python" received signal SIGSEGV, Segmentation fault.
 #0  0x000055555555b8fd in store::Shard::Count (this=0x0) at store.cpp:19
@@ -101,7 +101,7 @@ def _backtraces(log: Log) -> Iterator[_Backtrace]:
 
 
 def _unwrapped(log: Log, index: int, text: str) -> str:
-    """gdb folds a long frame onto further lines."""
+    """Joins the lines onto which gdb has folded a long frame."""
     following = takewhile(lambda line: line and line[0] != "#", (line.text for _, line in log.after(index, 6)))
     for line in following:
         if text.endswith(("called>", ")")) and not line.startswith(("at ", "from ")):
@@ -118,20 +118,20 @@ def _parse_frame(text: str) -> Frame:
 
 
 def _switched_to(log: Log, stop: int) -> str | None:
-    """Older gdbs name the thread only by its system id, which the heading of its backtrace repeats."""
+    """Returns the stopped thread's number. Older gdbs give only its system id, which a backtrace's heading repeats."""
     switches = (_SWITCH.match(line.text) for _, line in log.after(stop, 2))
     switch = next(filter(None, switches), None)
     return next((match[1] for _, match in log.find(_HEADING) if match[2] == switch[1]), None) if switch else None
 
 
 def _stopped_at(log: Log, stop: int) -> list[Frame]:
-    """Without a `bt`, gdb still shows the innermost frame."""
+    """Returns the innermost frame, which gdb shows even without a `bt`."""
     matches = (_STOPPED_AT.match(line.text) for _, line in log.after(stop, 3))
     return [_parse_frame(match["rest"]) for match in matches if match][:1]
 
 
 def _of_stopped_thread(backtraces: list[_Backtrace], thread: str | None) -> _Backtrace | None:
-    """`thread apply all bt` lists threads by number, so the first is rarely the one that crashed."""
+    """Picks the crashed thread's backtrace. `thread apply all bt` lists threads by number, so it is rarely first."""
 
     def likelihood(trace: _Backtrace) -> tuple[bool, ...]:
         is_dying = any(_DYING.match(each.symbol) for each in trace.frames)
@@ -143,13 +143,13 @@ def _of_stopped_thread(backtraces: list[_Backtrace], thread: str | None) -> _Bac
 
 
 def _heap_error(frames: list[Frame]) -> str:
-    """glibc's complaint shows as an argument, even when its output was not kept."""
+    """Returns glibc's heap error, which shows as an argument even when its output was not kept."""
     complaints = (_COMPLAINT.match(each.symbol) for each in frames)
     return next((complaint[1] for complaint in complaints if complaint), "")
 
 
 def _handled_signal(frames: list[Frame]) -> str | None:
-    """The signal that came first, when its handler went on to abort."""
+    """Returns the original signal, if its handler went on to abort."""
     handler, called, _ = " ".join(each.symbol for each in frames).rpartition("<signal handler called>")
     numbers = _SIGNAL_ARGUMENT.findall(handler)
     return signal_named(numbers[-1]) if called and numbers else None

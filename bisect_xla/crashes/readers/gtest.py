@@ -1,4 +1,4 @@
-"""GoogleTest's report of a failed test: an exception that left the test, or an expectation that did not hold.
+"""Reads GoogleTest's report of a failed test: an exception that left the test, or an expectation that failed.
 
 unknown file: Failure
 C++ exception with description "no such axis" thrown in the test body.

@@ -1,4 +1,4 @@
-"""Native errors that were logged but may never have been raised. They count only where nothing better is found.
+"""Reads native errors that were logged but may never have been raised. They count only if nothing better is found.
 
 E0000 00:00:1798175107.406657   14609 status_macros.cc:57] INTERNAL: RET_CHECK failure
 """
@@ -63,7 +63,7 @@ def _first_line_of_error(log: Log, stack: int) -> int | None:
 
 
 def _closing_status(log: Log) -> Iterator[Event]:
-    """Healthy runs log bad statuses too, but go on to print something else."""
+    """Yields a bad status at the very end of the log. Healthy runs log those too, but then print something else."""
     backward = reversed(range(len(log.lines)))
     closing = takewhile(lambda index: log.lines[index].level == "E" or not log.lines[index].text.strip("`"), backward)
     for index in reversed(list(closing)):

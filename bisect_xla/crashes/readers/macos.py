@@ -1,4 +1,4 @@
-"""The crash reports of macOS, which list every thread and mark the one that crashed.
+"""Reads the crash reports of macOS, which list every thread and mark the one that crashed.
 
 Exception Type:  EXC_BAD_ACCESS (SIGSEGV)
 Thread 3 Crashed:

@@ -1,4 +1,4 @@
-"""What shells, launchers and CI systems say when a child dies. They know the signal, and never the place."""
+"""Reads what shells, launchers and CI systems say when a child dies. They know the signal, but never the place."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SIGNAL = r"SIG[A-Z]+|\d\d?\b"
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
-    """Each pattern has one group, which holds the signal or the status."""
+    """Joins patterns, each of which has one group that holds the signal or the status."""
     return re.compile("|".join(patterns), re.M)
 
 
@@ -76,12 +76,12 @@ def read(log: Log) -> Iterator[Event]:
 
 
 def rumoured_signal(log: Log) -> str | None:
-    """What the words around a pasted stack call the crash."""
+    """Returns the signal that the text around a pasted stack mentions."""
     return next((signal_named(match[1]) for _, match in log.find(_HEARSAY)), None)
 
 
 def stated_exit_code(log: Log) -> int | None:
-    """The last failing status that the log itself reports."""
+    """Returns the last failing exit status that the log itself reports."""
     statuses = [int(_only_group(match)) for _, match in log.find(_STATUS_NOTICES)]
     return next((status for status in reversed(statuses) if status > 0), None)
 
@@ -91,6 +91,6 @@ def _only_group(match: re.Match[str]) -> str:
 
 
 def _is_torchrun_bystander(log: Log, index: int) -> bool:
-    """torchrun lists the ranks that it stopped above the one that failed first."""
+    """Returns whether torchrun stopped this rank. It lists those above the one that failed first."""
     in_table = log.lines[index].text.startswith("exitcode")
     return in_table and any(line.text.startswith("Root Cause") for _, line in log.after(index, 64))

@@ -1,4 +1,4 @@
-"""pytest's report of failed tests.
+"""Reads pytest's report of failed tests.
 
     def lookup(key):
 >       return {}[key]
@@ -48,7 +48,7 @@ def read(log: Log) -> Iterator[Event]:
 
 
 def _without_flags(log: Log) -> Iterator[Event]:
-    """A report that was cut above its `E` lines, or that lost the letter."""
+    """Reads a report that was cut above its `E` lines, or that lost the letter."""
     for start, _ in islice(log.find(_OPENS_A_REPORT), 1):
         texts = [log.lines[start].text]
         for index, line in log.after(start, _LONGEST_REPORT):
@@ -70,7 +70,7 @@ def _flagged_groups(log: Log) -> Iterator[list[int]]:
 
 
 def _lines_above(log: Log, index: int, previous_end: int) -> list[str]:
-    """The text between a group of `E` lines and the heading or group before it."""
+    """Returns the text between a group of `E` lines and the heading or group before it."""
     texts = []
     for _, line in log.before(index, min(index - previous_end - 1, _LONGEST_REPORT)):
         if line.text.endswith(("_", "=")) and _HEADING.match(line.text):
@@ -107,7 +107,7 @@ def _failed_test(log: Log, index: int, text: str, python: PythonStack) -> Event:
 
 
 def _from_short_summary(log: Log) -> Iterator[Event]:
-    """All there is under `--tb=no`. With `--tb=native` the tracebacks say more, so these rank below them."""
+    """Reads the short summary, which is all that `--tb=no` prints. The tracebacks of `--tb=native` outrank it."""
     for index, match in log.find(_SUMMARY_LINE):
         test = PythonFrame(match["test"].partition("[")[0].rpartition("::")[2])
         event = _failed_test(log, index, match["reason"] or "failed", (test,))

@@ -1,4 +1,4 @@
-"""The stacks that pytest-timeout prints before it ends a test run.
+"""Reads the stacks that pytest-timeout prints before it ends a test run.
 
 ~~~~~~~~~~ Stack of MainThread (139871) ~~~~~~~~~~
   File "test_store.py", line 9, in wait

@@ -1,4 +1,4 @@
-"""Reports of AddressSanitizer and its relatives.
+"""Reads the reports of AddressSanitizer and the other sanitizers.
 
 ==7==ERROR: AddressSanitizer: heap-use-after-free on address 0x602000000a70 at pc 0x559c1406582b
     #0 0x559c1406582a in store::Shard::Peek() /app/store.cpp:25

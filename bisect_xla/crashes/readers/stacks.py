@@ -1,4 +1,4 @@
-"""What the readers of native stacks share."""
+"""Has the helpers that the readers of native stacks share."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from ..log import Log
 
 LONGEST_STACK = 400  # in lines, other processes' included
 
-_PATIENCE = 6  # foreign lines that may interrupt a stack
+_PATIENCE = 6  # unrelated lines that may interrupt a stack
 _NO_SYMBOL = re.compile(r"\?\?|\(unknown\)|\(/|<unknown|___lldb_unnamed")
 _HANDLER = re.compile(r"SignalHandler|CurrentStackTrace|_sigtramp|__restore_rt")
 
 
 def frame(symbol: str | None, module: str | None = None, offset: str | None = None) -> Frame:
-    """A frame from the groups of a match; `offset` is in hexadecimal."""
+    """Makes a frame from the groups of a match. `offset` is in hexadecimal."""
     named = symbol and not _NO_SYMBOL.match(symbol)
     return Frame(symbol if symbol and named else "", module or "", int(offset, 16) if offset else None)
 
@@ -25,7 +25,7 @@ def frame(symbol: str | None, module: str | None = None, offset: str | None = No
 def read_stack(
     log: Log, index: int, parse: Callable[[str], Frame | None], until: re.Pattern[str] | None = None
 ) -> tuple[Stack, int]:
-    """The run of frames that starts at or soon after a line, and the line on which it ends.
+    """Returns the run of frames that starts at or soon after a line, and the line on which it ends.
 
     Once the run has begun, a line that matches `until` belongs to the next one.
     """
@@ -43,7 +43,7 @@ def read_stack(
 
 
 def without_handler(stack: Stack) -> Stack:
-    """A stack taken inside a signal handler starts with that handler and the kernel's trampoline, often unnamed."""
+    """Drops the signal handler and the kernel's trampoline, often unnamed, from the top of a stack."""
     handlers = [position for position, top in enumerate(stack[:4]) if _HANDLER.search(top.symbol)]
     if handlers:
         stack = stack[handlers[-1] + 1 :]

@@ -1,4 +1,4 @@
-"""The closing totals of pytest, unittest and GoogleTest."""
+"""Reads the closing totals of pytest, unittest and GoogleTest."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _GOOGLE_TEST = re.compile(r"^\[ +(?P<verdict>PASSED|FAILED) +\] (?P<count>\d{1,9
 
 @dataclass
 class TestTotals:
-    """Summed over every run of a test runner in the log."""
+    """The totals of every run of a test runner in the log."""
 
     last_line: int | None = None  # None: no runner finished
     executed: bool = False
@@ -32,7 +32,7 @@ class TestTotals:
         return self.last_line is not None and not self.executed
 
     def vouch_for(self, line: int) -> bool:
-        """Did every test pass, after this line was printed?"""
+        """Returns whether every test passed after this line was printed."""
         return self.executed and not self.failed and line < (self.last_line or 0)
 
 

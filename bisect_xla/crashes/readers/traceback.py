@@ -1,4 +1,4 @@
-"""Python tracebacks, as printed by the interpreter, unittest, IPython and rich."""
+"""Reads Python tracebacks, as the interpreter, unittest, IPython and rich print them."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _LINE = re.compile(
 _NAMED_ANYWHERE = re.compile(NAMED_ANYWHERE)
 _IS_SOURCE = re.compile(r"\b(?:except|raise)\b|^-*>? *\d|^\S*[\"']")
 _ANNOUNCED = re.compile(r"(?!Original )([\w.]+?) *Traceback")  # IPython names the exception in its header
-_RELAYED = re.compile(r"([\w.]+): Caught \w+ in ")  # and PyTorch names a worker's on the line above
+_RELAYED = re.compile(r"([\w.]+): Caught \w+ in ")  # PyTorch names a worker's exception on the line above
 _LAUNCHING = re.compile(r"/(?:xla_multiprocessing|multiprocessing/spawn|distributed/(?:run|launch))\.py")
 _IN_A_WORKER = re.compile(r"(?:_mp)?_start_fn|_wrap|spawn_main|_process_worker")
 _LINES_OF_A_STYLED_FRAME = 10
@@ -93,7 +93,7 @@ def read(log: Log) -> Iterator[Event]:
 
 
 def _unfinished(log: Log, current: _Traceback) -> Iterator[Event]:
-    """A traceback whose last line is lost, or shares a line with other output."""
+    """Yields the event for a traceback whose last line is lost, or shares a line with other output."""
     if not current.frames:
         return
     opening = log.lines[current.header].text if current.header is not None else ""
@@ -119,14 +119,14 @@ def _waits_for_workers(python: PythonStack) -> bool:
 
 
 def _is_all_there_is(log: Log, current: _Traceback) -> bool:
-    """Was the log cut on both sides of these frames?"""
+    """Returns whether the log was cut on both sides of these frames."""
     count = len(current.frames)
     fills_the_log = len(log.lines) - 8 <= current.latest <= count * _LINES_OF_A_STYLED_FRAME
     return count > 1 and fills_the_log and not any("Stack" in line.text for _, line in log.before(current.latest, 200))
 
 
 def _starts_a_copy(log: Log, index: int, current: _Traceback) -> bool:
-    """Is this header that of a second process, which fails in the same way as the one that is still printing?"""
+    """Returns whether this header is a second process's, which fails like the one that is still printing."""
     if current.header is None or log.lines[index].text == CUT:
         return False
     outermost = next(iter(current.places), None)
@@ -147,7 +147,7 @@ def _frame(log: Log, index: int, match: re.Match[str]) -> PythonFrame | None:
 
 
 def _ends_traceback(log: Log, index: int, match: re.Match[str], current: _Traceback) -> bool:
-    """An exception can have any name, so an odd one needs some sign that the line is not other output."""
+    """Returns whether the line names the exception. Any name is possible, so an odd one needs further evidence."""
     name = match["name"]
     if log.lines[index].flagged and not log.lines[current.latest].flagged:
         return False  # pytest's own format
@@ -195,6 +195,6 @@ def _role(log: Log, index: int, current: _Traceback, uncaught: bool) -> Role:
 
 
 def _take_last_raised(events: list[Event]) -> Event:
-    """Lines of a long message can look like exceptions of their own; a chain continues from the real one."""
+    """Pops the exception that a chain continues from. Lines of a long message can look like exceptions too."""
     recent = range(len(events) - 1, max(len(events) - 8, 0) - 1, -1)
     return events.pop(next((i for i in recent if events[i].role is not Role.MENTION), -1))

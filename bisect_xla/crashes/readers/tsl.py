@@ -1,4 +1,4 @@
-"""The stack traces of TensorFlow, TSL and XLA: one function a line, and a blank for each that has no name.
+"""Reads the stack traces of TensorFlow, TSL and XLA: one function a line, and a blank line for a nameless one.
 
 *** Begin stack trace ***
     tsl::CurrentStackTrace()

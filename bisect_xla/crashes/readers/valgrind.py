@@ -1,4 +1,4 @@
-"""Valgrind's account of a fatal signal.
+"""Reads Valgrind's report of a fatal signal.
 
 ==7== Process terminating with default action of signal 11 (SIGSEGV)
 ==7==    at 0x10C8FD: store::Shard::Count() (store.cpp:19)
