@@ -1,4 +1,4 @@
-"""Evidence in; the next pair to test, or the answer, out. No I/O and no clock.
+"""Turns evidence into the next pair to test, or into the answer. No I/O and no clock.
 
 Positions run from 0, the good end, to the bad end. "The change is at c" means that c is the first bad position.
 """

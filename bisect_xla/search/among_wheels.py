@@ -1,4 +1,4 @@
-"""The first stage: which two wheels is the change between?"""
+"""Runs the first stage of the search, which finds the two wheels that the change lies between."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .planner import check_ends
 from .rules import Rules
 from .wheel_timeline import Bracket, Stop, WheelTimeline
 
-_MOST_STAND_INS = 3  # broken nights in a row, before the bad end itself is made
+_MOST_STAND_INS = 3  # after this many broken nightlies in a row, the bad end itself is built
 
 
 class AmongWheels:
@@ -45,14 +45,14 @@ class AmongWheels:
             good = stops[decision.good]
             good = good if knowledge.of(good.pair).passes else wheel_timeline.from_source(0)
             return Bracket(good, stops[decision.bad], decision.confidence)
-        if decision.finding == "good_end_fails" and stops[0].at > 0:  # only the first wheel does, which is later
+        if decision.finding == "good_end_fails" and stops[0].at > 0:  # only the first wheel fails, not the end
             return Bracket(wheel_timeline.from_source(0), stops[0])
         if decision.finding == "budget" and not knowledge.of(stops[decision.good].pair).passes:
             return wheel_timeline.conclude("budget", Bracket(wheel_timeline.from_source(0), stops[decision.bad]))
         return wheel_timeline.in_commits(decision, stops)
 
     def _failing(self, knowledge: Knowledge) -> Stop | Probe | Conclusion:
-        """A pair that shows the failure: the bad end, or wheels just before it, which spare its build."""
+        """Returns a pair that shows the failure: the bad end, or wheels just before it, which save its build."""
         failing = next((stop for stop in self.stand_ins if knowledge.of(stop.pair).failures), None)
         if knowledge.of(self.bad_end.pair).failures:
             return failing or self.bad_end
@@ -71,7 +71,7 @@ class AmongWheels:
         return decision
 
     def _standing_in(self, failing: Stop, knowledge: Knowledge) -> Stop | Probe | None:
-        """Older wheels may have a failure that is mended by the bad end. None if only the end itself can tell."""
+        """Accepts older wheels for the bad end, or returns None if their failure may have been fixed since."""
         wheel_timeline, own, hybrid = (
             self._wheel_timeline,
             knowledge.of(self.bad_end.pair),
@@ -107,7 +107,7 @@ class AmongWheels:
         return wheel_timeline.in_commits(decision, [first, stop if stop.at == wheel_timeline.last else self.bad_end])
 
     def _with_marks(self, knowledge: Knowledge, stops: list[Stop]) -> Knowledge:
-        """What is said of a pair between two wheels is also said of the one on that side."""
+        """Copies the mark of a pair between two wheels to the wheel on the same side."""
         tallies, positions = dict(knowledge.tallies), self._wheel_timeline.timeline.positions
         for key, tally in knowledge.tallies.items():
             if tally.mark in ("good", "bad") and key in positions:

@@ -1,4 +1,4 @@
-"""The chance of some runs, at a failure rate that is known only from earlier ones."""
+"""Computes the probability of some runs, at a failure rate that is known only from earlier ones."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the search answers. Positions are those of `route`: the job's timeline, a part of it, or a way round."""
+"""Defines the search's decisions. Positions are those of `route`: the job's timeline, a part of it, or a bypass."""
 
 from __future__ import annotations
 
@@ -23,26 +23,26 @@ Finding = Literal[
     "good_end_fails",
     "good_end_untestable",
     "never_worked",
-    "environment_differs",  # what the wheels show, the same commits made in another way do not
+    "environment_differs",  # the same commits with another build origin do not behave like the wheels
     "not_from_source",  # the wheels leave a range, and a side of it cannot be tested from source
     "unconfirmed_hybrid",
     "needs_compile",
     "bad_end_needs_compile",
     "depends_on_load",  # the two sides seemed to differ, and do not when they take turns
     "went_away",  # pairs that used to fail have stopped, so a pass means nothing
-    "reverted",  # the step that was found may have been undone, and no later one can be told
+    "reverted",  # the step that was found may have been undone, and no later one can be identified
     "outlasts_its_revert",  # the step that was found has been undone, and the outcome stays, so it has another cause
 ]
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """What the planner saw when it chose, by position. Further workers are given their work from it."""
+    """The planner's estimates for each position when it chose. Further workers get their tasks from them."""
 
     route: Route
-    chances: Floats  # of being the first bad one
+    chances: Floats  # the probability of being the first bad position
     worth: Floats  # zero where nothing may be tried
-    bits: Floats | None = None  # that each of the BATCHES would tell. None while only an end may be run.
+    bits: Floats | None = None  # the information in each of the BATCHES; None while only an end may be run
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Conclusion:
     finding: Finding
     good: int
     bad: int
-    confidence: float | None = None  # that the change lies between `good` and `bad`
+    confidence: float | None = None  # the probability that the change lies between `good` and `bad`
     suspects: dict[int, float] = field(default_factory=dict)  # each position that may be the first bad one
     likely: tuple[int, int] | None = None  # when the budget ran out: two closer sides, not yet settled
     disputed: tuple[int, ...] = ()  # the positions whose results or marks contradict each other
@@ -74,7 +74,7 @@ class Conclusion:
     crossed: Pair | None = None  # one side's Python files, which take on the outcome of the other side's binaries
     unlikely: Set[str] = frozenset()  # the hashes of the suspects that hybrids speak against
     history: tuple[Reverted, ...] = ()  # the earlier landings that the search has gone past
-    doubted: Reverted | None = None  # the one that it could not get past
+    doubted: Reverted | None = None  # the landing that it could not get past
 
     @classmethod
     def nothing_ruled_out(cls, route: Timeline, finding: Finding) -> Conclusion:
@@ -88,7 +88,7 @@ class Conclusion:
 
     @property
     def named(self) -> Transition | None:
-        """The culprit or, short of that, the hint."""
+        """The culprit or, failing that, the hint."""
         if self.finding != "found" or not self.route.commits:
             return self.hint
         return Transition(self.route.commits[self.good], *self.sides)

@@ -1,4 +1,4 @@
-"""What the rest of a search will cost, found by playing it through against a few supposed culprits."""
+"""Forecasts what the rest of a search will cost, by simulating it against a few supposed culprits."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .turns import confirmed
 # Each decision takes time in proportion to the pairs, so a long timeline gets fewer culprits.
 _MOST_CULPRITS, _FEWEST_CULPRITS = 9, 3
 _PAIRS_TIMES_CULPRITS = 1500
-# Of a longer one without wheels, only so many pairs are played, and the halvings that lead to them are added.
+# A longer timeline without wheels is simulated on this many pairs, plus the halvings that lead to them.
 _MOST_PAIRS = 2000
 
 _IsBad = Callable[[Pair], bool]
@@ -42,7 +42,7 @@ class Forecast:
 
 
 def forecast(search: StagedSearch, knowledge: Knowledge, build_seconds: Mapping[str, float], rate: float) -> Forecast:
-    """It supposes that there is one change, and that every pair can be tested unless it is known not to be."""
+    """Returns the forecast, assuming one change, and that every pair can be tested unless it is known not to be."""
     played = [
         _outlay(search, knowledge, build_seconds, route, change, rate, random.Random(seed))
         for seed, (route, change) in enumerate(_culprits(search, knowledge))
@@ -55,7 +55,7 @@ def forecast(search: StagedSearch, knowledge: Knowledge, build_seconds: Mapping[
 
 
 def _culprits(search: StagedSearch, knowledge: Knowledge) -> list[tuple[Timeline, int]]:
-    """Evenly spread over the prior, as the evidence so far has shaped it. Each is a first bad position of a route."""
+    """Returns supposed culprits, spread evenly over the posterior. Each is a route and its first bad position."""
     so_far = search.decide(replace(knowledge, spent=True))
     assert isinstance(so_far, Conclusion)
     size = len(search.timeline.pairs)
@@ -92,7 +92,7 @@ def _outlay(
 
 
 def _is_bad_from(search: StagedSearch, route: Timeline, change: int) -> _IsBad:
-    """By the culprit's repository alone, so that it also holds for pairs off the timeline."""
+    """Returns a test of whether a pair is bad. It uses the culprit's repository alone, so it works off the timeline."""
     timeline, wheel_timeline = search.timeline, search.wheel_timeline
     if not route.commits:
         return lambda pair: timeline.positions[pair.key] >= timeline.positions[route.pairs[change].key]

@@ -1,4 +1,4 @@
-"""What the search is told: the runs of each pair, and what they and the builds have cost."""
+"""Defines the search's input: the runs of each pair, and what they and the builds have cost."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Tally:
 
     @property
     def patience(self) -> int:
-        """Every run that is evidence buys the pair more."""
+        """The discouragement at which the pair is given up. Every run that is evidence raises it."""
         return 1 + 2 * self.runs
 
     @property
@@ -55,7 +55,7 @@ class Tally:
         return self.discouragement >= self.patience - 1e-9
 
     def without(self, passes: int) -> Tally:
-        """Those runs still show that the pair can be tested, so it comes no closer to being given up."""
+        """Drops some passes. They still show that the pair is testable, so it comes no closer to being given up."""
         fewer = replace(self, passes=self.passes - passes)
         return replace(fewer, discouragement=self.discouragement * fewer.patience / self.patience)
 
@@ -78,7 +78,7 @@ class Landing:
     """A step that the search has found, and the hashes of the later commits that may have undone it."""
 
     step: Transition
-    older_side: Pair  # of the answer that it was part of, which for a hint is further away than the step's own
+    older_side: Pair  # the older side of its answer, which for a hint is further away than the step's own
     reverts: tuple[str, ...] = ()  # with one of these, the step is not in the newer end, and is never named
     edits: tuple[str, ...] = ()  # these are tested where they can be
 
@@ -91,7 +91,7 @@ class Knowledge:
     run_seconds: float = 60
     assembly_seconds: float = 0  # for the first use of a pair whose builds are at hand
     spent: bool = False  # the budget is used up, so the answer must be a Conclusion
-    # Pairs off the timeline never existed, and can fail from the mismatch alone. They may be tested:
+    # Pairs off the timeline never existed, and can fail from the mismatch alone. These two flags allow testing them.
     ways_round: bool = True  # to get past an untestable stretch, unless any failure at all is hunted
     shortcuts: bool = False  # just to save time, if a mismatch is unlikely to pass for the hunted failure
     hybrids: Set[str] = frozenset()  # the keys of tested pairs that are not what a true build would give

@@ -1,4 +1,4 @@
-"""Pairs whose results belong on the other side of the change."""
+"""Finds the pairs whose results belong on the other side of the change."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ CONTRADICTION = math.log(10_000)
 
 
 def misfits(tallies: Tallies, good: int, bad: int) -> dict[int, float]:
-    """The log of those odds, for each tested position beyond the two sides where they are worth a rerun or more."""
+    """Returns the log odds of belonging to the far side, for each outer position where they are worth a rerun."""
     counts = {at: (tally.failures, tally.passes) for at, tally in tallies.items() if tally.runs}
     before, after = [at for at in counts if at <= good], [at for at in counts if at >= bad]
 
@@ -29,13 +29,13 @@ def misfits(tallies: Tallies, good: int, bad: int) -> dict[int, float]:
 
 
 def is_clean(tally: Tally, failing: Iterable[Tally], doubt: float) -> bool:
-    """Whether a pair has passed too often to fail like those others."""
+    """Returns whether a pair has passed too often to fail like the `failing` ones."""
     failures, passes = map(sum, zip(*((other.failures, other.passes) for other in failing), strict=True))
     return not tally.failures and log_chance((0, tally.passes), (failures, passes)) <= math.log(doubt)
 
 
 def fails_like(tally: Tally, failing: Tally, passing: Tally, doubt: float) -> bool | None:
-    """Which of two known sides these runs belong to, or None while that is in doubt.
+    """Returns whether these runs belong to the failing side, or None while that is in doubt.
 
     Where the passing side has never failed, one failure decides.
     """

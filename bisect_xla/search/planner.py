@@ -15,13 +15,13 @@ from .route import Route
 from .rules import Rules
 from .stretches import chance_of_testable
 
-_IMPARTIAL_SHARE = 0.1  # of the steering, so that a wrong prior costs a few probes at most
+_IMPARTIAL_SHARE = 0.1  # the weight of the flat prior in choosing probes, so that a wrong prior costs only a few
 _AGAINST_A_MARK = 1e-9
 _LIKELY = 0.2  # the doubt on each side of a range that is only shown
 
 
 def check_ends(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion | None:
-    """The bad end comes first: if it does not fail, nothing else is worth building."""
+    """Returns the next step for the ends, or None. The bad end is first: unless it fails, nothing is worth building."""
     timeline, tallies, last = route.timeline, route.tallies(knowledge), route.last
     good_end, bad_end = tallies.get(0, NOTHING), tallies.get(last, NOTHING)
     if not bad_end.failures:
@@ -56,7 +56,7 @@ def decide(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusi
 
 
 class _Situation:
-    """The failure has been seen at the bad end."""
+    """The planner's state for one decision, once the failure has been seen at the bad end."""
 
     def __init__(self, route: Route, knowledge: Knowledge, rules: Rules) -> None:
         self.route, self.knowledge, self.rules = route, knowledge, rules
@@ -71,10 +71,10 @@ class _Situation:
         prior[: self.marked_good + 1] *= _AGAINST_A_MARK
         prior[self.marked_bad + 1 :] *= _AGAINST_A_MARK
         self.informed = self.posterior.change(prior)
-        # Among many steps, some will fit a streak of luck. So for verdicts, no change is as likely as all of them.
+        # Among many steps, some will fit a streak of luck. So verdicts give "no change" the weight of all steps.
         prior[0] = prior[1:].sum() if self.marked_good < 0 else prior[0]
         self.cautious = self.posterior.change(prior)
-        # A side is settled only when it is with the prior and without it.
+        # A side is settled only when it is settled both with the prior and without it.
         with_prior = self.cautious.cumsum()
         self.may_be_bad, self.surely_bad = np.maximum(self.is_bad, with_prior), np.minimum(self.is_bad, with_prior)
 
@@ -108,7 +108,7 @@ class _Situation:
         return self._conclude("untestable" if blocked and not can_narrow else "unsettled", good, bad)
 
     def _bracket(self, doubt: float) -> tuple[int, int]:
-        """The closest positions that were really seen to pass and to fail, each on its side beyond `doubt`."""
+        """Returns the closest positions that were seen to pass and to fail, each on its side beyond `doubt`."""
         tested = self.tallies.items()
         good = max((at for at, tally in tested if tally.passes and self.may_be_bad[at] <= doubt), default=0)
         failing = (at for at, tally in tested if tally.failures and at > good and self.surely_bad[at] >= 1 - doubt)
@@ -134,7 +134,7 @@ class _Situation:
         return worth
 
     def _confirm(self, good: int, bad: int) -> Probe | Conclusion:
-        """The two sides are as close as they can be. Does everything else agree with them?"""
+        """Concludes if every other result agrees with the two closest sides, and otherwise reruns a misfit."""
         odds = misfits(self.tallies, good, bad)
         if disputed := [at for at, value in odds.items() if value >= CONTRADICTION]:
             return self._contradiction([*disputed, good, bad])
@@ -167,7 +167,7 @@ class _Situation:
         return self._contradiction([self.marked_bad, min(passed, default=self.marked_bad)])
 
     def _contradiction(self, disputed: list[int]) -> Conclusion:
-        """The model does not hold, so no probability is claimed, and the range takes in all that is disputed."""
+        """Concludes that the model does not hold. No probability is claimed, and the range covers the dispute."""
         good, bad = _around(self.tallies, min(disputed), max(disputed), self.route.last)
         suspects = dict.fromkeys(range(good + 1, bad + 1), 1 / (bad - good))
         in_order = tuple(sorted(set(disputed)))

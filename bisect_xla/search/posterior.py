@@ -1,4 +1,4 @@
-"""Where the change is, given runs that fail only some of the time.
+"""Computes where the change is, given runs that fail only some of the time.
 
 The model: from the change on, a run fails with an unknown rate; before it, with a much lower one, usually zero.
 A change at position 0 means that there is none in the range, and the good end fails as often as the bad end.
@@ -31,7 +31,7 @@ _ALMOST = 1e-12  # keeps logarithms finite
 
 
 class Posterior:
-    """Changes between the same two tested positions explain the runs equally well, so sums run over those segments."""
+    """The posterior. It sums over segments, since changes between the same two tested positions fit equally well."""
 
     def __init__(self, tallies: Tallies, size: int, min_rate: float) -> None:
         self._rates = rates = _rates(min_rate)
@@ -50,18 +50,18 @@ class Posterior:
         self.fit: Floats = np.exp(log_evidence - log_evidence[self._lengths > 0].max()).repeat(self._lengths)
 
     def change(self, prior: Floats) -> Floats:
-        """The probability that each position is the first bad one."""
+        """Returns the probability that each position is the first bad one."""
         weights = prior * self.fit
         return np.asarray(weights / weights.sum())
 
     def impartial(self) -> Floats:
-        """The same for a prior that weighs all segments alike, so that only runs can tell one from the next."""
+        """Returns `change` for a prior that weighs all segments alike, so that only runs can tell them apart."""
         prior = (1 / np.maximum(self._lengths, 1)).repeat(self._lengths)
         prior[0] = prior[1:].sum() * _PRIOR_NO_CHANGE / (1 - _PRIOR_NO_CHANGE)
         return self.change(prior)
 
     def information(self, change: Floats) -> Floats:
-        """For each batch and position, the bits that "did any of those runs fail?" would tell about the change."""
+        """Returns, for each batch and position, the bits that "did any of those runs fail?" tells about the change."""
         fails = self._rates.batch_fails @ self._rates_by_segment.T  # by side, batch and segment
         # The chance of a failure, and the noise in it, each averaged over where the change may be.
         before, after = np.stack([fails, entropy(fails)], axis=1)

@@ -1,4 +1,4 @@
-"""The seconds until each pair is ready, from what is at hand and from how long builds have taken."""
+"""Estimates the seconds until each pair is ready, from what is cached and from how long builds have taken."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class _Kind:
         return np.asarray(np.append(seconds, 0)[self._needed])
 
     def _seconds(self, timed: Sequence[Build]) -> Floats:
-        """With a compiler cache, a build is the cheaper the closer it is to an earlier one. That is learned here."""
+        """Estimates each build's time. It learns how much a compiler cache saves on a build near an earlier one."""
         full = max((build.seconds for build in timed), default=self._assumed_seconds)
         built: list[int] = []
         samples = []

@@ -1,4 +1,4 @@
-"""How likely each position is to be the first bad one, before any run. It steers, and never decides a verdict."""
+"""Computes how likely each position is to be the first bad one, before any run. It never decides a verdict."""
 
 from __future__ import annotations
 
@@ -11,22 +11,22 @@ from ..model.pair import Timeline
 from .posterior import Floats
 
 _NO_CHANGE = 0.03
-_INERT = 0.02  # against 1 for another commit: path classes can be wrong, and so can a backport's twin
-_MOST_FOR_THE_TRACE = 0.8  # of the blame. The rest is the floor, which a misleading trace cannot take away.
+_INERT = 0.02  # the weight against 1 for another commit; path classes and backport detection can be wrong
+_MOST_FOR_THE_TRACE = 0.8  # the trace's largest share of the prior; a misleading trace cannot take the rest away
 
-# By hash, the blame that a commit gets on top of its own, counted in average commits. So it fits any part of a route.
+# Maps a hash to its extra prior weight, in units of an average commit, so that it fits any part of a route.
 Suspicion = Mapping[str, float]
 
 
 def suspicion_from(scores: Mapping[str, float], steps: int) -> Suspicion:
-    """Scores that add up to less than 1 are a weak trace, which gets that much less of the blame."""
+    """Turns scores into extra weights. Scores that add up to less than 1 are a weak trace, and get that much less."""
     total = sum(scores.values())
     share = _MOST_FOR_THE_TRACE * min(total, 1)
     return {sha: score / total * share / (1 - share) * steps for sha, score in scores.items() if score}
 
 
 def prior(route: Timeline, inert: Set[str], suspicion: Suspicion) -> Floats:
-    """Shares the blame equally among the components, although a plug-in has far fewer commits than its framework."""
+    """Returns the prior. Components get equal shares, although a plug-in has far fewer commits than its framework."""
     steps = len(route.pairs) - 1
     weights = np.ones(steps)
     if route.commits:

@@ -1,4 +1,4 @@
-"""Which pair tells the most about the change for each second spent."""
+"""Picks the pair that tells the most about the change for each second spent."""
 
 from __future__ import annotations
 

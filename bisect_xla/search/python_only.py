@@ -1,4 +1,4 @@
-"""The second stage: between two wheels, what can be learned by moving only Python files?
+"""Runs the second stage of the search, which changes only Python files between two wheels.
 
 As far as the native inputs are a wheel's own, such pairs are true ones, and can name a commit or clear some. Beyond
 that they are hybrids, which may fail from the mismatch alone, and so only give a hint.
@@ -25,14 +25,14 @@ class Lead:
     bracket: Bracket  # without the commits that true pairs have cleared
     hint: Transition | None = None
     only_wheels_differ: bool = False  # no commit is left
-    crossed: Pair | None = None  # as in a Conclusion
+    crossed: Pair | None = None  # see Conclusion.crossed
     unlikely: Set[str] = frozenset()  # the commits that the crossed pair speaks against
 
 
 def compare_ends(
     wheel_timeline: WheelTimeline, route: Route, bracket: Bracket, knowledge: Knowledge, rules: Rules, doubt: float
 ) -> Probe | Conclusion | None:
-    """Searches a route that may not hold the change at all. None as soon as both of its ends behave alike."""
+    """Searches a route that may not hold the change at all. Returns None as soon as both of its ends behave alike."""
     good, bad = (knowledge.of(route.timeline.pairs[at]) for at in (0, -1))
     if is_clean(bad, [tally for tally in knowledge.tallies.values() if tally.failures], doubt):
         return None
@@ -61,7 +61,7 @@ class PythonOnly:
         return max(self._reach) <= self._bracket.bad.at - self._bracket.good.at
 
     def decide(self, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion | Lead:
-        """`rules` are for clearing commits and for hints. Naming one always takes the job's own."""
+        """Returns the next step. `rules` are for clearing commits and for hints, and naming one takes the job's own."""
         good, bad, hint = self._bracket.good, self._bracket.bad, None
         spans = [(good.at, good.at + self._reach[0] - 1), (bad.at - self._reach[1] + 1, bad.at)]
         timeline, wheels, is_explored = self._wheel_timeline.timeline, self._wheel_timeline.prebuilt.values(), True
@@ -111,7 +111,7 @@ class PythonOnly:
         return Lead(bracket)
 
     def _native(self, bracket: Bracket, route: Route, knowledge: Knowledge) -> Lead:
-        """Both ends of the route behave alike. That speaks against its commits, unless they change native code too."""
+        """Returns the lead when both ends behave alike, which speaks against the commits that change only Python."""
         first, last = route.timeline.pairs[0], route.timeline.pairs[-1]
         if last.wheels == bracket.good.pair.wheels and not knowledge.of(last).failures and knowledge.of(last).passes:
             crossed = last
@@ -128,7 +128,7 @@ class PythonOnly:
         return {commit.sha for commit, (before, after) in steps if before == after}
 
     def _settled(self, good: Stop, bad: Stop, knowledge: Knowledge, rules: Rules) -> Probe | Bracket:
-        """Closer sides, once they are as certain as the wheels were. A single failure is enough only for steering."""
+        """Returns the closer sides once they are as certain as the wheels were. One failure is only enough to steer."""
         wide = self._bracket
         stops = sorted({wide.good, good, bad, wide.bad})
         if len(stops) == 2 or wide.confidence is None:
@@ -140,7 +140,7 @@ class PythonOnly:
         return Bracket(good, bad, decision.confidence) if is_settled else wide
 
     def _is_an_answer(self, decision: Conclusion, knowledge: Knowledge) -> bool:
-        """A build from source would share its binaries too, and so meet the same untestable Python."""
+        """Returns whether the decision is final. A source build would share binaries too, and be as untestable."""
         return decision.finding == "contradictory" or self._wheel_timeline.is_proven(decision, knowledge)
 
     def _hint(self, decision: Conclusion | None) -> Transition | None:
@@ -156,7 +156,7 @@ class PythonOnly:
                         yield route
 
     def _over(self, wheel: Pair, good: int, bad: int, last_only: bool = False) -> Route | None:
-        """None if nothing would change along it."""
+        """Returns the route of these commits over the wheel, or None if nothing would change along it."""
         timeline, last = self._wheel_timeline.timeline, self._wheel_timeline.catalogue.components[-1].name
         steps = [at for at in range(good, bad) if not last_only or timeline.commits[at].repo == last]
         if not any(timeline.commits[at].sha in self._changing_python for at in steps):

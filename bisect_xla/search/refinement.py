@@ -1,4 +1,4 @@
-"""A search ends at one step, and that step may open into a finer timeline, where the failure is shown again."""
+"""Defines how the step that a search ends at may open into a finer timeline, where the failure is shown again."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .knowledge import Knowledge
 
 @dataclass(frozen=True)
 class Scope:
-    """The timeline that is being searched, with the one that led to it and the way to the next."""
+    """The timeline that is being searched, with the one that led to it and the refinement to the next."""
 
     timeline: Timeline
     coarser: Timeline | None = None
@@ -32,7 +32,7 @@ class Refinement(Protocol):
 
     @property
     def notice(self) -> str | None:
-        """What the user is told before the search starts."""
+        """A note for the user, shown before the search starts."""
 
     def is_needed(self, conclusion: Conclusion, knowledge: Knowledge) -> bool: ...
 
@@ -45,9 +45,9 @@ class Refinement(Protocol):
 
 @dataclass(frozen=True)
 class IntoCommits:
-    """Releases are not ancestors of each other, so no timeline of commits passes through them all.
+    """Refines two neighbouring releases into the commits between them.
 
-    They are searched first, and then the commits between two of them.
+    Releases are searched first: they are not ancestors of each other, so no timeline of commits passes them all.
     """
 
     releases: Timeline

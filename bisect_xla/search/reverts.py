@@ -1,4 +1,4 @@
-"""The answer is the change that makes the bad end fail. A change that was reverted on the way there is not.
+"""Follows an answer past its reverts, to the change that makes the bad end fail.
 
 The search finds one step at which the failure starts. If a later commit may have undone that step, the pair after that
 commit is tested. If the failure is gone there, the search starts again from it. A fix is followed in the same way.
@@ -19,7 +19,7 @@ from .shares import reweighed
 from .staged import StagedSearch
 from .wheel_timeline import Bracket, Stop
 
-_MOST_UNTESTABLE = 3  # pairs after a revert, before it is left in doubt
+_MOST_UNTESTABLE = 3  # untestable pairs after a revert, before it is left in doubt
 
 # For each direction, the findings which say that the older end is not what it was taken for.
 _ABOUT_THE_OLDER_END: dict[str, set[Finding]] = {
@@ -38,13 +38,13 @@ class Undoing:
 
 
 class _Followed(NamedTuple):
-    search: StagedSearch  # from the latest revert on
+    search: StagedSearch  # the search from the latest revert on
     undone: list[tuple[Landing, Undoing]]
     doubted: dict[Commit, tuple[Landing, Undoing]]  # the landings that no search can be started after
 
 
 class LastChange:
-    """Like StagedSearch, whose answer it follows past reverts, `decide` is a function of its argument alone."""
+    """Follows the answer of a StagedSearch past reverts. `decide` is a function of its argument alone."""
 
     def __init__(self, staged: StagedSearch, may_compile: bool) -> None:
         self.staged, self._may_compile = staged, may_compile
@@ -73,7 +73,7 @@ class LastChange:
         return replace(reweighed(decision, unlikely=gone), history=history)
 
     def stage(self, knowledge: Knowledge) -> StagedSearch:
-        """The search that is under way: the first, or the one that starts after the latest revert."""
+        """Returns the search that is under way: the first, or the one that starts after the latest revert."""
         followed = self._follow(replace(knowledge, spent=True))
         assert not isinstance(followed, Probe)
         return followed.search
@@ -96,7 +96,7 @@ class LastChange:
         return _Followed(search, undone, doubted)
 
     def look_past(self, landing: Landing, knowledge: Knowledge) -> Probe | Undoing | None:
-        """None if it has no revert, and no edit has been seen to end its effect. The latest is tested first."""
+        """Tests the landing's follow-ups, latest first. Returns None if it has no revert and no edit has undone it."""
         doubt, commits = None, self._timeline.commits
         steps = [at for at, commit in enumerate(commits) if commit.sha in (*landing.reverts, *landing.edits)]
         for step in steps if self._is_fix else reversed(steps):
@@ -111,7 +111,7 @@ class LastChange:
         return doubt
 
     def _after(self, step: int, landing: Landing, knowledge: Knowledge, tries: int) -> Probe | Stop | bool:
-        """The pair at which the landing is undone. Otherwise, whether it was seen to hold right after the step."""
+        """Returns the pair at which the landing is undone, or else whether it was seen to hold right after the step."""
         positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._wheel_timeline.last + 1)
         for at in positions:
             # A pair that has been run comes first, and a true one overrules a hybrid.
@@ -133,7 +133,7 @@ class LastChange:
         return False
 
     def _ways(self, step: Transition, at: int, knowledge: Knowledge) -> Iterator[Pair]:
-        """The pairs that can show whether the step still has its effect at this position, the cheapest first."""
+        """Yields the pairs that can show whether the step still has its effect at this position, the cheapest first."""
         wheel_timeline, pair, repo = self._wheel_timeline, self._timeline.pairs[at], step.commit.repo
         wheels = wheel_timeline.prebuilt.get(step.bad.wheels)
         # Where only builds from source have shown the failure, a wheel's pass says nothing.
@@ -162,7 +162,7 @@ class LastChange:
         return self._later[stop]
 
     def _up_to_the_end(self, landing: Landing, undoing: Undoing, knowledge: Knowledge) -> Conclusion:
-        """No commit from the landing on is cleared."""
+        """Returns a conclusion that clears no commit from the landing on."""
         at = 0 if self._is_fix else self._wheel_timeline.last
         ways = [self._wheel_timeline.cheapest[at], self._timeline.pairs[at]]
         end = Stop(at, max(ways, key=lambda pair: knowledge.of(pair).runs))
@@ -173,7 +173,7 @@ class LastChange:
         return replace(conclusion, doubted=Reverted(landing.step.commit, undoing.by))
 
     def _widened(self, later: Conclusion, landing: Landing) -> Conclusion:
-        """A hybrid may say where to look, but it clears no commit, and so cannot be a side of a range."""
+        """Widens the range back to the landing. A hybrid clears no commit, so it cannot be a side of a range."""
         newer = later.route.by_age(later.sides)[1]
         at = self._timeline.position(newer)
         end = Stop((0 if self._is_fix else self._wheel_timeline.last) if at is None else at, newer)

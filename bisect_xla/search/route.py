@@ -1,4 +1,4 @@
-"""A timeline, with all that the search works out about it before any run."""
+"""Defines a route: a timeline, with all that the search works out about it before any run."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .prior import Suspicion, prior
 
 
 class Catalogue(Protocol):
-    """What the search asks of whoever makes the pairs."""
+    """Tells the search which builds each pair needs, and how long they take."""
 
     components: Sequence[Component]  # in build order
     assumed_seconds: Mapping[str, float]
@@ -46,7 +46,7 @@ class Route:
         self.assumed_seconds = self._price_list.quote(frozenset(), ())  # with an empty cache
 
     def other(self, timeline: Timeline, closed: range = range(0)) -> Route:
-        """Another route through commits of this one."""
+        """Returns another route through commits of this one."""
         return Route(timeline, self._catalogue, self._inert, self._suspicion, closed)
 
     def tallies(self, knowledge: Knowledge) -> Tallies:

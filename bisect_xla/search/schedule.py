@@ -1,4 +1,4 @@
-"""Work for several workers: what to start beside what is in flight, and what to give up.
+"""Schedules several workers: decides what to start beside the tasks in flight, and what to cancel.
 
 The planner's own probe comes first. The rest is whatever tells the most for each second, given that the work in flight
 will tell its part: a build cuts the range in two, and a run has less to add the more runs there are near it.
@@ -24,7 +24,7 @@ _WORTH_A_RUN = 0.004  # bits, or else this share of what the planner's own run t
 _OF_THE_PLANNERS = 0.1
 _SETTLED = 0.01  # the doubt about a pair's side below which its build is cancelled
 _ALONE = 2  # the first runs of an end, so that a clash between runs is not learned as the failure
-_BLIND_REPEATS = 4  # of a probe that comes with no measure of what further runs would tell
+_BLIND_REPEATS = 4  # runs of a probe that comes with no measure of what further runs would tell
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,10 @@ def schedule(
     catalogue: Catalogue,
     avoided: Collection[str] = (),
 ) -> Orders:
-    """With nothing in flight, a Probe always gets a task. `avoided` has the keys of pairs to try only if it names them.
+    """Returns the tasks to start and to cancel. With nothing in flight, a Probe always gets a task.
 
-    Runs are never cancelled: passes take longer than crashes, so they would be the ones to go missing.
+    `avoided` has the keys of pairs to try only if the decision names them. Runs are never cancelled: passes take longer
+    than crashes, so they would be the ones to go missing.
     """
     if isinstance(decision, Conclusion) or decision.in_turn:
         if flight or isinstance(decision, Conclusion):
@@ -144,7 +145,7 @@ class _Round:
         return self._orders
 
     def _serve_the_planner(self) -> None:
-        """It knows nothing of builds in flight, so one that it asks for may be as good as under way."""
+        """Starts the planner's own probe. The planner ignores builds in flight, which may make its build needless."""
         pair, outlook = self._probe.pair, self._probe.outlook
         if _is_ready(self._needs, self._knowledge):
             if self._may_run and Task(pair) not in self._busy:
@@ -153,7 +154,7 @@ class _Round:
             self._build(pair, self._needs)
 
     def _build(self, pair: Pair, needs: Needs) -> None:
-        """Its first missing build, unless that is in flight. The next is asked for when that one is done."""
+        """Starts the pair's first missing build, unless that is in flight. The next is asked for when it is done."""
         kind, key = next((kind, key) for kind, key in needs.items() if key not in self._knowledge.at_hand)
         if all(task.key != key for task in self._busy):
             self._start(Task(pair, kind, key))
@@ -180,7 +181,7 @@ class _Round:
 
 
 class _Prospects:
-    """What each position of the probe's route would add to the work that is expected. Values are bits a second."""
+    """Estimates what each position of the route would add to the expected work, in bits per second."""
 
     def __init__(self, outlook: Outlook, knowledge: Knowledge, capacity: Capacity, avoided: Collection[str]) -> None:
         self.outlook, self._knowledge, route = outlook, knowledge, outlook.route
@@ -226,14 +227,14 @@ class _Prospects:
         return (float(value[best]), best) if value[best] else None
 
     def may_matter(self, build: Task) -> bool:
-        """Some pair that needs it may be on either side, or be a side of the answer."""
+        """Returns whether some pair that needs the build may be on either side, or be a side of the answer."""
         chances, route = self.outlook.chances, self.outlook.route
         doubt = np.minimum(self._is_bad, 1 - self._is_bad) + chances + np.append(chances[1:], 0)
         return any(build.key in route.needs[at].values() for at in (doubt >= _SETTLED).nonzero()[0])
 
 
 def _after(bits: Floats, runs: Floats) -> Floats:
-    """What each position's own number of runs tells, between the batches that are known."""
+    """Returns the bits that each position's number of runs gives, interpolating between the known batches."""
     batches = np.append(0, BATCHES)
     curve = np.maximum.accumulate(np.vstack([np.zeros_like(runs), bits]))
     step = np.clip(batches.searchsorted(runs), 1, len(batches) - 1)

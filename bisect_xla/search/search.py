@@ -1,4 +1,4 @@
-"""The search as a whole: along the timeline, and off it where that is cheaper or a stretch cannot be tested."""
+"""Searches along the timeline, and off it where that is cheaper or a stretch cannot be tested."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .shortcut import Shortcut
 
 
 class RouteSearch:
-    """`decide` is a function of its argument alone. The routes are kept only because they take time to work out."""
+    """Picks the route to search. `decide` is a function of its argument alone, and routes are only cached."""
 
     def __init__(
         self, timeline: Timeline, catalogue: Catalogue, rules: Rules, suspicion: Suspicion | None = None
@@ -35,7 +35,7 @@ class RouteSearch:
             return decision
         assert isinstance(decision, Conclusion)
         # The repository whose commit starts the breakage is held at its last working commit, and failing that, at its
-        # first mended one.
+        # first fixed one.
         breaker = decision.route.commits[decision.good].repo
         for moves_first in (False, True):
             if isinstance(decision, Conclusion) and _is_blocked(decision):
@@ -44,7 +44,7 @@ class RouteSearch:
         return decision
 
     def _cheapest_way(self, knowledge: Knowledge) -> Probe | Conclusion:
-        """Along the timeline until that needs a dear build; then by the shortcut, until a pair on it does not work."""
+        """Follows the timeline until that needs an expensive build, then the shortcut until a pair on it is broken."""
         main, rules = self.main, self.rules
         aside = {key: tally for key, tally in knowledge.tallies.items() if key not in main.timeline.positions}
         if not (knowledge.shortcuts and self._has_shortcut) or any(tally.untestable for tally in aside.values()):
@@ -59,7 +59,7 @@ class RouteSearch:
         return decision or decide(main, knowledge, rules)
 
     def _past_the_detours(self, knowledge: Knowledge) -> Probe | Conclusion | None:
-        """A detour off a merged branch may undo a fix, so it is entered only if the change is not beyond it."""
+        """Searches beyond the detours first. A detour off a merged branch may undo a fix, so it is a last resort."""
         if not self._waypoints or check_ends(self.main, knowledge, self.rules):
             return None
         timeline, last = self.main.timeline, self.main.last
@@ -88,7 +88,7 @@ class RouteSearch:
 
 
 def _answer(decision: Probe | Conclusion) -> Probe | Conclusion | None:
-    """A side route's decision, unless that route does not hold the change, or cannot be said to."""
+    """Returns a side route's decision, or None unless that route is known to hold the change."""
     if isinstance(decision, Probe) or decision.finding in ("found", "untestable"):
         return decision
     has_narrowed = decision.bad - decision.good < len(decision.route.commits)

@@ -1,4 +1,4 @@
-"""What hybrids say of the suspects of a range. It changes their shares, and clears none of them."""
+"""Reweighs the suspects of a range by what hybrids have shown, without clearing any of them."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from dataclasses import replace
 from .decisions import Conclusion
 from .knowledge import Transition
 
-# Both are assumed.
+# Both values are assumed, and not measured.
 _TRUST_IN_HINTS = 0.8
 _LEFT_TO_THE_UNLIKELY = 0.01
 
 
 def reweighed(conclusion: Conclusion, hint: Transition | None = None, unlikely: Set[str] = frozenset()) -> Conclusion:
-    """The hint takes most of the other suspects' shares, and the `unlikely` commits give up most of theirs."""
+    """Moves most of the other suspects' probability to the hint, and most of the `unlikely` commits' to the rest."""
     commits, total = conclusion.route.commits, sum(conclusion.suspects.values())
     if not (commits and total):
         return conclusion

@@ -1,4 +1,4 @@
-"""A cheaper way between two pairs than by committer time: one component's steps after another's, in build order.
+"""Finds a cheaper route than by committer time: one component's steps after another's, in build order.
 
 One build of a plug-in then tells which one to blame, and none of its commits needs another build of its framework.
 """
@@ -32,7 +32,7 @@ class Shortcut:
             self.route(Knowledge())  # this reorders the whole timeline, which takes too long for between two probes
 
     def route(self, knowledge: Knowledge) -> Route:
-        """It passes through every pair of the timeline that is prebuilt or has been tested."""
+        """Returns the shortcut, which passes through every pair of the timeline that is prebuilt or tested."""
         tested = set(self._stops(knowledge)) - self._fixed_stops
         known = self._tested_stops
         if known is None or not known <= tested or not all(map(self._is_on_the_way, tested - known)):
@@ -42,7 +42,7 @@ class Shortcut:
         return self._route
 
     def confirm(self, found: Conclusion, knowledge: Knowledge) -> Probe | Conclusion | None:
-        """A commit may fail only with old plug-ins, so it must also fail with those of its day. None if it does not."""
+        """Confirms that the culprit also fails with the plug-ins of its day, not only old ones. None if it does not."""
         timeline, culprit = self._main.timeline, found.route.commits[found.good]
         if culprit.repo == self._repos[-1]:
             return found
@@ -56,12 +56,12 @@ class Shortcut:
         return replace(found, finding="budget") if knowledge.spent else Probe(timeline, witness, (witness - 1, witness))
 
     def _is_on_the_way(self, position: int) -> bool:
-        """Then a stop there changes nothing."""
+        """Returns whether the shortcut already passes this position, so that a stop there changes nothing."""
         is_reordered = any(start < position < stop for start, stop in self._spans)
         return is_reordered and self._route.timeline.pairs[position] == self._main.timeline.pairs[position]
 
     def _stops(self, knowledge: Knowledge) -> Iterator[int]:
-        """A pair that was tested to confirm an answer is no stop: the shortcut would move away from that answer."""
+        """Yields the tested positions, except those that confirm an answer, which the shortcut would then leave."""
         timeline, earlier = self._main.timeline, self._repos[:-1]
         reached_aside: set[str] = set()
         for key, tally in knowledge.tallies.items():

@@ -1,4 +1,4 @@
-"""Runs are not always independent: a race may fire only while the machine is busy. In a quiet spell, every pair passes.
+"""Detects quiet spells, in which every pair passes. A race may fire only while the machine is busy, for example.
 
 A quiet spell shows as a streak of passes in which pairs that are known to fail pass more often than chance allows.
 """
@@ -68,7 +68,7 @@ class Streaks:
 
 
 def _shortest_quiet_length(lengths: Sequence[float]) -> float:
-    """Each streak is compared with those that are no longer, so that one quiet spell cannot hide another."""
+    """Returns the shortest quiet length. No streak is compared with longer ones, so no spell can hide another."""
     streaks, passes = 0, 0.0
     for length, count in sorted(Counter(lengths).items()):
         streaks, passes = streaks + count, passes + count * length

@@ -1,7 +1,7 @@
-"""From wheels down to a commit. Wheels, Python over them and builds from source differ in compiler, ABI and libtpu.
+"""Narrows from wheels to a commit. Wheels, overlays and source builds differ in compiler, ABI and libtpu.
 
-So each way is searched on a route of its own, the cheapest first, and has to show the failure again. What the cheaper
-ways found only says where to look: the two sides of an answer are always made the same way.
+So each build origin is searched on a route of its own, the cheapest first, and has to show the failure again. What the
+cheaper ones found only says where to look: the two sides of an answer always have the same origin.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from .wheel_timeline import Bracket, Stop, WheelCatalogue, WheelTimeline
 
 
 class StagedSearch:
-    """`decide` is a function of its argument alone. Where there are no wheels, this is a plain RouteSearch."""
+    """Searches in stages. `decide` is a function of its argument alone. Without wheels, it is a plain RouteSearch."""
 
     def __init__(
         self,
@@ -35,7 +35,7 @@ class StagedSearch:
         suspicion: Suspicion | None = None,
         wheels: Iterable[Pair] = (),
     ) -> None:
-        """With `may_stand_in`, wheels just before the bad end may show the failure in its place."""
+        """`may_stand_in` lets the wheels just before the bad end show the failure in its place."""
         self.timeline, self.catalogue, self.rules = timeline, catalogue, rules
         self.wheel_timeline = WheelTimeline(timeline, catalogue, rules, suspicion or {}, wheels)
         self._may_compile, self._may_stand_in = may_compile, may_stand_in
@@ -45,13 +45,13 @@ class StagedSearch:
 
     @property
     def bad_ends(self) -> list[Pair]:
-        """Those from which the hunted failure may be learned."""
+        """The pairs from which the hunted failure may be learned."""
         if self._among_wheels is None:
             return [self.timeline.pairs[-1]]
         return [stop.pair for stop in (*self._among_wheels.stand_ins, self._among_wheels.bad_end)]
 
     def cheapest(self, pair: Pair) -> Pair:
-        """These commits as a true pair that needs no compiler. Failing that, as a build or a hybrid."""
+        """Returns these commits as a true pair that needs no compiler or, failing that, as a build or a hybrid."""
         here, stops = self.timeline.position(pair), self.timeline.prebuilt
         if pair.wheels or not stops:
             return pair
@@ -61,7 +61,7 @@ class StagedSearch:
         return pair.laid_over(stops[min(stops, key=lambda at: abs(at - (here or 0)))])
 
     def since(self, stop: Stop) -> StagedSearch:
-        """The search from this stop to the newer end."""
+        """Returns the search from this stop to the newer end."""
         timeline, wheel_timeline, is_fix = self.timeline, self.wheel_timeline, self.timeline.is_fix
         first, last = (0, stop.at) if is_fix else (stop.at, wheel_timeline.last)
         stops = {**timeline.prebuilt, stop.at: stop.pair} if stop.pair.wheels else timeline.prebuilt
@@ -79,7 +79,7 @@ class StagedSearch:
         return self._roughly(self._among_wheels, knowledge) or self._thoroughly(self._among_wheels, knowledge)
 
     def _roughly(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion | None:
-        """A later way proves its answer by itself, so the earlier ones need not be sure. None if that does not work."""
+        """Searches the early stages loosely, since a later stage proves its own answer. Returns None if that fails."""
         if not self._may_compile:
             return None
         bracket = among_wheels.decide(knowledge, self.rules.rough)
@@ -112,7 +112,7 @@ class StagedSearch:
         return replace(conclusion, crossed=lead.crossed)
 
     def _are_true_neighbours(self, bracket: Bracket) -> bool:
-        """Two wheels of one kind, with nothing but one native commit between them."""
+        """Returns whether the sides are wheels of one kind, with only one native commit between them."""
         good, bad = bracket.good, bracket.bad
         are_neighbours = bad.at - good.at == 1 and self.catalogue.made_alike(good.pair, bad.pair)
         if self.timeline.held and not self.timeline.hold_the_same(good.pair, bad.pair):

@@ -1,4 +1,4 @@
-"""Where there is no use in looking. Breakage comes in stretches, so the chance falls near each untestable pair."""
+"""Estimates which pairs can be tested. Breakage comes in stretches, so the chance falls near each untestable pair."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _USUAL_STRETCH = 0.04  # as a share of the range
 
 
 def chance_of_testable(route: Route, tallies: Tallies) -> Floats:
-    """Zero means: do not try."""
+    """Returns the chance that each position can be tested. Zero means that it is not to be tried."""
     chance = np.ones(route.size)
     if untestable := [at for at, tally in tallies.items() if tally.untestable]:
         known = sorted({*untestable, *(at for at, tally in tallies.items() if tally.runs)})
@@ -35,7 +35,7 @@ def chance_of_testable(route: Route, tallies: Tallies) -> Floats:
 
 
 def _near(route: Route, stretch: list[int], before: int, after: int, span: int) -> Floats:
-    """For the positions between two that work, which have only the untestable `stretch` between them."""
+    """Returns the chances between two working positions that have only the untestable `stretch` between them."""
     # Each further untestable pair in a row suggests a longer stretch, so the search leaves it in growing strides.
     reach = max(1, _USUAL_STRETCH * span) * 2.0 ** min(len(stretch) - 1, 20)
     between = np.arange(before + 1, after)

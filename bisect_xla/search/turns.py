@@ -28,7 +28,7 @@ _COMPARISONS: set[Finding] = {
 
 
 class Turns:
-    """What the order of the runs says about two sides, which are given by their keys."""
+    """Compares two sides, which are given by their keys, by the runs in which they alternated."""
 
     def __init__(self, streaks: Streaks, good: str, bad: str, among_workers: bool = False) -> None:
         self._good, self._bad, self._among_workers = good, bad, among_workers
@@ -42,7 +42,7 @@ class Turns:
         return Tally(good.count(False), good.count(True)), Tally(bad.count(False), bad.count(True))
 
     def confirm(self, confidence: float) -> bool:
-        """A failure that looks steady may be one long busy spell, so even that needs a pass between two failures."""
+        """Returns whether the turns agree. A steady failure may be one busy spell, so it must enclose a pass too."""
         has_enclosed_pass = any(self._good in passed for passed in self._enclosed()[:-1])
         return has_enclosed_pass and (self._is_steady or _luck(*self.tallies) <= 1 - confidence)
 
@@ -113,7 +113,7 @@ def next_turn(probe: Probe, sides: tuple[Pair, Pair], knowledge: Knowledge) -> P
 
 
 def _early_turn(probe: Probe, knowledge: Knowledge, rules: Rules) -> Probe:
-    """The search's last runs can be the turns. Among workers, the scheduler knows when the machine is free for that."""
+    """Makes the search's last runs count as turns. Among workers, the scheduler does that when the machine is free."""
     if knowledge.among_workers or (sides := likely_sides(probe, knowledge)) is None:
         return probe
     turns = _turns(sides, knowledge)
@@ -122,7 +122,7 @@ def _early_turn(probe: Probe, knowledge: Knowledge, rules: Rules) -> Probe:
 
 
 def _wait_for_the_failure(knowledge: Knowledge, rules: Rules, timeline: Timeline) -> Probe | Conclusion | None:
-    """While the failure may be absent, nothing is built, and only the pair that has failed most often is run."""
+    """Returns a run of the most often failing pair while the failure may be absent, so that nothing is built."""
     streaks = knowledge.streaks
     failing = (key for key, _ in streaks.failures.most_common() if not knowledge.tallies[key].untestable)
     if not streaks.is_suspicious or (key := next(failing, None)) is None:
@@ -171,12 +171,12 @@ def _is_hopeless(sides: tuple[Pair, Pair], turns: Turns, knowledge: Knowledge, r
 
 
 def _nothing_ruled_out(finding: Finding, timeline: Timeline, rerun: tuple[Pair, ...]) -> Conclusion:
-    """The passes that cleared other commits are no better than those that could not be confirmed."""
+    """Returns a conclusion that clears no commit, since the other passes are no better than the unconfirmed ones."""
     return replace(Conclusion.nothing_ruled_out(timeline, finding), rerun=rerun)
 
 
 def _luck(good: Tally, bad: Tally) -> float:
-    """That the bad side gets so many of the failures, if both fail alike: Fisher's exact test."""
+    """Returns the chance that the bad side gets this many of the failures if both fail alike (Fisher's exact test)."""
     failures = good.failures + bad.failures
     as_uneven = (math.comb(bad.runs, n) * math.comb(good.runs, failures - n) for n in range(bad.failures, failures + 1))
     return sum(as_uneven) / math.comb(good.runs + bad.runs, failures)

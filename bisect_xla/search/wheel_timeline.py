@@ -1,4 +1,4 @@
-"""A timeline on which some pairs have wheels: where they are, and the routes among them."""
+"""Locates the wheels on a timeline, and makes the routes among them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .rules import Rules
 
 
 class WheelCatalogue(Catalogue, Protocol):
-    """What the search asks about wheels."""
+    """Tells the search which commits can be tested over which wheels."""
 
     def fit(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[bool]: ...
 
@@ -29,13 +29,13 @@ class WheelCatalogue(Catalogue, Protocol):
 
 
 class Stop(NamedTuple):
-    at: int  # on the timeline
-    pair: Pair  # with the way that it is made
+    at: int  # the position on the timeline
+    pair: Pair  # includes its build origin
 
 
 @dataclass(frozen=True)
 class Bracket:
-    """The change is between these. A good side that is still to be built from source has only the user's word."""
+    """Two stops with the change between them. A good side that is still unbuilt rests on the user's word."""
 
     good: Stop
     bad: Stop
@@ -51,7 +51,7 @@ class WheelTimeline:
         suspicion: Suspicion,
         wheels: Iterable[Pair] = (),
     ) -> None:
-        """`wheels` are for a part of a timeline, whose first or last stop may be laid over wheels that lie outside."""
+        """`outer_wheels` are for a part of a timeline, whose first or last stop may lie over wheels outside it."""
         self.timeline, self.catalogue, self.rules, self.suspicion = timeline, catalogue, rules, suspicion
         self.last = len(timeline.pairs) - 1
         self.prebuilt = {pair.wheels: pair for pair in [*timeline.prebuilt.values(), *wheels]}
@@ -71,7 +71,7 @@ class WheelTimeline:
 
     @cached_property
     def cheapest(self) -> list[Pair]:
-        """The timeline's, each made without a compiler if the wheels before or after it have its native inputs."""
+        """The timeline's pairs, each laid over the wheels before or after it if those have its native inputs."""
         pairs, stops = list(self.timeline.pairs), sorted(self.timeline.prebuilt.items())
         if stops:
             self.catalogue.fit(pairs, stops[0][1])  # git reads them far more quickly all at once
@@ -92,7 +92,7 @@ class WheelTimeline:
         return self._routes[name]
 
     def through(self, stops: Sequence[Stop], open_ended: bool = False) -> Route:
-        """From stop to stop, without the pairs in between."""
+        """Returns the route from stop to stop, without the pairs in between."""
 
         def make() -> Route:
             timeline = Timeline(tuple(stop.pair for stop in stops), (), self.timeline.direction, open_ended)
@@ -105,7 +105,7 @@ class WheelTimeline:
         return self.route((*stops, open_ended), make)
 
     def decide(self, route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion:
-        """Every probe of a later stage asks the earlier ones again, whose conclusions stand until they get a run."""
+        """Decides on a route, and caches conclusions, since every probe of a later stage asks for them again."""
         evidence = (route.tallies(knowledge), knowledge.spent)
         if (earlier := self._concluded.get((route, rules))) and earlier[0] == evidence:
             return earlier[1]
@@ -115,7 +115,7 @@ class WheelTimeline:
         return decision
 
     def is_proven(self, decision: Conclusion, knowledge: Knowledge) -> bool:
-        """By the runs of its own route, whatever led there."""
+        """Returns whether the runs of the decision's own route prove it, whatever led there."""
         is_sure = (decision.confidence or 0) >= self.rules.confidence
         has_passed = knowledge.of(decision.route.pairs[decision.good]).passes > 0
         return decision.finding == "found" or (decision.finding in ("untestable", "budget") and is_sure and has_passed)
@@ -126,7 +126,7 @@ class WheelTimeline:
         return self.in_commits(between, stops)
 
     def in_commits(self, conclusion: Conclusion, stops: Sequence[Stop]) -> Conclusion:
-        """A conclusion about a route through `stops`, as one about the whole timeline."""
+        """Translates a conclusion about a route through `stops` into one about the whole timeline."""
         pairs = list(self.timeline.pairs)
         suspects: dict[int, float] = {}
         for stop in stops:

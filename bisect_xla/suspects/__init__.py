@@ -1,4 +1,4 @@
-"""A failure and some commits in; those that its trace points at out, with the reasons. Nothing is built."""
+"""Ranks the commits that a failure's trace points at, with the reasons. Nothing is built."""
 
 from .clues import Clue, clues_in
 from .followups import Followups, followups

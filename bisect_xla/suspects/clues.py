@@ -1,4 +1,4 @@
-"""What a failure names: functions, files, operators and the words of its message. And what only a pass prints."""
+"""Extracts clues from a failure: functions, files, operators, its message, and what only a passing run prints."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Clue:
 
 
 def clues_in(failure: Failure, passed: Sequence[str] = (), failed: Sequence[str] = ()) -> list[Clue]:
-    """`passed` and `failed` are the last lines of a run of each kind."""
+    """Returns the failure's clues. `passed` and `failed` are the last lines of a run of each kind."""
     best: dict[tuple[Sort, str, str], Clue] = {}
     found = [*_functions(failure), *_files(failure), *_operators(failure), *_words(failure)]
     found += (replace(clue, from_a_pass=True) for clue in _only_in_a_pass(passed, failed))
@@ -57,7 +57,7 @@ def _functions(failure: Failure) -> Iterator[Clue]:
 
 
 def _only_in_a_pass(passed: Sequence[str], failed: Sequence[str]) -> Iterator[Clue]:
-    """Where the good side reports an error and the bad side crashes, the culprit has often removed that check."""
+    """Yields clues from lines that only a pass prints. If it reports an error, the culprit often removed that check."""
     common = set(map(normalise, failed))
     own = {normalise(line): line[:_MOST_CHARACTERS] for line in passed if normalise(line) not in common}
     for line in list(own.values())[-_MOST_PRINTED:]:
@@ -72,7 +72,7 @@ def _checks(line: str) -> Iterator[Clue]:
 
 
 def _paths(line: str) -> Iterator[str]:
-    """Without the folders further up, which belong to the machine."""
+    """Returns the paths in the line, without their upper folders, which are specific to the machine."""
     return ("/".join(path.split("/")[-4:]) for path in _FILE.findall(line))
 
 

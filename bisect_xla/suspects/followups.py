@@ -1,4 +1,4 @@
-"""The later commits that may undo a change. Many reverts do not say so, so this goes by their diffs too."""
+"""Finds the later commits that may undo a change. Many reverts do not say so, so this compares their diffs too."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..history import BuildInputs, Change, Diff, Step, fetch_changed, read_diffs
 from ..model.pair import Commit
 from .relatives import reverts_of
 
-_MOST_FILES = 200  # that are followed. With more, git is asked for whole diffs, since a command line has a limit.
+_MOST_FILES = 200  # beyond this many files, git is asked for whole diffs, since a command line has a limit
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Followups:
 
 
 def followups(inputs: BuildInputs, steps: Mapping[Commit, Step]) -> Followups:
-    """`steps` are those of one repository in the order of time, and the first is the change in question."""
+    """Classifies the later commits. `steps` are one repository's, oldest first, starting with the change itself."""
     (first, *later), trees = steps, inputs.trees
     changes = dict(zip(steps, trees.changes(list(steps.values())), strict=True))
     own = [change for change in changes[first] if inputs.matters(change)]
@@ -61,7 +61,7 @@ def followups(inputs: BuildInputs, steps: Mapping[Commit, Step]) -> Followups:
 
 
 def _with_renames(paths: set[str], later: Sequence[Sequence[Change]]) -> set[str]:
-    """A commit that deletes one of the files is taken to have moved it to any file that it adds."""
+    """Adds possible renames. A commit that deletes one of the files may have moved it to any file that it adds."""
     for changes in later:
         if any(change.path in paths and change.new is None for change in changes):
             paths = paths | {change.path for change in changes if change.old is None}
@@ -69,7 +69,7 @@ def _with_renames(paths: set[str], later: Sequence[Sequence[Change]]) -> set[str
 
 
 def _lines(diff: Diff, paths: Collection[str]) -> tuple[set[str], set[str]]:
-    """The removed lines and the added ones, without those that are blank or only punctuation."""
+    """Returns the removed lines and the added ones, without those that are blank or only punctuation."""
     hunks = [hunk for hunk in diff.hunks if hunk.path in paths]
     removed = {line.strip() for hunk in hunks for line in hunk.removed if re.search(r"\w", line)}
     added = {line.strip() for hunk in hunks for line in hunk.added if re.search(r"\w", line)}

@@ -1,4 +1,4 @@
-"""What each commit touches, as far as that can be read at little cost."""
+"""Reads what each commit touches, as far as that is cheap."""
 
 from __future__ import annotations
 
@@ -14,21 +14,21 @@ from .clues import SOURCE_SUFFIXES
 
 # A clone from a URL has to download these. It is about two weeks of pytorch, or years of xla.
 _MOST_FILES = 4000
-_SWEEP = 100  # files. Such a commit is known by its paths and subject alone.
+_SWEEP = 100  # a commit with more files is known by its paths and subject alone
 _SUFFIXES = tuple(f".{suffix}" for suffix in SOURCE_SUFFIXES)
 
 
 @dataclass(frozen=True)
 class Footprint:
     commit: Commit
-    paths: Sequence[str]  # that can change what is installed
+    paths: Sequence[str]  # only the paths that can change what is installed
     diff: Diff = field(default_factory=Diff)
 
 
 def footprints(
     inputs: BuildInputs, commits: Sequence[Commit], promise: Callable[[Footprint], float], may_fetch: bool
 ) -> tuple[list[Footprint], bool]:
-    """Returns those of one repository's commits, and whether the diffs could be read.
+    """Returns the footprints of one repository's commits, and whether the diffs could be read.
 
     Where there are too many diffs, those with the most `promise` are read.
     """

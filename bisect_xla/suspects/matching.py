@@ -1,4 +1,4 @@
-"""Does a commit touch what a clue names?"""
+"""Decides whether a commit touches what a clue names."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ def _message(clue: Clue, footprint: Footprint) -> Hit | None:
 
 
 def _check(clue: Clue, footprint: Footprint) -> Hit | None:
-    """By the words of its condition, since `CHECK_EQ(a, b)` prints `a == b`."""
+    """Matches a check by the words of its condition, since `CHECK_EQ(a, b)` prints `a == b`."""
     words = re.findall(r"[A-Za-z_]\w*", clue.text)
     matches = [
         (hunk, line)
@@ -110,7 +110,7 @@ def _statement(clue: Clue, footprint: Footprint) -> Hit | None:
 
 
 def _with(text: str, footprint: Footprint) -> list[Hunk]:
-    """The hunks that have the text in a changed line, or in the first line of their function."""
+    """Returns the hunks that have the text in a changed line, or in the first line of their function."""
     hunks = footprint.diff.hunks if text in footprint.diff.text else ()
     return [hunk for hunk in hunks if text in hunk.function or text in hunk.lines]
 
@@ -120,12 +120,12 @@ def _changing(text: str, footprint: Footprint) -> Hunk | None:
 
 
 def _is_file(traced: str, path: str) -> bool:
-    """An install and a checkout differ in their top folders."""
+    """Returns whether two paths are one file. An install and a checkout differ in their top folders."""
     return bool(traced) and f"/{path}".endswith("/" + "/".join(traced.split("/")[-2:]).lstrip("./"))
 
 
 def _is_called(name: str, owner: str, text: str) -> bool:
-    """Or defined. A function of that name in another class is not."""
+    """Returns whether the text calls or defines the function. One of that name in another class does not count."""
     found = re.findall(rf"(?<![\w:])((?:\w+::)*){re.escape(name)} ?\(", text) if name in text else []
     return any(not scope or not owner or scope.split("::")[-2] == owner for scope in found)
 
@@ -135,7 +135,7 @@ def _has_word(word: str, text: str) -> bool:
 
 
 def _named_after(name: str, footprint: Footprint) -> str | None:
-    """As pjrt_computation_client.cc is after PjRtComputationClient."""
+    """Returns a changed file that is named after it, as pjrt_computation_client.cc is after PjRtComputationClient."""
     wanted = _stem(name)
     return next((path for path in footprint.paths if _stem(path) == wanted), None)
 
@@ -147,7 +147,7 @@ def _stem(path: str) -> str:
 
 @functools.lru_cache
 def _phrases(message: str) -> list[str]:
-    """Short runs of words, since the source has the message in pieces, around the values that it prints."""
+    """Returns short runs of words, since the source has the message in pieces, around the values that it prints."""
     spans = [word.span() for word in re.finditer(r"\w+", message)]
     runs = (message[first[0] : last[1]] for first, last in zip(spans, spans[_PHRASE_WORDS - 1 :], strict=False))
     return [run for run in runs if len(run) >= _PHRASE_LETTERS and not run.startswith("Check failed")]

@@ -1,4 +1,4 @@
-"""Each clue's weight is shared among the commits that it fits, so what many commits touch says little of any."""
+"""Scores commits by clues. The commits that fit a clue share its weight, so a common clue says little of any."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MOST_REASONS, _MOST_HUNKS = 3, 2
 def rank(
     clues: Sequence[Clue], commits: Sequence[Commit], inputs: Mapping[Repo, BuildInputs], may_fetch: bool = True
 ) -> tuple[list[Implicated], bool]:
-    """Returns the likeliest first, and whether the diffs could be read.
+    """Returns the implicated commits, the likeliest first, and whether the diffs could be read.
 
     Scores add up to 1 at most, and to less for a weak trace. Backports cancel out.
     """

@@ -1,4 +1,4 @@
-"""Changes that were reverted, and perhaps landed again."""
+"""Finds the changes that were reverted, and perhaps relanded."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ _NAMED = re.compile(r"This (?:reverts|reapplies) commit ([0-9a-f]{7,})")
 
 
 def revert_stories(mirror: Mirror, commits: Sequence[Commit], tip: str) -> dict[str, str]:
-    """For each commit that has one, its change's story up to `tip`, as "landed as A, was reverted by B, and …"."""
+    """Describes each reverted change's history up to `tip`, as "landed as A, was reverted by B, and …", by hash."""
     return {sha: _told(story) for sha, story in _stories_of(mirror, commits, tip).items()}
 
 
 def reverts_of(mirror: Mirror, commit: Commit, later: Sequence[Commit]) -> list[Commit]:
-    """Those of the `later` commits, which are oldest first, whose wording says that they take its change back."""
+    """Returns the `later` commits, which are oldest first, whose message says that they revert this one."""
     if commit.removed or not later:
         return []
     story = [each.sha for each in _stories_of(mirror, [commit], later[-1].sha).get(commit.sha, [commit])]
@@ -41,7 +41,7 @@ def _stories_of(mirror: Mirror, commits: Sequence[Commit], tip: str) -> dict[str
 
 
 class _Stories:
-    """In a story, landings and reverts take turns."""
+    """Groups commits into stories. A story is one change's landings and reverts, which alternate."""
 
     def __init__(self) -> None:
         self.of: dict[str, list[Commit]] = {}
@@ -77,7 +77,7 @@ class _Stories:
 
 
 def _unwrapped(subject: str) -> tuple[str, int | None]:
-    """The change's own title, and how many reverts deep it is quoted. None if it has no prefix of either kind."""
+    """Returns the change's own title, and how many reverts quote it, or None without a revert or reland prefix."""
     reverts = None
     while prefix := _PREFIX.match(subject):
         reverts, subject = (reverts or 0) + bool(prefix[1]), subject[prefix.end() :]
