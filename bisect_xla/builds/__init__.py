@@ -1,4 +1,4 @@
-"""A pair in, importable trees out; and what that would cost, beforehand."""
+"""Turns a pair into importable trees, and predicts what that will cost."""
 
 from .base import BuildContext, NeedsBuild, NotBuilt, Ready
 from .builds import Builds

@@ -1,4 +1,4 @@
-"""What the ways of making a pair have in common."""
+"""Defines the types that source builds, wheel installs and overlays share."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..storage import Cache
 
 @dataclass
 class BuildContext:
-    """Where a job's work happens, and where it is reported."""
+    """The engine, cache, journal and progress display that a job's builds use."""
 
     engine: Engine
     cache: Cache
@@ -47,15 +47,15 @@ class Ready:
     distributions: Collection[str]  # must not be replaced by the reproducer's requirements
     variant: Variant = "exact"
     patches: tuple[str, ...] = ()
-    libraries: Sequence[Path] = ()  # further trees, with what the pair needs in order to run
+    libraries: Sequence[Path] = ()  # further trees, with the pair's runtime dependencies
     self_contained: bool = False  # it needs none of the interpreter's own packages
     bases: Mapping[Path, Path] = field(default_factory=dict)  # for each overlay, the cached tree that it lies over
-    builds: tuple[str, ...] = ()  # as in Attempt
-    in_checkouts: Mapping[str, Repo] = field(default_factory=dict)  # the modules that a custom build may have to leave
+    builds: tuple[str, ...] = ()  # see Attempt.builds
+    in_checkouts: Mapping[str, Repo] = field(default_factory=dict)  # modules that a custom build may have to produce
 
     @classmethod
     def of(cls, pair: Pair, trees: Mapping[Repo, Path], variant: Variant, patches: tuple[str, ...] = ()) -> Ready:
-        """For trees that hold the packages under test, and nothing else."""
+        """Returns a Ready for trees that hold only the packages under test."""
         modules = {name for tree in trees.values() for name in module_names(tree)}
         distributions = {name for tree in trees.values() for name in distribution_names(tree)}
         distributions |= {name for name in modules if name == name.strip("_")}
@@ -64,7 +64,7 @@ class Ready:
 
 @dataclass
 class NeedsBuild(Exception):
-    """For whoever asked for a pair without allowing a compiler."""
+    """The pair needs a compiler, and the caller did not allow one."""
 
     repo: Repo
 

@@ -1,4 +1,4 @@
-"""Where finished builds are: this machine's cache and, behind it, the store that machines share."""
+"""Finds finished builds in this machine's cache or, failing that, in the store that machines share."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class BuildCache:
     def __init__(self, config: Config, context: BuildContext) -> None:
         self._context = context
         self._store = Store(config.store) if config.store else None
-        self._is_the_only_way = config.cluster is not None  # for a build to reach the node that runs it
+        self._is_the_only_way = config.cluster is not None  # on a cluster, builds reach other nodes only this way
 
     def contents(self) -> set[str]:
         own = set() if self._is_the_only_way else self._context.cache.keys("builds")
@@ -31,7 +31,7 @@ class BuildCache:
             self._store.refresh()
 
     def obtain(self, key: str, build: Callable[[Path], None], is_wanted_elsewhere: bool) -> Path:
-        """With `is_wanted_elsewhere`, a build that was in the cache already is published too."""
+        """Returns the build, fetched or made if needed. `is_wanted_elsewhere` also publishes a cached build."""
         is_new = False
 
         def make(entry: Path) -> None:

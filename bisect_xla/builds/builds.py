@@ -20,7 +20,7 @@ _INSTALL_SECONDS = {"release": 90, "nightly": 60}
 
 
 class Installs(Protocol):
-    """One kind of wheels."""
+    """Installs one kind of wheels: releases or nightlies."""
 
     def key(self, pair: Pair) -> str: ...
 
@@ -30,9 +30,9 @@ class Installs(Protocol):
 
 
 class Builds(ABC):
-    """A preset adds what only it knows about its projects."""
+    """Makes pairs ready. A preset's subclass adds what is specific to its projects."""
 
-    constraints: Sequence[str] = ()  # on the packages that are installed beside a pair
+    constraints: Sequence[str] = ()  # version constraints for the packages installed beside a pair
     never_replaced: Collection[str] = ()  # distributions that those packages must not bring
     library_path: Sequence[Path] = ()  # where the engine has libraries that the pairs link to
 
@@ -43,7 +43,7 @@ class Builds(ABC):
         self.source, self.context, self.inputs, self.components = source, context, source.inputs, config.components
         self._over_wheels = OverWheels(source.inputs, config.with_own_lists, context)
         self._prebuilt: dict[str | None, Pair] = {}
-        self.identity = source.identity  # it changes when the config would make the same pair come out differently
+        self.identity = source.identity  # changes when the config would build the same pair differently
         self.assumed_seconds: Mapping[str, float] = {**_INSTALL_SECONDS, **source.assumed_seconds}  # until one is timed
         self.checks = {repo: settings.check for repo, settings in config.repositories.items()}
 
@@ -52,11 +52,11 @@ class Builds(ABC):
         return " && ".join(f"(\n{check}\n)" for check in self.checks.values() if check) or None
 
     def offer(self, prebuilt: Iterable[Pair], details: Iterable[Any]) -> None:
-        """Takes note of the wheels that pairs will name. `details` are for the preset."""
+        """Registers the wheels that pairs will refer to. `details` are for the preset."""
         self._prebuilt |= {pair.wheels: pair for pair in prebuilt}
 
     def offered(self, pair: Pair) -> tuple[list[Pair], list[Any]]:
-        """Returns as much of what was offered as this pair takes."""
+        """Returns the registered wheels and details that this pair needs."""
         return [self._base(pair)] if pair.wheels else [], []
 
     def needs(self, pairs: Sequence[Pair]) -> list[Needs]:
@@ -65,7 +65,7 @@ class Builds(ABC):
         return [self._install_need(self._base(pair)) if pair.wheels else next(from_source) for pair in pairs]
 
     def at_hand(self) -> set[str]:
-        """Returns the keys that would take no time: those in the cache, and those known to fail."""
+        """Returns the keys of the builds that would take no time: the cached ones, and those known to fail."""
         return self.source.at_hand().union(*(installs.at_hand() for installs in self._installs.values()))
 
     def inert(self, commits: Sequence[Commit]) -> set[str]:
@@ -98,11 +98,11 @@ class Builds(ABC):
 
     @abstractmethod
     def alone(self, pins: Sequence[str]) -> Path:
-        """Returns a tree with just these packages. Raises like `ready`."""
+        """Returns a tree with only these packages. Raises the same errors as `ready`."""
 
     @abstractmethod
     def distrusts(self, pair: Pair) -> str | None:
-        """Returns why a trial of this pair is no evidence if version 0.1.0 made it. It installs nothing."""
+        """Returns why a trial of this pair by version 0.1.0 is no evidence, or None. Installs nothing."""
 
     @abstractmethod
     def obstacle(self, timeline: Timeline) -> UsageError | None:

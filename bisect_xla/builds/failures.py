@@ -1,4 +1,4 @@
-"""Which builds are not worth trying again."""
+"""Remembers failed builds, and decides which are not worth trying again."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LOG_TAIL_BYTES = 4096
 
 
 class Failures:
-    """A build may fail because of its Python files, so one failure does not speak for all commits with its key."""
+    """Tracks failures by key and by Python files, since those files alone can break a build."""
 
     def __init__(self) -> None:
         self._by_python: dict[tuple[str, str], NotBuilt] = {}

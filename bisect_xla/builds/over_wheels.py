@@ -1,4 +1,4 @@
-"""Other commits' Python files, laid over a release or a nightly."""
+"""Lays other commits' Python files over a release or a nightly."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .overlay import Base
 
 
 class OverWheels:
-    """A repository that stays at the wheels' own commit is never read, so its history need not be at hand."""
+    """Makes overlays. A repository that stays at the wheels' commit is never read, so it needs no clone."""
 
     def __init__(
         self, inputs: Mapping[Repo, BuildInputs], with_own_lists: Sequence[Repo], context: BuildContext
@@ -22,7 +22,7 @@ class OverWheels:
         self._bases: dict[tuple[Path, Pair, tuple[Repo, ...]], Base] = {}
 
     def fit(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[bool]:
-        """Which of the pairs have the native inputs that those wheels were built from."""
+        """Returns, for each pair, whether it has the native inputs that the wheels were built from."""
         fits = [True] * len(pairs)
         for repo in self._moved(pairs, prebuilt):
             shas = [pair.commit(repo) for pair in [*pairs, prebuilt]]
@@ -33,12 +33,12 @@ class OverWheels:
         return fits
 
     def lay(self, pair: Pair, installed: Ready) -> Ready:
-        """It is a hybrid unless a true build would have given the same files."""
+        """Lays the pair's Python files over the wheels. The result is a hybrid unless a true build would equal it."""
         prebuilt, trees, bases = installed.pair, dict(installed.trees), {}
         [is_true] = self.fit([pair], prebuilt)
         moved = self._moved([pair], prebuilt)
         for tree in dict.fromkeys(installed.trees[repo] for repo in moved):
-            repos = tuple(repo for repo in moved if installed.trees[repo] == tree)  # a release has both in one
+            repos = tuple(repo for repo in moved if installed.trees[repo] == tree)  # a release has both in one tree
             if (tree, prebuilt, repos) not in self._bases:
                 self._bases[tree, prebuilt, repos] = Base(tree, self._python_files(prebuilt, repos))
             base = self._bases[tree, prebuilt, repos]
@@ -59,5 +59,5 @@ class OverWheels:
         return {at: entry for repo in repos for at, entry in self._inputs[repo].python_files(pair.commit(repo)).items()}
 
     def _moved(self, pairs: Sequence[Pair], prebuilt: Pair) -> list[Repo]:
-        """A pair that names no commit of a component takes the wheels' own."""
+        """Returns the components whose commit differs from the wheels'. A missing commit means the wheels' own."""
         return [r for r in self._inputs if any(pair.commit(r) not in ("", prebuilt.commit(r)) for pair in pairs)]

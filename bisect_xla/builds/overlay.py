@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from ..history import Entry
 from ..storage import link_tree
 
-Files = Mapping[str, Entry]  # by their place in the install
+Files = Mapping[str, Entry]  # keyed by path in the install
 Edits = Mapping[str, Entry | None]  # None deletes
 
 
@@ -31,11 +31,11 @@ class Base:
 
     @property
     def is_unmapped(self) -> bool:
-        """Not one python-class file is where the config says."""
+        """Whether none of the Python files is installed where the config says."""
         return bool(self._files) and not any(path in self._sizes for path in self._files)
 
     def doubts(self, edits: Edits) -> dict[str, str]:
-        """The edits that a true build might not make in the same way, each with what this build did to suggest so."""
+        """Returns the edits that a true build might treat differently, each with the reason for that doubt."""
         reasons = {
             path: (self._doubt_change(path) if path in self._files else self._doubt_addition(path, edits))
             or self._doubt_packaging(path, edits)
@@ -44,7 +44,7 @@ class Base:
         return {path: reason for path, reason in reasons.items() if reason}
 
     def feasible(self, edits: Edits) -> Edits:
-        """Those that can be made at all, in doubt or not, without new files that a wheel would leave out."""
+        """Returns the edits that can be applied, doubtful or not, leaving out new files that a wheel would omit."""
         return {
             path: entry
             for path, entry in edits.items()
@@ -52,9 +52,9 @@ class Base:
         }
 
     def lay_over(self, edits: Edits, contents: Mapping[str, bytes], target: Path, sparse: bool = False) -> None:
-        """Fill `target`. Its files are shared with the cache, so they are only ever unlinked, and never opened.
+        """Fills `target`. Its files are hard links into the cache, so they are only unlinked, and never opened.
 
-        If it is `sparse`, each folder at the top that has no edit is a symlink. A release has some 20,000 files.
+        If `sparse` is set, each top-level folder without an edit is a symlink, since a release has some 20,000 files.
         """
         edited = {PurePosixPath(path).parts[0] for path in edits}
         link_tree(self.tree, target, as_symlinks=set(os.listdir(self.tree)) - edited if sparse else ())
@@ -84,7 +84,7 @@ class Base:
         return None if self._ships_neighbours(path) else "is not known to ship new files there"
 
     def _doubt_packaging(self, path: str, edits: Edits) -> str | None:
-        """setuptools' `find_packages` leaves out a folder that has no `__init__.py`, with all that is in it."""
+        """Doubts an edit that leaves files in a folder without `__init__.py`, which `find_packages` would omit."""
         file = PurePosixPath(path)
         if edits[path] is not None:
             is_at_risk = path not in self._files and any(
@@ -110,7 +110,7 @@ class Base:
         return os.path.lexists(self.tree / path) or any(in_the_way)
 
     def _ships_neighbours(self, path: str) -> bool:
-        """A new file is taken to fare like those in the nearest folder that had any."""
+        """Returns whether a new file would be shipped, judging by the files in the nearest folder that had any."""
         folder = next((folder for folder in PurePosixPath(path).parents if folder in self._beneath), None)
         if folder is None:
             return False
@@ -151,7 +151,7 @@ class Base:
 
 
 def _regular_files(tree: Path) -> Iterator[tuple[str, int]]:
-    """With their sizes. What lies behind a symlink is left out: a write there could land anywhere."""
+    """Yields each regular file and its size. Symlinks are not followed, since a write there could land anywhere."""
     for folder, _, names in os.walk(tree):
         prefix = os.path.join(os.path.relpath(folder, tree), "").removeprefix("./")
         for name in names:
@@ -165,13 +165,13 @@ def _is_no_folder(path: Path) -> bool:
 
 
 def _blob_id(file: Path) -> str:
-    """The name that git would give to its contents."""
+    """Returns the hash that git would give to the file's contents."""
     data = file.read_bytes()
     return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
 
 
 def _remove(file: Path, top: Path) -> None:
-    """With its bytecode, and the folders that this empties, which would still import as namespace packages."""
+    """Removes a file, its bytecode, and any emptied folders, which would still import as namespace packages."""
     file.unlink()
     bytecode = file.parent / "__pycache__"
     if bytecode.is_symlink():

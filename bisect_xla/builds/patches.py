@@ -1,4 +1,4 @@
-"""Fixes that old commits need in order to build today."""
+"""Applies the patches that old commits need in order to build today."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class _Prepared:
 
 
 class Patches:
-    """Those of one repository."""
+    """The config's patches for one repository."""
 
     def __init__(self, config: Config, mirror: Mirror, inputs: BuildInputs, context: BuildContext) -> None:
         self._mirror, self._inputs, self._context = mirror, inputs, context
@@ -42,11 +42,11 @@ class Patches:
         self.identity = [(p.commit, p.since, p.until, file and digest(file.read_bytes())) for p, file in self._wanted]
 
     def keys(self, sha: str) -> list[str]:
-        """Whether a patch applies follows from the files, which are in a build's key anyway."""
+        """Returns the keys of the commit's patches. Whether one applies depends on files that are in the key anyway."""
         return [patch.identity for patch in self._due(sha)]
 
     def apply(self, sha: str, checkout: Path) -> tuple[list[str], list[str]]:
-        """Of those that are due: the names of those that fit, and why each other one does not."""
+        """Applies the commit's patches. Returns the names of those that applied, and why each other one did not."""
         applied, misfits = [], []
         for patch in self._due(sha):
             try:
@@ -98,7 +98,7 @@ class Patches:
         return file
 
     def _diff_of(self, fix: str) -> Path:
-        """Without its changes to tests and docs, which could only stop it from applying."""
+        """Writes the commit's diff to a file, leaving out tests and docs, which could only stop it from applying."""
         trees, classes = self._inputs.trees, self._inputs.classes
         parent = trees.first_parents([fix])[fix]
         changes = trees.changes([(parent, fix)])[0] if parent else []

@@ -31,7 +31,7 @@ _WORTH_MENTIONING_SECONDS = 5
 
 @dataclass
 class Site:
-    """Where one build happens, and what its command is given."""
+    """The folders, variables and mounts of one build."""
 
     folder: Path  # empty at first
     checkout: Path
@@ -39,7 +39,7 @@ class Site:
     binds: list[Bind]
     against: dict[Repo, Path]  # the installs of the components that it is built against
     packages: list[Path] = field(default_factory=list)  # further importable trees
-    downloads: bool = False  # as in Command
+    downloads: bool = False  # see Command.downloads
 
 
 class Recipe:
@@ -53,7 +53,7 @@ class Recipe:
         settings: Repository | None = None,
         classes: PathClasses | None = None,
     ) -> None:
-        """`settings` and `classes` take the place of the config's own."""
+        """`settings` and `classes` replace the config's own."""
         self._component, self._repo = component, component.name
         self._mirrors, self._python, self._context = mirrors, python, context
         own = config.repositories[self._repo]
@@ -61,15 +61,15 @@ class Recipe:
         self._files = self._freeze_files(config.folder)
         self._scripts = absolute_scripts(own.build or "")
         self.inputs = BuildInputs(mirrors[self._repo], classes or PathClasses(own))
-        self.name, self.identity = self._identify(own)  # what timings and trials are filed under
-        self.build_identity = self.identity  # what builds are filed under
+        self.name, self.identity = self._identify(own)  # the keys of timings and of trials
+        self.build_identity = self.identity  # part of each build's key
         self.patches = Patches(config, mirrors[self._repo], self.inputs, context)
 
     def label(self, pair: Pair) -> str:
         return f"{self.settings.name or self._repo} {pair.commit(self._repo)[:8]}"
 
     def build(self, pair: Pair, key: str, against: Mapping[Repo, Path], tree: Path) -> tuple[float, list[str]]:
-        """Fills `tree`, or raises NotBuilt. Returns the seconds that it took, and the patches that it had."""
+        """Fills `tree`, or raises NotBuilt. Returns the seconds that it took, and the patches that were applied."""
         journal, progress = self._context.journal, self._context.progress
         with self._site(pair, dict(against)) as site:
             patches, misfits = self.patches.apply(pair.commit(self._repo), site.checkout)
@@ -77,7 +77,7 @@ class Recipe:
             progress.working(f"Building {self.label(pair)}{' with ' * bool(patches)}{', '.join(patches)}", log)
             finished = self._run(site, tree, log)
         with log.open(encoding="utf-8", errors="replace") as lines:
-            if finished.ending.ok and met_a_full_disk(lines):  # for too short a moment for the supervisor to see
+            if finished.ending.ok and met_a_full_disk(lines):  # too briefly for the supervisor to notice
                 finished = replace(finished, ending=replace(finished.ending, disk_was_full=True))
         problem = _unpack_output(tree) if finished.ending.ok else None
         built = finished.ending.ok and not problem
@@ -94,7 +94,7 @@ class Recipe:
         return finished.seconds, patches
 
     def _identify(self, settings: Repository) -> tuple[str, str]:
-        """The second digest has the path classes too: a build that one config shares among commits, another may not."""
+        """Returns the recipe's digest, and one with the path classes too, which decide what shares a build."""
         scripts, platform = [path.read_bytes() for path in self._scripts], self._context.platform(self._python)
         name = digest(settings.build, settings.build_env, digest_files(self._files), scripts, platform)
         return name, digest(name, PathClasses(settings).identity)
@@ -127,7 +127,7 @@ class Recipe:
         return self._context.engine.run(replace(command, downloads=site.downloads))
 
     def _freeze_files(self, config_folder: Path) -> Path:
-        """Copy them now, so that an edit during the job cannot make a build differ from its key."""
+        """Copies the build's files now, so that an edit during the job cannot make a build differ from its key."""
         folder = self._context.engine.scratch.folder("build-files")
         for path in self.settings.build_files:
             inside = path.is_relative_to(config_folder)
@@ -136,7 +136,7 @@ class Recipe:
 
 
 def _unpack_output(tree: Path) -> str | None:
-    """Turn what the build left into an importable tree, or say what is wrong with it."""
+    """Turns the build's output into an importable tree. Returns what is wrong with it, or None."""
     if not tree.is_dir() or not os.listdir(tree):
         return "the build left nothing in $BISECT_OUT"
     for wheel in sorted([*tree.glob("*.whl"), *tree.glob("dist/*.whl")]):

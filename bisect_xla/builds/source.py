@@ -1,4 +1,4 @@
-"""Pairs built from git checkouts, and shared among commits with equal native inputs."""
+"""Builds pairs from git checkouts, and shares a build among commits with equal native inputs."""
 
 from __future__ import annotations
 
@@ -28,15 +28,15 @@ from .recipe import Recipe
 # A cache entry holds the install, and a record of what it was built from.
 _TREE, _ORIGIN = "tree", "origin.json"
 
-# What a build is wanted for: here, whatever that takes; only if it needs no compiler; or for another machine.
+# "use" builds whatever is needed, "look" never compiles, and "share" builds for another machine.
 _Purpose = Literal["use", "look", "share"]
 
 
 @dataclass(frozen=True)
 class _Install:
     tree: Path
-    base: Path  # the tree of the build that it is, or was laid over
-    key: str  # of that build
+    base: Path  # the cached build that `tree` is, or is an overlay on
+    key: str  # the key of that build
     made: str  # differs for a build that was made again under the same key, at other commits
     is_exact: bool
     patches: Sequence[str]
@@ -59,7 +59,7 @@ class SourceBuilds:
         self._failures = Failures()
         self._bases: dict[tuple[str, int], Base] = {}
         self._overlays: dict[tuple[Base, str], Path] = {}
-        self._served: set[str] = set()  # the keys of true builds that a shared build has turned out to be
+        self._served: set[str] = set()  # keys of true builds that a shared build already provides
         self._in_checkouts: dict[str, Repo] | None = None
         self._key_of = functools.cache(digest)
         identities = {repo: recipe.identity for repo, recipe in recipes.items()}
@@ -145,7 +145,7 @@ class SourceBuilds:
         return [pair.commit(source) for source in self._components[repo].built_from]
 
     def _modules_in_checkouts(self, pair: Pair) -> dict[str, Repo]:
-        """Read once, from the first pair that is built. A package of later pairs is known from their builds."""
+        """Returns the modules in the first built pair's checkouts. Later pairs' packages are found in their builds."""
         if self._in_checkouts is None:
             self._in_checkouts = {
                 name: repo
@@ -162,7 +162,7 @@ class SourceBuilds:
         return digest(without_credentials(self._config.repositories[repo].url or ""), self._recipes[repo].name)
 
     def _first_build_seconds(self, repo: Repo) -> float:
-        """Of this recipe, in any job. Later builds may have had help from a compiler cache."""
+        """Returns how long this recipe's first build took, in any job. Later ones may have used a compiler cache."""
         cache, recipe = self._context.cache, self._timing_key(repo)
         if recipe not in cache.keys("timings"):
             return self._components[repo].build_seconds
@@ -198,7 +198,7 @@ class SourceBuilds:
     def _obtain(
         self, repo: Repo, pair: Pair, key: str, against: Mapping[Repo, Path], purpose: _Purpose
     ) -> tuple[Base, dict[str, Any]]:
-        """The build with this key, and its origin. It is made at these commits, unless it is in the cache."""
+        """Returns the build with this key, and its origin. Builds it at these commits unless it is cached."""
         python = self._python(repo, pair)
         if failure := self._failures.known(key, digest(python)):
             raise failure
@@ -223,11 +223,11 @@ class SourceBuilds:
         entry = self.cache.obtain(key, make, is_wanted_elsewhere=purpose == "share")
         origin = json.loads((entry / _ORIGIN).read_text())
         base = Base(entry / _TREE, {path: Entry(*fields) for path, fields in origin["python_files"].items()})
-        # With its time, since an entry that is deleted or changed during the job is built again.
+        # The key includes the mtime, since an entry that is deleted or changed during the job is built again.
         return self._bases.setdefault((key, (entry / _ORIGIN).stat().st_mtime_ns), base), origin
 
     def _syntax_doubts(self, edits: Edits, contents: Mapping[str, bytes]) -> dict[str, str]:
-        """`expect: any` would take a syntax error for the hunted failure, even in a commit that does not build."""
+        """Doubts edits with a syntax error, which `expect: any` would blame even on a commit that does not build."""
         if not self._config.expect.any:
             return {}
         sources = {path: contents[entry.oid] for path, entry in edits.items() if entry and path.endswith(".py")}
@@ -242,7 +242,7 @@ class SourceBuilds:
         return self._overlays[name]
 
     def _check_mapping(self, repo: Repo, pair: Pair, base: Base) -> None:
-        """A notice and not an error: true builds still give the right answer, and the layout may change with time."""
+        """Warns if python_paths match nothing. That is no error: true builds still work, and layouts change."""
         settings, files = self._config.repositories[repo], self.inputs[repo].python_files(pair.commit(repo))
         if base.is_unmapped:
             problem = "the build's output has none of the python_paths where python_root puts them"

@@ -40,7 +40,7 @@ class Capture:
         return finished
 
     def _try_it(self) -> None:
-        """Crash a shell on purpose. An image may have another libc or processor, or lack the unwinder."""
+        """Crashes a shell to test the handler. An image may have another libc or processor, or lack the unwinder."""
         assert self._library
         with self._engine.scratch.temporary("self-test") as folder:
             env = {**self._engine.base_env, "LD_LIBRARY_PATH": str(self._library.parent)}
@@ -53,5 +53,5 @@ class Capture:
 
 
 def _can_preload(library: Path) -> bool:
-    """LD_PRELOAD has no quoting. Without it, each Python process still loads the handler as it starts."""
+    """Returns whether LD_PRELOAD, which has no quoting, can name it. If not, Python loads the handler at startup."""
     return not re.search(r"[\s:]", str(library))

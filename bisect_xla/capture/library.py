@@ -21,7 +21,7 @@ _LIBRARIES = ["-Wl,--no-as-needed,-z,now", "-l:libdl.so.2", "-l:libpthread.so.0"
 
 
 class NoNativeCapture(Exception):
-    """Says why, as the end of a sentence."""
+    """The crash handler cannot be used. The message says why, as the end of a sentence."""
 
 
 def handler_library(cache: Cache) -> Path:
@@ -36,8 +36,6 @@ def _compile(folder: Path) -> None:
     command = [compiler, *_FLAGS, *map(str, _SOURCES), "-o", str(folder / _NAME), *_LIBRARIES]
     done = subprocess.run(owned(*command), capture_output=True, text=True, errors="replace")
     if done.returncode:
-        require_disk_space(
-            folder, Path(tempfile.gettempdir())
-        )  # or this job's stacks would differ from its next session's
+        require_disk_space(folder, Path(tempfile.gettempdir()))  # or the stacks would differ when the job resumes
         errors = [line for line in done.stderr.splitlines() if "error" in line] or [f"exit {done.returncode}"]
         raise NoNativeCapture(f"{compiler} could not build the crash handler ({errors[0]})")

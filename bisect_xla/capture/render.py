@@ -1,4 +1,4 @@
-"""Stack dumps as text, for people and for crashes/readers."""
+"""Formats stack dumps as text, for people and for crashes/readers."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _MAX_THREADS = 16  # different stacks shown for one process
 
 
 def render_stacks(dumps: list[Dump]) -> str:
-    """A block for each crash in the order they happened, then one for each process that the deadline caught."""
+    """Returns a block for each crash, in order, and then one for each process that was alive at the timeout."""
     crashes = [[dump] for dump in dumps if dump["signal"]]
     waiting: dict[int, list[Dump]] = {}
     for dump in sorted(dumps, key=lambda dump: (dump["pid"], dump["thread"] != dump["pid"], dump["thread"])):

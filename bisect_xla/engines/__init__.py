@@ -1,4 +1,4 @@
-"""Run a command with a deadline, or a shell for the user, on this machine or in a container."""
+"""Runs a command with a deadline, or a shell for the user, on this machine or in a container."""
 
 from .base import CONTAINER_HOME, Bind, Command, Engine, Finished, Shell, prepend
 from .choose import open_engine, settle_engine

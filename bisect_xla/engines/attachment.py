@@ -21,7 +21,7 @@ _BACKLOG = 64  # frames, of up to 32 KiB
 
 
 class Attachment:
-    """Made before the container starts, so that none of its output is missed."""
+    """A connection to a container's streams. Make it before the container starts, so that no output is missed."""
 
     def __init__(self, client: docker.DockerClient, container: str) -> None:
         wanted = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
@@ -30,7 +30,7 @@ class Attachment:
         self._socket.settimeout(None)
 
     def relay(self, has_finished: Callable[[], bool]) -> None:
-        """Until the container ends. `has_finished` says whether it has written all that it will."""
+        """Relays the streams until the container ends. `has_finished` says whether all its output is written."""
         ended, announce_end = os.pipe()
         frames: _Frames = queue.SimpleQueue()
         leaving = threading.Event()
@@ -65,7 +65,7 @@ class Attachment:
             self._socket.shutdown(socket.SHUT_WR)  # the container reads this as the end of its input
 
     def _receive(self, frames: _Frames, leaving: threading.Event, has_finished: Callable[[], bool]) -> None:
-        """A slow reader holds the container up, but not past its end: Docker then soon drops what is left."""
+        """Queues the container's output. A slow reader blocks it only until it ends, as Docker then drops the rest."""
         try:
             with contextlib.suppress(ConnectionResetError):  # it ended with input unread
                 for frame in frames_iter(self._socket, tty=False):  # type: ignore[no-untyped-call]

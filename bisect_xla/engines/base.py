@@ -1,4 +1,4 @@
-"""What the engines have in common.
+"""Defines what the engines have in common.
 
 Both start the same supervisor (guest/supervisor.py), which owns the deadline, the log and the process tree. An engine
 only has to start it and wait, so the two cannot disagree about how a command ended. The same goes for a shell, whose
@@ -24,7 +24,7 @@ from .disk_space import require_disk_space
 from .orphans import end_orphans
 from .terminal import lend_terminal
 
-# Time for the supervisor to collect and resolve stacks after the deadline, before it is given up on.
+# The supervisor gets this many seconds after the deadline to collect and resolve stacks.
 SUPERVISOR_GRACE = 120
 CONTAINER_HOME = "/tmp"  # unless the image has its own
 
@@ -42,19 +42,19 @@ class Bind:
 class Command:
     script: str
     cwd: Path
-    env: Mapping[str, str]  # all of it: start from Engine.base_env
+    env: Mapping[str, str]  # the whole environment: start from Engine.base_env
     log: Path
     timeout: float
     binds: Sequence[Bind] = ()
     stacks: Path | None = None  # where crashing processes leave their stacks, if they are to be collected
-    devices: Sequence[Path] = ()  # the nodes of an accelerator that it may use
+    devices: Sequence[Path] = ()  # the accelerator's device nodes that it may use
     downloads: bool = False  # it cannot work without the network, so `runtime.network: none` does not hold for it
     patterns: Sequence[str] = ()  # regexes for lines that the log keeps, even in the middle of endless output
 
 
 @dataclass(frozen=True)
 class Shell:
-    """Like a Command, but on the user's own streams, and so without a log or a deadline."""
+    """A command that runs on the user's own streams, and so has no log or deadline."""
 
     script: str | None  # None: the user types the commands
     cwd: Path
@@ -90,7 +90,7 @@ class Engine(ABC):
             shutil.copy(script, self.guest)
 
     def run(self, command: Command) -> Finished:
-        """Run to the end or to the deadline. No process of the command is left afterwards."""
+        """Runs the command until it ends or times out. None of its processes is left afterwards."""
         self.require_disk_space(command.log)
         command.log.write_bytes(b"")
         with self.scratch.temporary("control") as control:
@@ -112,7 +112,7 @@ class Engine(ABC):
         return Finished(ending, answer["seconds"], answer["stacks"], answer["opened_device"])
 
     def interact(self, shell: Shell) -> int:
-        """Run on this process's standard streams, from its main thread. No process of the shell is left afterwards.
+        """Runs a shell on this process's streams. Call it from the main thread. It leaves no process behind.
 
         Returns the exit code, or 128 plus the signal.
         """
@@ -151,11 +151,11 @@ class Engine(ABC):
 
     @abstractmethod
     def _supervise(self, command: Command, control: Path) -> None:
-        """Run guest/supervisor.py on the `control` folder, with its own errors in control/errors, and wait."""
+        """Runs guest/supervisor.py on the `control` folder, with its own errors in control/errors, and waits."""
 
     @abstractmethod
     def _supervise_shell(self, shell: Shell, control: Path) -> None:
-        """Run guest/shell.py on the `control` folder, with this process's standard streams, and wait."""
+        """Runs guest/shell.py on the `control` folder, with this process's standard streams, and waits."""
 
     def close(self) -> None:  # noqa: B027  # optional for subclasses
         pass

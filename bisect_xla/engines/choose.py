@@ -13,7 +13,7 @@ from .local import LocalEngine
 
 
 def settle_engine(runtime: Runtime, default_image: str, progress: Progress, may_pull: bool = True) -> dict[str, str]:
-    """Without `may_pull`, this machine stands in for an image that is missing."""
+    """Chooses the engine. Unless `may_pull` is set, this machine stands in for an image that is missing."""
     if runtime.engine == "local":
         return {"engine": "local"}
     from .container import connect, has_image, image_id  # docker is slow to import, and a local job needs none of it

@@ -1,4 +1,4 @@
-"""Commands in Docker containers, one container each."""
+"""Runs each command in a Docker container of its own."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ class DockerEngine(Engine):
         self._has_waited = False
         self._client = connect()
         if name and not has_image(self._client, image) and not has_image(self._client, name):
-            # On another node, say. If the name has moved on, the next step fails.
+            # The image may be missing on another node. If its name now means another image, the next step fails.
             with contextlib.suppress(UsageError):
                 image_id(self._client, name, Progress())
         with _as_infrastructure("open this job's image (if it was removed, start over with --fresh)"):
@@ -134,7 +134,7 @@ class DockerEngine(Engine):
         downloads: bool = False,
         **options: Any,
     ) -> Iterator[Container]:
-        """One that has yet to be started, and is removed afterwards."""
+        """Yields a container that has yet to be started, and removes it afterwards."""
         own = [Bind(self.guest), Bind(self.scratch.lifeline), Bind(control, True)]
         own += [Bind(node, True) for node in devices]
         network = None if downloads and self._runtime.network == "none" else self._runtime.network
@@ -166,7 +166,7 @@ class DockerEngine(Engine):
             self._remove_own()
 
     def _remove_own(self) -> bool:
-        """Whether the engine answered."""
+        """Removes this engine's containers, and returns whether Docker answered."""
         try:
             while self._unremoved:
                 with contextlib.suppress(APIError):  # it is gone, or going
@@ -177,7 +177,7 @@ class DockerEngine(Engine):
         return True
 
     def _wait_for_a_restart(self) -> None:
-        """If the engine went away under the last container. Once for each time that it does."""
+        """Waits for Docker to come back if it went away during the last container, once for each outage."""
         give_up = time.monotonic() + (0 if self._has_waited else RESTART_SECONDS)
         while not self._remove_own() and time.monotonic() < give_up:
             time.sleep(0.5)
@@ -185,7 +185,7 @@ class DockerEngine(Engine):
 
     @cached_property
     def _unlimited_pinning(self) -> list[Ulimit]:
-        """A rootless or nested engine cannot grant more than it has. Then its own limit has to do."""
+        """The ulimit for unlimited locked memory, or none if a rootless or nested engine cannot grant it."""
         limits = [Ulimit(name="memlock", soft=-1, hard=-1)]
         with (
             self.scratch.temporary("control") as control,
@@ -200,7 +200,7 @@ class DockerEngine(Engine):
         return limits
 
     def _remove_abandoned(self) -> None:
-        """Running containers end by themselves when their job dies, but not those it had yet to start."""
+        """Removes the containers of dead jobs. Running ones end by themselves, but unstarted ones do not."""
         for container in self._client.api.containers(all=True, filters={"label": LIFELINE_LABEL}):
             lifeline, host = Path(container["Labels"][LIFELINE_LABEL]), container["Labels"].get(HOST_LABEL)
             # In a container of its own, the tool has a new host name each time.

@@ -1,4 +1,4 @@
-"""A full disk, as the reason for whatever else has just gone wrong."""
+"""Detects a full disk, which may be the reason for whatever else has just gone wrong."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""An accelerator for one command at a time, across all jobs and users of a machine."""
+"""Leases an accelerator to one command at a time, across all jobs and users of a machine."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.2
 
 @contextlib.contextmanager
 def lease(lock: Path, nodes: Sequence[Path], progress: Progress) -> Iterator[None]:
-    """Waits as long as other jobs take. The kernel ends the lease if this process dies."""
+    """Holds the lease, waiting as long as other jobs take. The kernel ends the lease if this process dies."""
     descriptor = _open_for_all(lock)
     try:
         try:
@@ -33,7 +33,7 @@ def lease(lock: Path, nodes: Sequence[Path], progress: Progress) -> Iterator[Non
 
 
 def holders(nodes: Sequence[Path]) -> list[str]:
-    """The processes that have one of the nodes open, as far as this user may see, each as `pid (name)`."""
+    """Returns the visible processes that have one of the nodes open, each as `pid (name)`."""
     wanted, found = {str(node) for node in nodes}, []
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
@@ -43,7 +43,7 @@ def holders(nodes: Sequence[Path]) -> list[str]:
 
 
 def _open_for_all(lock: Path) -> int:
-    """In /tmp, the kernel may refuse O_CREAT on another user's file. A lock needs no right to write."""
+    """Opens the lock read-only, which flock allows. In /tmp, O_CREAT may be refused on another user's file."""
     with contextlib.suppress(FileExistsError, PermissionError):
         descriptor = os.open(lock, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
         os.fchmod(descriptor, 0o444)

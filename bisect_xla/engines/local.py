@@ -1,4 +1,4 @@
-"""Commands as processes on this machine. This is no sandbox: they can read whatever the user can."""
+"""Runs commands as processes on this machine. This is no sandbox: they can read whatever the user can."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..storage import Scratch, digest
 from .base import SUPERVISOR_GRACE, Command, Engine, Shell
 
 _SHAPES_BUILDS = re.compile(r"CC|CXX|(C|CXX|CPP|LD)FLAGS|CPATH|LIBRARY_PATH|PKG_CONFIG_PATH")
-# A list of what may pass, since no list of what is secret could be complete.
+# This is an allowlist, since no list of secrets could be complete.
 _INHERITED = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LC_[A-Z]+|TZ|TMPDIR|XDG_CACHE_HOME|PYENV_(ROOT|VERSION)|CONDA_PREFIX"
     rf"|{_SHAPES_BUILDS.pattern}|LD_LIBRARY_PATH|CCACHE_DIR"

@@ -1,4 +1,4 @@
-"""Processes that outlive whoever started them, which takes a SIGKILL. Each names its owner in its environment."""
+"""Ends the processes whose owner was killed with SIGKILL. Each names its owner in its environment."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def end_orphans() -> None:
 
 @functools.cache
 def _tether() -> list[str]:
-    """Python could ask the kernel for this itself only by forking, which the threads of Ray's client do not survive."""
+    """Returns a prefix that ends a command with its parent. Python would have to fork, which breaks Ray's threads."""
     with contextlib.suppress(OSError):
         if not subprocess.run([*_DIE_WITH_THE_PARENT, "true"], capture_output=True).returncode:
             return _DIE_WITH_THE_PARENT
@@ -47,7 +47,7 @@ def _tether() -> list[str]:
 
 
 def _orphans() -> list[int]:
-    """Only of owners in this pid namespace, since no others can be told to be dead."""
+    """Returns the orphans' pids. Only owners in this pid namespace count, since no others can be seen to be dead."""
     namespace, strays = as_owner()[OWNER].partition(":")[0].encode(), []
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):

@@ -18,7 +18,7 @@ _OUTPUT_MODES = 1  # their place in what tcgetattr returns
 
 @contextlib.contextmanager
 def lend_terminal(control: Path) -> Iterator[dict[str, Any] | None]:
-    """Meanwhile every key, Ctrl-C included, is plain input. Yields what it takes to mirror the terminal, if any."""
+    """Makes every key, even Ctrl-C, plain input. Yields the settings that mirror the terminal, if there is one."""
     sys.stdout.flush()
     sys.stderr.flush()
     outputs = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]

@@ -1,4 +1,4 @@
-"""TPU chips: how to find them, what torch_xla needs to use them, and what it needs to leave them alone."""
+"""Finds TPU chips, and sets the variables that make torch_xla use them or leave them alone."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _SELECTORS = re.compile(
 )
 
 _GOOGLE = "0x1ae0"
-# By PCI device, an accelerator type of that generation. v2 and v3 share an id.
+# Maps a PCI device id to an accelerator type of that generation. v2 and v3 share an id.
 _TYPES = {
     "0x0027": "v3-8",
     "0x005e": "v4-8",
@@ -36,7 +36,7 @@ class Chips:
 
     @property
     def problem(self) -> str | None:
-        """Why they cannot be used, and what to do."""
+        """Why the chips cannot be used and what to do about it, or None."""
         if not self.types:
             return "this machine has no TPU. Run it on a TPU VM, or set reproducer.device to cpu"
         if not self.nodes:
@@ -47,12 +47,12 @@ class Chips:
 
 
 def system_root() -> Path:
-    """Where /sys, /dev and /tmp are: elsewhere in a container that has the host's mounted."""
+    """Returns where /sys, /dev and /tmp are, which differs in a container that has the host's mounted."""
     return Path(os.environ.get("BISECT_XLA_SYSROOT", "/"))
 
 
 def lease_file() -> Path:
-    """One for the machine, whoever runs a job and whatever their cache."""
+    """Returns the machine's one lock file, which is the same for every user and cache."""
     return system_root() / "tmp/bisect-xla-tpu.lock"
 
 
@@ -65,7 +65,7 @@ def find_chips() -> Chips:
 
 
 def selects_device(variable: str) -> bool:
-    """Without such a variable, a run would be on other hardware, and its pass would mean nothing."""
+    """Returns whether the variable selects the device. Without it, a pass would be on other hardware."""
     return bool(_SELECTORS.fullmatch(variable))
 
 

@@ -1,4 +1,4 @@
-"""A pair in, the facts of one attempt out: build, warm-up, set-up and the reproducer's run."""
+"""Makes one attempt at a pair: its build, warm-up and set-up, and the reproducer's run."""
 
 from .inputs import TOO_MANY, RunInputs, has_a_changed_file
 from .logs import LogReader, log_label

@@ -1,4 +1,4 @@
-"""Where trials keep Python's bytecode. Compiling torch's modules takes several times as long as importing them."""
+"""Shares Python's bytecode among trials. Compiling torch's modules takes several times as long as importing them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .copies import Copy
 
 
 class Bytecode:
-    """Python files its bytecode under `prefix`, by each source's path, so each copy of a tree starts with none.
+    """Keeps bytecode under `prefix`. Python stores it by each source's path, so each copy of a tree starts with none.
 
     Copies share the bytecode of the files that are as in the cache. Python tells two versions of any other file apart
     only by their size and the second that they were written in, which two pairs may have in common.
@@ -25,7 +25,7 @@ class Bytecode:
 
     def fill(self, copy: Copy) -> None:
         """Gives a new copy the bytecode that earlier copies of its tree have made."""
-        is_installed = (copy.entry / MANIFEST).exists()  # that of wheels outlives the job
+        is_installed = (copy.entry / MANIFEST).exists()  # the bytecode of wheels outlives the job
         made = (copy.entry if is_installed else copy.entry.parent) / MANIFEST
         key = digest(copy.entry, made.stat().st_mtime_ns)
         kept, _ = self._shared[copy] = (
@@ -39,7 +39,7 @@ class Bytecode:
         self._link(copy, self.prefix / copy.folder.relative_to("/"), self._shared[copy][0])
 
     def _link(self, copy: Copy, source: Path, target: Path) -> None:
-        """Python replaces a bytecode file and never writes into one, so hard links are safe."""
+        """Hard-links new bytecode, which is safe since Python replaces such a file and never writes into one."""
         _, seen = self._shared[copy]
         for folder, _, names in os.walk(source):
             inside = os.path.relpath(folder, source)

@@ -1,4 +1,4 @@
-"""Each pair's own copy of its trees, so that what a run writes beside a package reaches no cache and no other pair."""
+"""Gives each pair its own copy of its trees, so that what a run writes there reaches no cache and no other pair."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from ..storage import MANIFEST
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|a)$")
 _HEADER = re.compile(r"\.(h|hpp|cuh)$")
 _LARGE_BYTES = 8 << 20
-_FEW_HEADERS = 200  # so many are copied. torch has 9,000.
+_FEW_HEADERS = 200  # this many are copied, and the rest linked; torch has 9,000
 
 
 class Copy:
     def __init__(self, tree: Path, entry: Path, folder: Path, modules: Collection[str], may_link: bool) -> None:
-        """`tree` is the cached tree `entry`, or an overlay on it, whose folders may be symlinks into `entry`.
+        """Copies `tree`, which is the cached tree `entry` or an overlay on it with symlinks into `entry`.
 
-        Of installed wheels, only the `modules` under test are really copied, since the rest is quick to install again.
+        In installed wheels, only the `modules` under test are really copied, since the rest is quick to install again.
         """
         is_installed = (entry / MANIFEST).exists()
         self._copied = tuple(f"{folder}/{name}" for name in modules) if is_installed else (str(folder),)
@@ -41,7 +41,7 @@ class Copy:
         return None
 
     def is_as_cached(self, path: str) -> bool:
-        """Whether neither an overlay nor a run has changed the file."""
+        """Returns whether neither an overlay nor a run has changed the file."""
         try:
             return _state(os.lstat(f"{self.folder}/{path}")) == _state(os.lstat(f"{self.entry}/{path}"))
         except OSError:

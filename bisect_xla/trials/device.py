@@ -1,4 +1,4 @@
-"""The device that a job's commands use."""
+"""Checks and leases the device that a job's commands use."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Device:
         self._chips = tpu.find_chips()
 
     def check(self) -> None:
-        """Before any build, which would be wasted."""
+        """Raises InfrastructureError if the TPU is unusable. Call it before any build, which would be wasted."""
         if self._kind == "tpu":
             self._chips = tpu.find_chips()
             if problem := self._chips.problem:
@@ -29,7 +29,7 @@ class Device:
 
     @contextlib.contextmanager
     def leased(self, stage: Stage) -> Iterator[Sequence[Path]]:
-        """The nodes that the stage may open, and which are its alone for now."""
+        """Yields the device nodes that the stage may open, and keeps others from them meanwhile."""
         if self._kind_for(stage) != "tpu":
             yield ()
             return
@@ -37,5 +37,5 @@ class Device:
             yield self._chips.nodes
 
     def _kind_for(self, stage: Stage) -> str:
-        """A set-up may take long, and does not keep others from the chips."""
+        """Returns the stage's device. A set-up may take long, so it runs on CPU and leaves the chips to others."""
         return "cpu" if (self._kind, stage) == ("tpu", "setup") else self._kind

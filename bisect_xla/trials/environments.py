@@ -33,9 +33,9 @@ class Environment:
     venv: Venv
     copies: list[Copy]
     home: Home
-    folder: Path  # what each run gets a copy of
+    folder: Path  # each run gets a copy of this
     device: Device
-    own_env: Mapping[str, str]  # the reproducer's
+    own_env: Mapping[str, str]  # the reproducer's variables
     variables: dict[str, str] = field(default_factory=dict)
     binds: list[Bind] = field(default_factory=list)
     is_warm: bool = False
@@ -70,10 +70,10 @@ class Environments:
         self.device = Device(config.reproducer.device, context.progress)
         self.bytecode = Bytecode(context.cache, self._scratch)
         self.outside = Outside(config.reproducer.share, self._homes.downloads, context)
-        self.built_modules: set[str] = set()  # of any pair so far
+        self.built_modules: set[str] = set()  # the modules of every pair so far
 
     def trees(self, ready: Ready) -> list[Path]:
-        """In the order in which modules are looked for."""
+        """Returns the pair's trees, in the order in which modules are looked for."""
         order = trees = list(dict.fromkeys(ready.trees.values()))
         if wanted := self._reproducer.requirements:
             extra = install_requirements(
@@ -107,7 +107,7 @@ class Environments:
         for repo in self._mirrors:
             environment.variables[f"BISECT_{repo.upper()}"] = str(copies[ready.trees[repo]].folder)
             if ready.pair.commit(repo) and repo in self._checked_out:
-                # The pair's own: what a reproducer compiles in a shared one would leak into the next pair.
+                # Each pair gets its own, or what a reproducer compiles there would leak into the next pair.
                 checkout = self._scratch.folder(repo)
                 check_out(self._mirrors[repo], ready.pair.commit(repo), checkout)
                 environment.variables[f"BISECT_{repo.upper()}_SRC"] = str(checkout)
@@ -118,7 +118,7 @@ class Environments:
         return environment
 
     def has_changed_the_cache(self, environment: Environment) -> bool:
-        """If so, later stands share no file with it. The cache itself notices which entry it has to make again."""
+        """Returns whether a run wrote to a linked file. If so, later pairs get copies, and the cache repairs itself."""
         changed = next(filter(None, (copy.changed_link() for copy in environment.copies)), None)
         if changed:
             self._context.say_once(f"A run wrote to {changed}, so from now on each pair gets a copy of every file")
@@ -132,7 +132,7 @@ class Environments:
         return copy
 
     def _guard_imports(self, environment: Environment, swapped: list[str]) -> None:
-        """A build that lacks a package must not fall back on the machine's copy."""
+        """Installs the import guard, so that a build which lacks a package cannot fall back on the machine's copy."""
         self.built_modules.update(environment.ready.modules)
         trusted, script = [*environment.variables.values(), *swapped], self._context.engine.guest / "startup.py"
         unbuilt = sorted(environment.ready.in_checkouts.keys() - self.built_modules)

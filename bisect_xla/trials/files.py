@@ -1,4 +1,4 @@
-"""The files that each run starts with."""
+"""Provides the files that each run starts with."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ _LARGEST_SCRIPT = 1 << 20
 
 
 class ReproducerFiles:
-    """The user's files are copied once, so that an edit during the job cannot change the experiment."""
+    """Copies the user's files once, so that an edit during the job cannot change its trials."""
 
     def __init__(self, config: Config, engine: Engine, mirrors: Mapping[Repo, Mirror], leave_out: list[Path]) -> None:
         self._reproducer = config.reproducer
         self._mirrors = mirrors
         self._scratch = engine.scratch
-        # Upstream's take gigabytes, and hold no tests of its own.
+        # Upstream's submodules take gigabytes, and hold none of its tests.
         self._with_submodules = config.has_own_recipe
         self._links_mounts = engine.name == "local"
         self._check_mounts()
@@ -45,7 +45,7 @@ class ReproducerFiles:
         self._commands = config.commands
 
     def mention(self, word: str) -> bool:
-        """Whether it is in the commands, the variables, or any file that is small enough to be a script."""
+        """Returns whether the word is in the commands, the variables, or any file small enough to be a script."""
         files = [*self._scripts, *self._frozen.rglob("*")]
         scripts = (file.read_bytes() for file in files if file.is_file() and file.stat().st_size < _LARGEST_SCRIPT)
         said = " ".join([self._commands, *self._reproducer.env.values()])
@@ -86,7 +86,7 @@ class ReproducerFiles:
                     copy_into(checkout / path, target / path)
 
     def _make_mount_point(self, source: Path, point: Path) -> None:
-        """Docker would create a missing one as root."""
+        """Creates a mount point, since Docker would create a missing one as root."""
         point.parent.mkdir(parents=True, exist_ok=True)
         if point.exists():
             raise UsageError(f"`{point.name}` is both copied and mounted. Keep one.", key="reproducer.mounts")
@@ -98,7 +98,7 @@ class ReproducerFiles:
             point.touch()
 
     def _places(self, config: Config) -> dict[str, Path]:
-        """Where each of the user's files goes, seen from the folder in which the run starts."""
+        """Returns where each of the user's files goes, relative to the folder in which the run starts."""
         named, listed = config.named_files, self._reproducer.files
         paths = {at: Path(os.path.normpath(config.folder / at)) for at in named}
         if listed is None:
@@ -121,7 +121,7 @@ class ReproducerFiles:
                 )
 
     def _check_script(self, config: Config) -> None:
-        """Catch a mistyped name now, and not after the first build."""
+        """Raises UsageError for a mistyped script now, rather than after the first build."""
         reproducer = self._reproducer
         key = "setup" if reproducer.setup else "command"  # a set-up may be what creates the command's script
         script = script_of(reproducer.setup or reproducer.command)
@@ -132,7 +132,7 @@ class ReproducerFiles:
         raise UsageError(f"it runs {script}, but {config.folder} has no such file.", key=f"reproducer.{key}")
 
     def _check_source_script(self, source: Source, sha: str, folder: Path) -> None:
-        """A mistyped test would otherwise fail at both ends, and look like a bug that has always been there."""
+        """Raises UsageError for a mistyped test, which would fail at both ends and look like an old bug."""
         reproducer = self._reproducer
         script = script_of(reproducer.command)
         if script and not (reproducer.setup or reproducer.mounts or (folder / script).exists()):

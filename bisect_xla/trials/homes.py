@@ -1,4 +1,4 @@
-"""Each pair's own home, caches and temporary folder, so that no pair runs code that another has compiled."""
+"""Gives each pair its own home, caches and temporary folder, so that no pair runs code that another has compiled."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Homes:
         return [own for name in _DOWNLOADS for _, own in self._places(name)]
 
     def make(self, variables: Mapping[str, str]) -> Home:
-        """`variables` are those that the user gives the reproducer."""
+        """Makes a pair's home. `variables` are those that the user gives the reproducer."""
         top, shared = self._engine.scratch.folder("home"), self._reproducer.share
         for place, target in self._links.items():
             if target and not any(map(self._links.get, place.parents)):
@@ -73,12 +73,12 @@ class Homes:
 
     @cached_property
     def _own_downloads(self) -> Path:
-        """It stands in for the caches that the user does not have, or that a container may not see."""
+        """The folder that replaces the caches which the user does not have, or which a container may not see."""
         return self._cache.folder("models", digest(os.getuid()))
 
     @cached_property
     def _links(self) -> dict[Path, Path | None]:
-        """The places in a pair's folders that lead to what all pairs share. None is for one that starts empty."""
+        """Maps places in a pair's folders to the shared folders that they link to, or to None if they start empty."""
         links: dict[Path, Path | None] = {place: None for name in _COMPILED for place, _ in self._places(name)}
         for name in _DOWNLOADS:
             for place, own in self._places(name):
@@ -97,7 +97,7 @@ class Homes:
         return links
 
     def _places(self, name: str) -> Iterator[tuple[Path, Path]]:
-        """Where a pair has this folder of the home, and where the user has it."""
+        """Yields where a pair has this folder of the home, with where the user has it."""
         yield HOME / name, self._roots[HOME] / name
         if XDG_CACHE in self._roots and (inside := name.removeprefix(".cache/")) != name:
             yield XDG_CACHE / inside, self._roots[XDG_CACHE] / inside

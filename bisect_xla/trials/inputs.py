@@ -1,4 +1,4 @@
-"""Fingerprints of what a run depends on and the job has no copy of: mounts, search paths and passed variables."""
+"""Fingerprints what a run depends on and the job has no copy of: mounts, search paths and passed variables."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ from ..packages import Python
 from ..storage import digest
 
 TOO_MANY = "too many files to look at"
-# Of each folder, so many files are told apart, and so many more are looked at as one.
+# In each folder, this many files get a fingerprint each, and this many more share one.
 _MOST_NAMED, _MOST_OTHERS = 1000, 200_000
 _LARGEST_READ = 64 << 10  # a larger file goes by its size and times
-# Of each search path: whether modules may lie at any depth of its folders.
+# Says for each search path whether modules may lie at any depth of its folders.
 _SEARCH_PATHS = {"PYTHONPATH": True, "LD_LIBRARY_PATH": False, "LD_PRELOAD": False, "PATH": False}
 _OF_THE_SYSTEM = ("/usr/bin", "/usr/sbin", "/usr/lib", "/bin", "/sbin", "/lib")
 
@@ -34,7 +34,7 @@ class RunInputs:
         self._left_out = {os.path.realpath(path) for path in [*leave_out, config.path, *config.reproducer.share]}
 
     def fingerprints(self, further_files: Iterable[str]) -> dict[str, str]:
-        """By each file's path, or by a variable's name after a dollar sign."""
+        """Returns the fingerprints, keyed by a file's path or by `$` and a variable's name."""
         found = dict(self._of_variables)
         for root, is_deep in {**dict.fromkeys(further_files, False), **self._roots()}.items():
             files = self._files(root, is_deep)
@@ -45,7 +45,7 @@ class RunInputs:
 
     @cached_property
     def _of_variables(self) -> dict[str, str]:
-        """The hash is salted, slow and short, so that it gives no way back to a secret."""
+        """The variables' fingerprints. The hash is salted, slow and short, so that it cannot reveal a secret."""
         passed = self._config.runtime.passed
         salt = self._context.journal.freeze("salt", secrets.token_hex).encode() if passed else b""
         return {
@@ -54,7 +54,7 @@ class RunInputs:
         }
 
     def _roots(self) -> dict[str, bool]:
-        """Each file or folder, and whether its subfolders count. Those of a container are part of its image."""
+        """Returns each file or folder, and whether its subfolders count. A container's are part of its image."""
         config = self._config
         roots: dict[str, bool] = {}
         if self._context.engine.name == "local":
@@ -68,7 +68,7 @@ class RunInputs:
         return {os.path.realpath(root): is_deep for root, is_deep in roots.items()}
 
     def _files(self, root: str, is_deep: bool) -> Iterator[str]:
-        """In a fixed order. A symlink to a folder is followed, but only once."""
+        """Yields the files in a fixed order. A symlink to a folder is followed, but only once."""
         if not os.path.isdir(root):
             yield root
         visited = {root, *self._left_out}
@@ -82,7 +82,7 @@ class RunInputs:
 
 
 def has_a_changed_file(fingerprints: Mapping[str, str]) -> bool:
-    """Looks only at the files that are named in them, which needs no engine."""
+    """Returns whether a file that the fingerprints name has changed, which needs no engine."""
     return any(_of_file(name) != old for name, old in fingerprints.items() if name[0] == "/" and name[-1] != "/")
 
 
@@ -91,7 +91,7 @@ def _of_file(path: str) -> str:
 
 
 def _by_contents(path: str) -> str | None:
-    """So that a new checkout of the same files is no change. A file that only its owner may read could be a secret."""
+    """Checksums a small file, so that a new checkout is no change. A private one may be a secret, and gets None."""
     with contextlib.suppress(OSError):
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_READ and status.st_mode & stat.S_IROTH:

@@ -56,7 +56,7 @@ class LogReader:
         return replace(attempt, log_size=size, log_crc=crc)
 
     def reread(self, old: Attempt) -> Attempt:
-        """Applies today's patterns to the log. If that has been rotated or deleted, the stored reading stands."""
+        """Applies today's patterns to the log. If that has been rotated or deleted, the stored reading is kept."""
         with contextlib.suppress(OSError):
             new = self.attempt(old.pair, old.stage, old.ending, old.seconds, self._out / old.log)
             if _has_the_same_log(old, new):
@@ -87,14 +87,14 @@ def _holds(log: Path, pattern: str) -> bool:
 
 
 def _has_the_same_log(old: Attempt, new: Attempt) -> bool:
-    """Version 0.1.0 did not measure its logs. One of those counts as whole if it still shows all that it did."""
+    """Returns whether the log is intact. Version 0.1.0 kept no checksum, so its logs must show all that they did."""
     if old.log_size is not None:
         return (old.log_size, old.log_crc) == (new.log_size, new.log_crc)
     return bool(new.log_size) and _traces(old.reading) <= _traces(new.reading)
 
 
 def _traces(reading: Reading) -> set[object]:
-    """What a reading shows, whatever the config's patterns are."""
+    """Returns the parts of a reading that do not depend on the config's patterns."""
     return {(each.signal, each.exception, each.frames, each.last_output) for each in (reading.failure, *reading.others)}
 
 

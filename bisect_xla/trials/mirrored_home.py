@@ -1,4 +1,4 @@
-"""A home in which the user's files are at their usual paths, and new files are the pair's own."""
+"""Makes a home in which the user's files are at their usual paths, and new files are the pair's own."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from itertools import islice
 from pathlib import Path
 
 HOME, XDG_CACHE = Path("HOME"), Path("XDG_CACHE_HOME")  # a pair's folders are named after their variables
-# A hidden folder is mirrored if it holds so few files and folders, until the whole mirror has too many.
+# A hidden folder is mirrored if it holds at most this many entries, until the whole mirror has too many.
 _MOST_IN_A_FOLDER, _MOST_IN_ALL = 256, 1024
 _LARGEST_COPY = 256 << 10
 
 
 def is_hidden(place: Path) -> bool:
-    """Whether it is where programs keep their state."""
+    """Returns whether this is a place where programs keep their state."""
     return place.is_relative_to(XDG_CACHE) or str(place).startswith(f"{HOME}/.")
 
 
@@ -69,7 +69,7 @@ def _beneath(folder: Path | str) -> Iterator[str]:
 
 
 def _may_be_mirrored(path: Path, top: Path) -> bool:
-    """git takes a repository whose files are symlinks for a damaged one. And the mirror cannot hold itself."""
+    """Returns whether to mirror a folder. git rejects a .git of symlinks, and the mirror cannot hold itself."""
     is_a_folder = os.path.isdir(path) and not os.path.islink(path)
     return is_a_folder and path.name != ".git" and not top.is_relative_to(os.path.realpath(path))
 

@@ -1,4 +1,4 @@
-"""Which files a command has used outside its pair's own folders, where other pairs can reach them too."""
+"""Tracks the files that a command has used outside its pair's own folders, where other pairs can reach them too."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MOST_SCANNED = 20_000  # in each shared folder, after each command
 
 
 class Outside:
-    """A trial's processes say what they open. The shared folders are also scanned, for programs that cannot say."""
+    """Collects the files that a trial's processes report, and scans the shared folders for those that cannot report."""
 
     def __init__(self, shared: Sequence[Path], downloads: Sequence[Path], context: BuildContext) -> None:
         self._shared, self._context = [os.path.realpath(folder) for folder in shared], context

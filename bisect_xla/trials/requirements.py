@@ -1,4 +1,4 @@
-"""The reproducer's own packages: resolved once for the job, and the same beside every pair."""
+"""Installs the reproducer's own packages, which are resolved once for the job and are the same for every pair."""
 
 from __future__ import annotations
 

@@ -61,7 +61,7 @@ class TrialRunner:
         self._environments: dict[tuple[str, bool, Variation], Environment] = {}
         self.logs = LogReader(config, context.journal.folder)
         self.capture = Capture(context.engine, context.cache)
-        # All that an attempt depends on, besides its pair. Attempts under another name are never reused.
+        # This digest covers all that an attempt depends on, besides its pair. Attempts under another are never reused.
         self.experiment = digest(
             source_commit,
             keys.reproducer(config),
@@ -75,7 +75,7 @@ class TrialRunner:
         )
 
     def attempt(self, pair: Pair, variation: Variation = PLAIN, warm_up: bool = True) -> Attempt:
-        """Run the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
+        """Runs the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
         try:
             return self._attempt(pair, variation, warm_up)
         except NotBuilt as failure:
@@ -92,11 +92,11 @@ class TrialRunner:
         return self.logs.attempt(pair, "build", failure.ending, failure.seconds, failure.log)
 
     def installed(self, pair: Pair, package: str) -> str | None:
-        """The version that the pair runs with: "" if it has no record of one, and None if it lacks the package."""
+        """Returns the version that the pair runs with: "" if none is recorded, and None if it lacks the package."""
         return installed_version(package, self._maker.trees(self._builds.ready(pair)))
 
     def shell(self, pair: Pair, command: str | None = None, *, on_ready: Callable[[], object] | None = None) -> int:
-        """Put the user, or their `command`, where the reproducer would run. Returns its exit code.
+        """Opens a shell, or runs `command`, where the reproducer would run. Returns its exit code.
 
         `on_ready` is called after the last report of progress: whatever draws on the terminal has to stop then.
         """
@@ -113,7 +113,7 @@ class TrialRunner:
             return self._context.engine.interact(shell)
 
     def _key(self, pair: Pair, variation: Variation) -> tuple[str, bool, Variation]:
-        """Each variation has an environment of its own, since what is compiled under one may not be under another."""
+        """Returns the environment's key. Each variation has its own, since it may compile different things."""
         return pair.key, self._context.conditions.wants_true_build(pair), replace(variation, undone=None)
 
     def _attempt(self, pair: Pair, variation: Variation, warm_up: bool) -> Attempt:
@@ -136,7 +136,7 @@ class TrialRunner:
         return attempt
 
     def _warm_up(self, environment: Environment) -> Attempt | None:
-        """Returns the attempt if it fails. One that has passed is not repeated."""
+        """Runs the warm-up unless it has passed already, and returns the attempt if it fails."""
         failed = None if environment.is_warm else self._failure_of("warm-up", environment)
         environment.is_warm = failed is None
         return failed
@@ -147,7 +147,7 @@ class TrialRunner:
         return attempt if attempt and not attempt.ending.ok else None
 
     def _prepare_leniently(self, pair: Pair) -> Environment:
-        """Goes on past a step that fails, which is when a shell is needed most. So the result is not for attempts."""
+        """Prepares an environment for a shell, and not for attempts. It goes on past a step that fails."""
         try:
             environment = self._maker.assemble(self._builds.ready(pair))
         except NotBuilt as failure:
@@ -217,7 +217,7 @@ class TrialRunner:
         environment.read |= read
 
     def _refusal(self, stage: Stage, environment: Environment, imported: str) -> Exception:
-        """A package that other builds have is this pair's to lack. Anything else is for the user to mend."""
+        """Returns the error for a foreign import. The pair is at fault if it lacks a package that other builds have."""
         name, ready = imported.partition(" ")[0], environment.ready
         if name in ready.modules:
             return _ForeignImport(

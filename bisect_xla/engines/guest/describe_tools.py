@@ -21,19 +21,19 @@ def output_of(*command: str) -> str:
 
 
 def default_gcc() -> int | None:
-    """The major version behind `gcc`, unless that is another compiler under GCC's name."""
+    """Returns the major version of `gcc`, or None if that is another compiler under GCC's name."""
     major = re.match(r"\d+", output_of("gcc", "-dumpversion"))
     return int(major[0]) if major and "clang" not in output_of("gcc", "--version") else None
 
 
 def forbidden_bazel() -> str | None:
-    """The file behind `bazel`, if there is one but this user may not run it."""
+    """Returns the file behind `bazel`, if there is one but this user may not run it."""
     path = None if shutil.which("bazel") else shutil.which("bazel", os.F_OK)
     return path and os.path.realpath(path)
 
 
 def versions() -> dict[str, str]:
-    """Those of Python packages. CMake and Ninja count however they were installed."""
+    """Returns the versions of the Python packages, and of CMake and Ninja however they were installed."""
     found = {package.metadata["Name"] or "": package.version for package in reversed(list(metadata.distributions()))}
     for program in ("cmake", "ninja"):
         if shutil.which(program):

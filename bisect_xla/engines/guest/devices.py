@@ -13,7 +13,7 @@ _IN_OPEN = 0x20
 
 
 def watch(nodes: list[str]) -> Callable[[], bool]:
-    """A question to ask afterwards."""
+    """Starts watching the nodes, and returns a function that says whether any has been opened."""
     if not nodes:
         return lambda: False
     import ctypes

@@ -1,4 +1,4 @@
-"""Function names from the symbol tables of 64-bit little-endian ELF files.
+"""Reads function names from the symbol tables of 64-bit little-endian ELF files.
 
 No library does this for us: an image may have nothing but Python, and one pass over half a million symbols has to
 take well under a second.
@@ -20,7 +20,7 @@ def names_at_file_offsets(path: str, offsets: set[int]) -> dict[int, str]:
 
 
 def names_at_addresses(path: str, addresses: set[int]) -> dict[int, str]:
-    """For offsets from the load address, as `module(+0x1234)` gives them."""
+    """Returns the function at each offset from the load address, as `module(+0x1234)` gives them."""
     return _look_up(path, addresses, in_file=False)
 
 
@@ -56,7 +56,7 @@ def _names(image: mmap.mmap, wanted: list[int]) -> dict[int, str]:
         strings = sections[link][1]
         for name_at, info, first, length in struct.iter_unpack("<IB3xQQ", image[start : start + size]):
             index = bisect.bisect_left(wanted, first)
-            # Only a symbol that covers the address counts: the nearest one in a stripped library is a stranger.
+            # Only a symbol that covers the address counts. In a stripped library, the nearest one is unrelated.
             while index < len(wanted) and wanted[index] < first + length and info & 0xF in _FUNCTIONS:
                 name = image[strings + name_at : image.find(b"\0", strings + name_at)].decode(errors="replace")
                 # Identical functions share their code. Always take the same one of their names.

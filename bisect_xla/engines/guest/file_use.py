@@ -26,7 +26,7 @@ _hooks: list[object] = []
 
 
 def install(ignored: list[str], since: float) -> None:
-    """A file that is read is only noted if it has changed `since` the job began."""
+    """Installs the audit hook. A file that is read is noted only if it has changed `since` the job began."""
     folder, stat = os.environ.get("BISECT_XLA_NOTES"), os.stat  # a test may go on to replace `os.stat`
     prefixes = tuple(os.path.join(each, "") for each in ignored)
     seen: set[bytes] = set()

@@ -1,4 +1,4 @@
-"""The process tree below the supervisor, daemons included."""
+"""Manages the process tree below the supervisor, daemons included."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _PR_SET_CHILD_SUBREAPER = 36
-OWNER = "BISECT_XLA_OWNER"  # in the environment of all that the tool starts; engines/strays.py reads it
+OWNER = "BISECT_XLA_OWNER"  # set for all that the tool starts; engines/orphans.py reads it
 
 
 def identity(pid: int) -> str | None:
-    """Unlike a pid, it is never reused, and means one process in every namespace. None once that has ended."""
+    """Returns an id that, unlike a pid, is never reused and is unique across namespaces. None if it has ended."""
     try:
         with open(f"/proc/{pid}/stat", "rb") as stat:
             fields = stat.read().rpartition(b")")[2].split()
@@ -32,7 +32,7 @@ def as_owner() -> dict[str, str]:
 
 @contextlib.contextmanager
 def first_to_be_killed() -> Iterator[None]:
-    """When memory runs out, the kernel takes what was started here, and not the job or the user's other work."""
+    """Makes the OOM killer prefer processes started in the block to the job and the user's other work."""
     try:
         with open("/proc/self/oom_score_adj") as file:
             usual = file.read()
@@ -51,12 +51,12 @@ def _adjust_oom_score(score: str) -> None:
 
 
 def adopt_orphans() -> None:
-    """A daemon leaves its parent, group and session behind, but cannot leave a subreaper."""
+    """Makes this process a subreaper. A daemon can leave its parent, group and session, but not a subreaper."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def descendants() -> list[int]:
-    """Parents before their children."""
+    """Returns the pids of all descendants, parents before their children."""
     children: dict[int, list[int]] = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:
@@ -69,7 +69,7 @@ def descendants() -> list[int]:
 
 
 def reap_orphans(spare: int) -> None:
-    """Bury adopted processes that have ended: to a script that waits for one, a zombie still looks alive."""
+    """Reaps adopted processes that have ended. A zombie still looks alive to a script that waits for it."""
     with contextlib.suppress(ChildProcessError):
         while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and ended.si_pid != spare:
             os.waitpid(ended.si_pid, 0)
@@ -87,7 +87,7 @@ def kill_descendants() -> None:
 
 
 def oom_kills() -> int:
-    """How often the kernel has killed for memory, whether the machine or a container ran out."""
+    """Returns how often the kernel has killed for memory, whether the machine or a container ran out."""
     with contextlib.suppress(OSError), open("/proc/vmstat") as counters:
         for line in counters:
             if line.startswith("oom_kill "):

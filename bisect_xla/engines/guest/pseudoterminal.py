@@ -1,4 +1,4 @@
-"""A shell's terminal, which mirrors the user's as engines/terminal.py describes it.
+"""Makes a shell's terminal, which mirrors the user's as engines/terminal.py describes it.
 
 It is made here and not by Docker, whose terminal would swallow Ctrl-P, start without a size, and take in an output
 that the user has redirected.
@@ -30,7 +30,7 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 def take_control() -> None:
-    """In the new process: make its input its controlling terminal, which is what Ctrl-C and job control act on."""
+    """Makes the new process's input its controlling terminal, which is what Ctrl-C and job control act on."""
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
         signal.signal(number, signal.SIG_DFL)  # whoever started the tool may have had them ignored
@@ -48,7 +48,7 @@ class Pseudoterminal:
         self.streams = [inside, *(inside if number in users["outputs"] else streams[number] for number in (1, 2))]
 
     def relay(self, wait: float) -> None:
-        """Move what is typed or printed within `wait` seconds."""
+        """Relays what is typed or printed within `wait` seconds."""
         if self._typed:
             readable, writable, _ = select.select([self._outside], [self._outside], [], wait)
         else:

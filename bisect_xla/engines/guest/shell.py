@@ -1,4 +1,4 @@
-"""The supervisor of a shell: no deadline and no log, but it too reports the true ending and leaves nothing running.
+"""Supervises a shell. There is no deadline or log, but it reports the true ending and leaves nothing running.
 
 Usage: shell.py CONTROL, as for supervisor.py. Its standard streams are the user's, or carry them.
 """
@@ -22,7 +22,10 @@ else:  # as a script
 
 
 def command_line(request: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
-    """Start-up files would undo the environment, and bash reads them even for a script if its input is a socket."""
+    """Returns the shell's command line and variables, without start-up files, which would undo the environment.
+
+    bash reads those even for a script if its input is a socket.
+    """
     bash = shutil.which("bash")
     shell = [bash, "--norc"] if bash else ["/bin/sh"]
     if request["script"] is not None:
@@ -30,7 +33,7 @@ def command_line(request: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
     if not request["terminal"]:
         return shell, request["env"]
     prompt = f"({request['name']}) " + (r"\W \$ " if bash else "$ ")
-    env = {name: value for name, value in request["env"].items() if name != "ENV"}  # which names sh's start-up file
+    env = {name: value for name, value in request["env"].items() if name != "ENV"}  # ENV names sh's start-up file
     # Without the user's settings, bash would cut their history file down to its default 500 lines.
     return [*shell, "-i"], {**env, "PS1": prompt, "HISTFILE": ""}
 

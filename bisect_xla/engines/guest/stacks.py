@@ -28,7 +28,7 @@ _TGKILL = {"x86_64": 234, "aarch64": 131}
 
 
 def ask_for_all(pids: list[int], folder: str, pause: Callable[[float], object]) -> None:
-    """Have every thread of these processes write down where it is. They do not go on afterwards."""
+    """Makes every thread of these processes dump its stack. They do not go on afterwards."""
     tgkill = _TGKILL.get(os.uname().machine)
     syscall = ctypes.CDLL(None).syscall
     expected = len(os.listdir(folder))
@@ -53,7 +53,7 @@ def _handles(pid: int, signal: int) -> bool:
 
 
 def collect(folder: str) -> list[dict[str, Any]]:
-    """One entry for each dumped thread, earliest first: signal (0 at a timeout), pid, thread, program, frames, python.
+    """Returns each dumped thread, earliest first: signal (0 at a timeout), pid, thread, program, frames, python.
 
     A frame is [symbol or None, module or None, offset in the module].
     """

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
-PYTHON_DUMP_SIGNAL = 61  # as in capture/handler.c
+PYTHON_DUMP_SIGNAL = 61  # the same as in capture/handler.c
 
 
 def install(packages: list[str], folders: list[str], unbuilt: list[str], scratch: str) -> None:
@@ -32,7 +32,7 @@ def tell_driver(topic: str, text: str = "") -> None:
 
 
 def note_uncaught_exception() -> None:
-    """A log cannot tell it from one that was caught and printed, and a pipe hides the exit code."""
+    """Reports an uncaught exception. A log cannot tell it from a printed one, and a pipe hides the exit code."""
     if hasattr(sys, "last_value"):
         tell_driver("uncaught")
 
@@ -47,7 +47,7 @@ def arm_capture() -> None:
 
 
 def load_native_handler() -> bool:
-    """It is normally preloaded, but a reproducer may set an LD_PRELOAD of its own, such as tcmalloc."""
+    """Loads the handler if the reproducer's own LD_PRELOAD (tcmalloc, say) displaced it. Returns whether it is in."""
     library = os.environ.get("BISECT_XLA_HANDLER")
     if not library:
         return False

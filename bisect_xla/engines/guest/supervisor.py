@@ -49,11 +49,11 @@ class LogWriter:
         self._pipe, self.inlet = os.pipe()
         self._patterns = patterns
         self._rest: Sieve | None = None
-        self.size = 0  # of what it has written
+        self.size = 0  # bytes written so far
         self.ended = False
 
     def pump(self, wait: float) -> bool:
-        """Move what arrives within `wait` seconds, and say whether anything did."""
+        """Copies what arrives within `wait` seconds, and returns whether anything did."""
         if self.ended or not select.select([self._pipe], [], [], wait)[0]:
             return False
         chunk = os.read(self._pipe, 1 << 16)
@@ -78,7 +78,7 @@ class LogWriter:
 
 
 def new_sieve(patterns: list[str]) -> Sieve:
-    """Few commands print enough to need one, so the others do not wait for its import."""
+    """Returns a sieve. It is imported late, since few commands print enough to need one."""
     if TYPE_CHECKING or __package__:
         from ...crashes import sieve
     else:  # the engine has put a copy beside this script
@@ -96,7 +96,7 @@ def driver_is_alive(lifeline: str) -> bool:
 
 
 def watch_driver(request: dict[str, Any]) -> Callable[[], None]:
-    """A check to make now and then, which exits once the driver is gone, or has given this command up."""
+    """Returns a function to call now and then, which exits once the driver is gone or has given this command up."""
     # Some file sharing into containers does not carry locks. Then the deadline alone has to do.
     can_tell = driver_is_alive(request["lifeline"])
 
