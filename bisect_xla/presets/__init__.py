@@ -1,1 +1,1 @@
-"""What the tool knows about particular projects."""
+"""Holds what the tool knows about particular projects."""

@@ -1,1 +1,1 @@
-"""All that is peculiar to pytorch and pytorch/xla. No other code knows their names, apart from the config's keys."""
+"""Holds all that is specific to pytorch and pytorch/xla. No other code names them, apart from the config's keys."""

@@ -1,4 +1,4 @@
-"""The known ways in which an image fails to build upstream, and what the recipe or the user does about each."""
+"""Diagnoses the known reasons why an image fails to build upstream, and says what to do about each."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _BAZEL_CANNOT_START = (126, 127, 36, 37)
 
 
 def nearest_gcc(tools: Tools, wanted: int) -> int | None:
-    """Failing that very version, those that upstream has built with come first, since newer ones reject older code."""
+    """Returns the GCC nearest to `wanted`, preferring those that upstream has used. Newer ones reject older code."""
     available = {*tools.gccs, *filter(None, [tools.default_gcc])}
     proven = {wanted, *map(int, eras.GCC.values())}
     return min(available, key=lambda major: (major not in proven, abs(major - wanted), major), default=None)
@@ -32,7 +32,7 @@ def programs(missing: Sequence[str], checkouts: Sequence[Checkout], engine: str)
 
 
 def compiler(gcc: int | None, env: Mapping[str, str], checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
-    """`gcc` is the major version that pytorch is built with, in `env`."""
+    """Yields a diagnostic if fbgemm would not compile with `gcc`, the major version that builds pytorch in `env`."""
     older = _before(eras.FBGEMM_TAKES_GCC_12, checkouts)
     is_avoided = env.get("USE_FBGEMM", "").upper() in ("0", "OFF") or "-Wno-" in env.get("CXXFLAGS", "")
     if gcc and gcc >= 12 and older and not is_avoided:
@@ -45,7 +45,7 @@ def compiler(gcc: int | None, env: Mapping[str, str], checkouts: Sequence[Checko
 
 
 def numpy(version: str, fix: str, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
-    """For builds that have to keep NumPy 2."""
+    """Yields a diagnostic if a checkout is too old for NumPy 2, which these builds have to keep."""
     if older := _before(eras.PYTORCH_TAKES_NUMPY_2, checkouts):
         yield Diagnostic(
             "numpy",
@@ -56,7 +56,7 @@ def numpy(version: str, fix: str, checkouts: Sequence[Checkout]) -> Iterator[Dia
 
 
 def requirements(unobtainable: Collection[str], checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
-    """A setup.py often builds without some of what pyproject.toml lists, but nothing builds without its backend."""
+    """Reports unobtainable requirements. Only a missing backend is fatal: setup.py often builds without the rest."""
     if unobtainable:
         yield Diagnostic(
             "packages",

@@ -86,7 +86,7 @@ class UpstreamBuilds(Builds):
         return obstacle(self._config, self._mirrors, timeline)
 
     def preflight(self, timeline: Timeline) -> None:
-        """Wheels may give the answer with no build at all, so a job that has some is only warned."""
+        """Runs the preflight. A job that has wheels is only warned, since they may give the answer with no build."""
         # The far end of an open range is only a limit, which the search seldom reaches.
         ends = [timeline.pairs[at].from_source for at in ((-1,) if timeline.open_ended else (0, -1))]
         if not self._toolchain.repos or {key for needs in self.needs(ends) for key in needs.values()} <= self.at_hand():
@@ -99,7 +99,7 @@ class UpstreamBuilds(Builds):
                 self.context.progress.note(f"Preflight: {check.found}")
 
     def _dependencies(self, ready: Ready) -> list[str]:
-        """What has to be installed beside the pair. A release has its own already."""
+        """Returns what has to be installed beside the pair. A release has its own dependencies already."""
         declared = required_by_wheels(ready.trees)
         wanted = [] if ready.self_contained else [*declared, *facts.UNDECLARED]
         # A commit's Python files may require JAX though the wheel under them does not.

@@ -24,13 +24,13 @@ class BuiltInRecipe(Recipe):
     def __init__(
         self, component: Component, config: Config, mirrors: Mapping[Repo, Mirror], toolchain: Toolchain, era: float
     ) -> None:
-        """`era` is the moment whose variables the recipe takes, for every commit alike."""
+        """`era` is the date whose build variables the recipe uses for every commit."""
         own = config.repositories[component.name]
         settings = recipe.built_in(component.name, own, era)
         classes = recipe.UpstreamPaths(settings)
         super().__init__(component, config, mirrors, toolchain.python, toolchain.context, settings, classes)
         self._toolchain = toolchain
-        # Trials stay filed under the recipe as it was first released, so that a fix to it loses none of them.
+        # Trials keep the key of the recipe as it was first released, so that a fix to it loses none of them.
         self.name, self.identity = self._identify(recipe.first_released(component.name, own, era))
         today = settings.build, settings.build_env, classes.identity, toolchain.keeps_numpy_2
         self.build_identity = digest(self.identity, today)
@@ -46,7 +46,7 @@ class BuiltInRecipe(Recipe):
             env = {**context.engine.base_env, **parallelism(context.sharers), **toolchain.mends(repo)}
             env |= {"BISECT_TOOLS": str(tools), "BISECT_WORK": str(folder)}
             binds = [Bind(tools, writable=True), *(Bind(tree) for tree in (*against.values(), packages) if tree)]
-            if context.sharers > 1:  # one ccache serves all the places, with paths taken from the top of each
+            if context.sharers > 1:  # one ccache serves all build folders, with paths relative to each
                 ccache = context.cache.folder("compilers", digest(toolchain.platform, "ccache"))
                 env = {"CCACHE_DIR": str(ccache), "CCACHE_BASEDIR": str(folder), **env}
                 binds.append(Bind(ccache, writable=True))
@@ -66,7 +66,7 @@ class BuiltInRecipe(Recipe):
 
     @contextlib.contextmanager
     def _lasting_folder(self) -> Iterator[Path]:
-        """Builds take turns in it. Where several are meant to share the machine, there are that many such folders."""
+        """Yields a persistent build folder that builds take turns in. There is one for each concurrent build."""
         cache, first = self._context.cache, digest(self._toolchain.platform)
         names = [first, *(digest(first, number) for number in range(1, math.ceil(self._context.sharers)))]
         if lacks := recipe.shortcomings(cache.root):

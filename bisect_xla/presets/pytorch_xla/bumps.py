@@ -1,4 +1,4 @@
-"""The dependencies that a commit moves. Files are only read, and never run."""
+"""Finds the dependencies that a commit updates. Files are only read, and never run."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _SUBMODULE = "160000"
 
 
 def bumps(trees: Trees, older: str, newer: str, web_url: Callable[[str], str | None]) -> list[Bump]:
-    """`web_url` gives the page of a submodule's URL, if it has one."""
+    """Returns the dependencies that differ between two commits. `web_url` maps a submodule's URL to its page."""
     for sha in (older, newer):
         trees.mirror.require(sha)
     [changes] = trees.changes([(older, newer)])
@@ -55,7 +55,7 @@ def _packages(*states: Mapping[str, bytes]) -> Iterator[Bump]:
 
 
 def distribution(name: str, version: str) -> str:
-    """libtpu had another name until December 2024."""
+    """Returns the name of the package on the index. libtpu had another name until December 2024."""
     return "libtpu-nightly" if name == "libtpu" and version.startswith("0.1.dev") else name
 
 
@@ -74,7 +74,7 @@ def pinned_versions(files: Mapping[str, bytes]) -> dict[str, str]:
 
 
 def _assignments(source: bytes) -> dict[str, object]:
-    """Upstream puts its versions together from constants, f-strings, `+=` and `if USE_NIGHTLY`."""
+    """Evaluates the assignments that upstream makes its versions from: constants, f-strings, `+=` and `if`."""
     values: dict[str, object] = {}
 
     def value(node: ast.expr) -> object:

@@ -1,4 +1,4 @@
-"""What the build of one commit calls for. Its files are only read, and never run."""
+"""Reads what the build of one commit requires. Its files are only read, and never run."""
 
 from __future__ import annotations
 
@@ -32,14 +32,14 @@ class Checkout:
     time: float
     needs: Collection[str]  # a fork or a stand-in may have only some of upstream's
     requirements: Sequence[Requirement] = ()  # of its [build-system]
-    backend: Requirement | None = None  # the one of them that builds it, unless setup.py does
+    backend: Requirement | None = None  # the requirement that builds it, unless setup.py does
     has_bazel_workspace: bool = False
     bazel_version: str | None = None
-    pythons: Sequence[str] = ()  # those for which Bazel has a lock file, since it brings its own Python
+    pythons: Sequence[str] = ()  # the versions that Bazel, which brings its own Python, has a lock file for
 
     @classmethod
     def assumed(cls, repo: Repo, time: float) -> Checkout:
-        """Stands in for a commit of upstream's whose files are not at hand."""
+        """Returns upstream's usual requirements, for a commit whose files are not available locally."""
         return cls(repo, time, _UPSTREAM_NEEDS[repo])
 
 
@@ -77,7 +77,7 @@ def read_checkout(trees: Trees, sha: str) -> Checkout:
 
 
 def _build_requirements(pyproject: str) -> list[Requirement]:
-    """A file that cannot be read is left for the build to complain of."""
+    """Returns the [build-system] requirements. A file that cannot be read is left for the build to report."""
     with contextlib.suppress(tomllib.TOMLDecodeError, KeyError, TypeError, InvalidRequirement):
         return [Requirement(line) for line in tomllib.loads(pyproject)["build-system"]["requires"]]
     return []

@@ -1,4 +1,4 @@
-"""The checks of `doctor` that are about upstream's repositories, wheels and recipe."""
+"""Has the checks of `doctor` that are about upstream's repositories, wheels and recipe."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .toolchain import Toolchain
 
 
 def check_histories(config: Config, sources: Sources) -> Iterator[Diagnostic]:
-    """Which clones the search will need, and whether the local ones have the releases that the ends name."""
+    """Reports which clones the search will need, and whether local ones have the releases that the ends name."""
     is_held = may_hold_torch(config)
     pytorch = "pytorch's only if xla does not explain the failure" if is_held else "so is pytorch's"
     yield Diagnostic("history", "ok", f"xla's is needed, and {pytorch}")
@@ -44,7 +44,7 @@ def check_histories(config: Config, sources: Sources) -> Iterator[Diagnostic]:
 
 
 def _has_release(mirror: Mirror, version: str) -> bool:
-    """By the series, since torch and torch_xla differ in their patch releases. It copies nothing."""
+    """Returns whether the repository has a tag of the series, as patch releases differ. It clones nothing."""
     series = ".".join(version.lower().removeprefix("v").split(".")[:2])
     try:
         return bool(run_git(mirror.remote.url, "tag", "--list", f"v{series}.*", f"{series}.*"))
@@ -76,7 +76,7 @@ def check_preflight(
 
 
 def _at_hand(mirror: Mirror, end: End | None, time: float) -> str | None:
-    """The commit at about that end, unless the repository would have to be downloaded for it."""
+    """Returns the commit at about that end, or None if the repository would have to be downloaded for it."""
     if not mirror.at_hand("HEAD"):
         return None
     named = end and not end.is_dated and (ref := end.ref(mirror.repo)) and mirror.at_hand(ref)

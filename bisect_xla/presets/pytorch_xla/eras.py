@@ -1,4 +1,4 @@
-"""What has changed over the years, as tables. Each row holds from its date on."""
+"""Lists what upstream has changed over the years. Each row of a table holds from its date on."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ GCC = {"2000-01-01": "10", "2025-09-10": "11"}
 PYTORCH_TAKES_NUMPY_2 = "2024-03-14"
 FBGEMM_TAKES_GCC_12 = "2025-04-08"
 
-# As in the nightlies. At first neither was set, and pytorch took the compiler's own.
+# The C++ ABI follows the nightlies. At first neither variable was set, and pytorch took the compiler's default.
 ABI: dict[str, Mapping[str, str]] = {
     "2000-01-01": {},
     "2023-09-26": {"_GLIBCXX_USE_CXX11_ABI": "0", "CXX_ABI": "0"},
     "2025-03-17": {"_GLIBCXX_USE_CXX11_ABI": "1", "CXX_ABI": "1"},
 }
 
-# When each release's branch left xla's master.
+# Each release's branch left xla's master on these days.
 _FORKED = {
     "2023-02-13": "2.0",
     "2023-08-28": "2.1",
@@ -56,6 +56,6 @@ def at(table: Mapping[str, _Value], moment: float) -> _Value:
 
 
 def fork_time(release: str) -> float:
-    """For a release beyond the table, that of the nearest one in it."""
+    """Returns when the release's branch was cut. A release beyond the table gets the nearest one's date."""
     days = [day for day, series in _FORKED.items() if Version(series) <= Version(release)]
     return start_of(days[-1] if days else min(_FORKED))

@@ -1,4 +1,4 @@
-"""Where upstream lives, and what its packages need in order to run."""
+"""Says where upstream lives, and what its packages need in order to run."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ CONSTRAINTS = ['numpy<2; python_version < "3.13"', "setuptools<80"]
 UNDECLARED = ["numpy", "packaging", "pyyaml", "requests", "setuptools", "pip"]
 UNNEEDED = ["triton"]  # GPU kernels; torch's CPU build does without it too
 SYSTEM_LIBRARIES = "/usr/local/lib"  # where upstream's images have the MKL that their torch links to
-# How to get the libraries that upstream's nightlies of torch link to, by the start of their names.
+# Says how to get each library that upstream's nightlies of torch link to, by the start of its name.
 BLAS = {
     "libopenblas": "Install OpenBLAS, which on Debian is libopenblas0.",
     "libmkl": "Run `pip install mkl`, and put its lib folder on LD_LIBRARY_PATH.",
@@ -58,7 +58,7 @@ def stamp_file(repo: Repo) -> str:
 
 
 def recorded_commits(repo: Repo, stamp: str) -> dict[Repo, str]:
-    """Those that the text of a wheel's `stamp_file` names. It is never run."""
+    """Returns the commits that the text of a wheel's `stamp_file` names. The text is never run."""
     found = {
         of: re.search(rf"^{name}\b.*?['\"]([0-9a-f]{{40}})['\"]", stamp, re.M) for of, name in _STAMPS[repo].items()
     }
@@ -66,7 +66,7 @@ def recorded_commits(repo: Repo, stamp: str) -> dict[Repo, str]:
 
 
 def installed_commit(repo: Repo, tree: Path) -> str:
-    """Or "". torch_xla also records a pytorch commit, but the published torch is often another."""
+    """Returns the package's own commit, or "". The pytorch commit in torch_xla is often not the published torch's."""
     file = tree / stamp_file(repo)
     return recorded_commits(repo, file.read_text() if file.exists() else "").get(repo, "")
 

@@ -1,4 +1,4 @@
-"""The trials that the faults of version 0.1.0's recipe could have falsified."""
+"""Finds the trials that the faults of version 0.1.0's recipe could have falsified."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .toolchain import Toolchain
 def distrust(
     config: Config, toolchain: Toolchain, trees: Trees, pair: Pair, base: Pair, nightly: Nightly | None
 ) -> str | None:
-    """`trees` are xla's. `base` is the pair whose binaries `pair` has, and `nightly` is that pair's, if it is one."""
+    """Returns why not to trust the pair's trials. `trees` are xla's, and `base` and `nightly` give its binaries."""
     if "xla" not in toolchain.repos:
         return None
     if not pair.wheels and toolchain.checkout("xla", pair.xla).has_bazel_workspace:
@@ -31,7 +31,7 @@ def distrust(
 
 
 def _requires_jax(nightly: Nightly, trees: Trees, cache: Cache) -> bool:
-    """Goes by the best that needs no download: the wheel, then its commit, and then its date."""
+    """Returns whether the nightly requires JAX, without a download: by its wheel, else its commit, else its date."""
     if (unpacked := cache.root / "wheels" / nightly.contents["xla"]).exists():
         return any(map(jax.is_jax, required_by_wheels({"xla": unpacked})))
     if nightly.pair.xla and trees.mirror.at_hand(nightly.pair.xla):

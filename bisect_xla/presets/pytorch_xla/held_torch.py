@@ -1,4 +1,4 @@
-"""Without a compiler, xla is searched first, with torch held at its wheels. That needs no clone of pytorch."""
+"""Searches xla first, with torch held at its wheels, when there is no compiler. That needs no clone of pytorch."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _XLAS_SHARE = 0.5  # as in the search's prior, which gives each repository half 
 
 
 def may_hold_torch(config: Config) -> bool:
-    """The runs of a job with its own recipe get a checkout of each repository, and so need both."""
+    """Returns whether torch can be held. It cannot with a custom recipe, whose runs get a checkout of both."""
     source, ends = config.reproducer.source, filter(None, [config.good, config.bad])
     reads_pytorch = config.has_own_recipe or (source and source.repo == "pytorch") or any(end.pytorch for end in ends)
     return config.search.depth == "commit" and not (config.search.compile or reads_pytorch)
@@ -62,7 +62,7 @@ class IntoPytorch:
         return Scope(self.whole())
 
     def qualify(self, result: Result, conclusion: Conclusion, knowledge: Knowledge, error: str | None) -> Result:
-        """Where the two sides have different wheels of torch, xla's commits are not all of the suspects."""
+        """Adds caveats to the result. If the sides have different torch wheels, xla's commits are not all suspects."""
         caveats = list(result.caveats)
         if error:
             caveats.append(

@@ -1,4 +1,7 @@
-"""For some months torch_xla required a nightly of JAX. Without JAX, its data loader yields nothing and exits with 0."""
+"""Handles the nightly of JAX that torch_xla required for some months.
+
+Without JAX, its data loader yields nothing and exits with 0.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ REQUIRED_IN_NIGHTLIES = ("2025-04-03", "2025-08-02")
 
 
 def required_by(trees: Trees, sha: str) -> list[str]:
-    """The pins of JAX that a wheel of this xla commit would require, as opposed to those of its extras."""
+    """Returns the pins of JAX that a wheel of this xla commit would require, leaving out those of its extras."""
     [files] = trees.versions([sha], ["setup.py"])
     with contextlib.suppress(KeyError, SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -45,7 +48,7 @@ def by_number(requirement: str) -> str:
 
 
 def pinned_version(requirement: Requirement) -> Version | None:
-    """For a requirement on one version of JAX, by its number or by the URL of its wheel."""
+    """Returns the version if the requirement pins JAX, by its number or by the URL of its wheel."""
     found = re.search(r"-(\d[^-/]*)-[^/]*\.whl|^==+(.*)", requirement.url or str(requirement.specifier))
     with contextlib.suppress(InvalidVersion):
         return Version(found[1] or found[2]) if found and requirement.name in NAMES else None
@@ -53,7 +56,7 @@ def pinned_version(requirement: Requirement) -> Version | None:
 
 
 def nearest_stable(pinned: Version, published: Iterable[Version]) -> list[Version]:
-    """The release that a nightly led to comes first, and then its neighbours, the older before the newer."""
+    """Sorts the stable versions: first the one that the nightly led to, then its neighbours, older before newer."""
     stable, release = {version for version in published if not version.is_prerelease}, Version(pinned.base_version)
     line = sorted({*stable, release})
     return sorted(stable, key=lambda version: (abs(line.index(version) - line.index(release)), version))

@@ -1,4 +1,4 @@
-"""What a pair needs beside it in order to run: the dependencies that it declares, and the libtpu that it pins."""
+"""Installs what a pair needs in order to run: the dependencies that it declares, and the libtpu that it pins."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _Resolver = Callable[[Installer, Path], list[str]]
 
 
 def required_by_wheels(trees: Mapping[Repo, Path]) -> list[str]:
-    """What the wheels that were unpacked there require, without their extras."""
+    """Returns what the wheels that were unpacked in these trees require, without their extras."""
     required = {
         str(requirement)
         for repo, tree in trees.items()
@@ -48,7 +48,7 @@ class Libraries:
         self._loadable: set[Path] = set()
 
     def dependencies(self, wanted: list[str]) -> Path:
-        """Resolved once for the job, so pairs that declare the same get the same."""
+        """Returns a tree with these packages. They are resolved once, so pairs that declare the same get the same."""
         pins = {each.name: version for each in map(Requirement, wanted) if (version := jax.pinned_version(each))}
 
         def resolve(installer: Installer, log: Path) -> list[str]:
@@ -84,12 +84,12 @@ class Libraries:
         )
 
     def alone(self, pins: Sequence[str]) -> Path:
-        """These packages, without their dependencies."""
+        """Returns a tree with these packages, without their dependencies."""
         installers = self._for_libtpu if pins[0].startswith("libtpu") else [self._installer]
         return self._obtain("package", list(pins), None, installers)
 
     def require_system_libraries(self, torch: Path, search_path: str | None) -> None:
-        """Upstream's nightlies of torch link to OpenBLAS and MKL, and do not bring them. Raises UsageError."""
+        """Raises UsageError if OpenBLAS or MKL is missing. Upstream's torch nightlies link to them, but lack them."""
         engine, binaries = self._context.engine, sorted(torch.glob("torch/lib/*.so"))
         if torch in self._loadable or not binaries:
             return
@@ -107,11 +107,11 @@ class Libraries:
 
     @property
     def _for_libtpu(self) -> list[Installer]:
-        """One for each page, since uv gives up if any of its pages is gone."""
+        """An installer for each page of libtpu wheels, since uv gives up if any of its pages is gone."""
         return [self._installer, *(self._installer.with_links([page]) for page in self._libtpu_pages)]
 
     def _obtain(self, what: str, wanted: list[str], resolve: _Resolver | None, installers: list[Installer]) -> Path:
-        """From the first of the installers that has them. Without `resolve`, they come with nothing else."""
+        """Installs the packages with the first installer that has them. Only `resolve` adds their dependencies."""
         journal, started = self._context.journal, time.monotonic()
         logs: list[Path] = []
 

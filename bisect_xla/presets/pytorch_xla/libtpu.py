@@ -1,4 +1,4 @@
-"""Which libtpu a pair needs, and where its nightlies are."""
+"""Finds the libtpu that a pair needs, and lists where its nightlies are."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ LIBTPU_PAGES = [
 
 
 def pinned_libtpu(tree: Path) -> str | None:
-    """As a requirement. None if the wheel holds its own, as nightlies did until April 2024, or names none."""
+    """Returns the libtpu requirement, or None if the wheel names none or bundles it, as nightlies did until 2024-04."""
     if (tree / "torch_xla/lib/libtpu.so").exists():
         return None
     declared: dict[str, Requirement] = {

@@ -1,4 +1,4 @@
-"""What the config can ask for and cannot have. Nothing is ignored in silence."""
+"""Refuses the configs that ask for something impossible, so that nothing is silently ignored."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Wheels that record their commits: upstream's nightlies, or the user's own."""
+"""Lists and pairs the wheels that record their commits: upstream's nightlies, or the user's own."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _NAME = re.compile(r"(torch|torch_xla)-(.+?)-((?:cp|py)[^-]+-[^-]+-[^-]+)\.whl")
 _DAY = re.compile(r"(?:dev|nightly[+.]?|\+)(20\d\d)(0\d|1[0-2])([0-3]\d)(?!\d)")
 _RELEASE = re.compile(r"(\d+(?:\.\d+)+)(?:\+cpu)?")
 _CXX11 = "-cxx11"
-_FEW = 100  # so many wheels are all read, whatever dates their names give
+_FEW = 100  # up to this many wheels are all read, whatever dates their names give
 _DAY_SECONDS = 86_400
 
 
@@ -36,7 +36,7 @@ class Nightly:
     pair: Pair
     day: str | None
     files: Mapping[Repo, WheelFile]
-    contents: Mapping[Repo, str]  # as WheelSummary has them
+    contents: Mapping[Repo, str]  # see WheelSummary.contents
     version: str | None = None  # if it is named like a release
 
     def to_json(self) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def same_abi(one: Pair, other: Pair) -> bool:
 
 
 class Nightlies:
-    """Asks for nothing until it must, and reads only the wheels of the days in question."""
+    """Lists the wheels only when it must, and reads only those of the days in question."""
 
     def __init__(self, place: str, fetcher: Fetcher, progress: Progress) -> None:
         self._place, self._fetcher, self._progress = place, fetcher, progress
@@ -89,13 +89,13 @@ class Nightlies:
         return len(self._listed)
 
     def days_by_python(self, start: float, stop: float) -> Counter[str]:
-        """For each series, such as 3.10, on how many days it has a wheel of torch_xla."""
+        """Returns, for each Python series such as 3.10, on how many days it has a wheel of torch_xla."""
         listed = [wheel for wheel in self._within(self._listed, start, stop) if wheel.repo == "xla"]
         days = {(wheel.day, tag.interpreter) for wheel in listed for tag in wheel.tags}
         return Counter(f"3.{interpreter[3:]}" for _, interpreter in days if interpreter.startswith("cp3"))
 
     def between(self, python: Python, start: float, stop: float) -> list[Nightly]:
-        """At least those built in that time, oldest first. Of several with the same contents, the first."""
+        """Returns at least the nightlies of that period, oldest first, without later ones of equal contents."""
         fitting = self._fitting(python)
         wanted = fitting if len(fitting) <= _FEW else self._within(fitting, start, stop)
         if not wanted:
@@ -175,7 +175,7 @@ def _parse(file: WheelFile) -> _Listed | None:
 
 
 def _torch_for(xla: _Read, torches: Mapping[str | None, list[_Read]]) -> _Read | None:
-    """The plain ABI has changed with time, so of several torches at one commit, that of the nearest night is taken."""
+    """Returns the torch wheel for an xla wheel. The default ABI has changed with time, so the nearest night wins."""
     day, release = xla.listed.day, xla.listed.release
 
     def days_apart(torch: _Read) -> float:

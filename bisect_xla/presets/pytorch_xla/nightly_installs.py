@@ -1,4 +1,4 @@
-"""Pairs unpacked from wheels that record their commits."""
+"""Installs pairs by unpacking wheels that record their commits."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .nightlies import Nightly
 
 
 class NightlyBuilds:
-    """Each wheel is cached by its contents, so nights that share a torch share its install."""
+    """Installs nightlies. Each wheel is cached by its contents, so nights that share a torch share its install."""
 
     def __init__(self, fetcher: Fetcher, context: BuildContext) -> None:
         self._fetcher, self._context = fetcher, context

@@ -1,4 +1,4 @@
-"""What has to be known of the ends before there is an engine: their era, and whether they are releases."""
+"""Works out what has to be known of the ends before there is an engine: their era, and whether they are releases."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from . import eras, facts
 from .sources import Sources
 
 _OPEN_RANGE_SECONDS = 240 * 86_400  # about as far as a job steps back upstream
-_FAR_FUTURE = 1e10  # `latest`, as JSON can hold it
+_FAR_FUTURE = 1e10  # stands for `latest`, since JSON has no infinity
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Outline:
         return cls(**{**data, "releases": data["releases"] and Timeline.from_json(data["releases"])})
 
     def image(self, config: Config) -> str:
-        """Upstream's own has the tools that its recipe calls, and the libraries that its nightlies link to."""
+        """Returns the default image. Upstream's own has the recipe's tools and the nightlies' libraries."""
         search = config.search
         if search.depth == "release" or (config.prebuilt == "pypi" and not search.compile):
             return facts.RELEASE_IMAGE

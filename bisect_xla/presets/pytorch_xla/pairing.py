@@ -1,4 +1,4 @@
-"""Which pytorch goes with which xla, by the best evidence: wheels first, and then pins."""
+"""Decides which pytorch commit goes with which xla commit, by the best evidence: wheels first, and then pins."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class UpstreamPairing(Pairing):
         self._pins = CommitPins(mirrors)
 
     def named(self, word: str) -> Anchor | None:
-        """A release is at the commits that its wheels record or, where the repositories lack those, at its tags."""
+        """Returns a release's anchor: the commits that its wheels record or, if the clones lack those, its tags."""
         release = self._releases and is_version(word) and self._releases.find(word, self._python)
         if not (release and self._releases):
             return None
@@ -71,12 +71,12 @@ class UpstreamPairing(Pairing):
 
 
 class HeldTorch(UpstreamPairing):
-    """For xla's history alone. It knows the wheels, and passes over the pins, which name commits of pytorch."""
+    """Pairs xla's history alone. It uses the wheels, and ignores the pins, which name commits of pytorch."""
 
     def __init__(
         self, xla: Mirror, python: Python, releases: Releases | None, nightlies: Nightlies | None, until: float
     ) -> None:
-        """Nightlies are read `until` then, since they go on with newer wheels of torch while xla stands still."""
+        """Nightlies are read up to `until`, since they get newer wheels of torch even while xla stands still."""
         super().__init__({"xla": xla}, python, releases, nightlies)
         self._xla, self._until = xla, until
 

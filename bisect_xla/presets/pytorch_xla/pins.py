@@ -1,4 +1,4 @@
-"""The files in which each repository names the commit of the other that it is tested with."""
+"""Reads the files in which each repository pins the commit of the other that it is tested with."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from collections.abc import Mapping, Sequence
 from ...history import Anchor, Heads, Mirror, Trees
 from ...model.pair import Pair, Repo
 
-# In the order of their weight.
+# The files are in order of precedence.
 TORCH_COMMIT, TORCH_PINS = ".torch_commit", (".torch_pin", "torch_patches/.torch_pin")
 XLA_PIN = ".github/ci_commit_pins/xla.txt"
 _XLA_PIN_LAG = 60 * 86_400  # a bot proposes each update, which may wait for weeks
 
 
 class CommitPins:
-    """A pin that names nothing that still exists is passed over."""
+    """Resolves pins, and ignores a pin whose target no longer exists."""
 
     def __init__(self, mirrors: Mapping[Repo, Mirror]) -> None:
         self._mirrors = mirrors
@@ -34,7 +34,7 @@ class CommitPins:
         return Anchor(Pair(sha, xla), "xla.txt") if xla else None
 
     def naming_xla(self, sha: str) -> Anchor | None:
-        """The first pytorch commit whose pin is this commit of xla."""
+        """Returns the first pytorch commit whose pin is this commit of xla."""
         pytorch, time = self._mirrors["pytorch"], self._mirrors["xla"].time(sha)
         newest = pytorch.last_before(time + _XLA_PIN_LAG)
         line = pytorch.first_parents(newest)[::-1] if newest else []
@@ -45,7 +45,7 @@ class CommitPins:
         return next((Anchor(Pair(head, sha), "xla.txt") for head in pinning), None)
 
     def along(self, heads: Heads) -> list[list[Anchor]]:
-        """One rank for each kind of file."""
+        """Returns the pins along the two histories, in one list for each kind of file."""
         anchors = self._in_xla_along(heads)
         by_commit = [anchor for anchor in anchors if anchor.why.startswith(TORCH_COMMIT)]
         return [
@@ -68,7 +68,7 @@ class CommitPins:
         return anchors
 
     def _in_pytorch_along(self, heads: Heads) -> list[Anchor]:
-        """Where the pin is set. One off the path is an unmerged change, which its merge base would lack."""
+        """Returns an anchor wherever the pin is set. One off the path is skipped: its merge base lacks the change."""
         path, anchors, previous = set(heads["xla"]), [], None
         for sha, files in zip(
             heads["pytorch"], self._trees["pytorch"].versions(heads["pytorch"], [XLA_PIN]), strict=True
@@ -87,7 +87,7 @@ class CommitPins:
         return None
 
     def _resolve(self, repo: Repo, text: bytes, pinned_by: str) -> str | None:
-        """Branches and pull requests move on, so they are read as of the commit that has the pin."""
+        """Returns a pin's commit. Branches and pull requests move, so they are read as of the pinning commit."""
         if not (ref := _ref(text)):
             return None
         if _is_hash(ref) or ref.startswith("tags/"):
@@ -100,14 +100,14 @@ class CommitPins:
         return tip if is_fixed or not tip else self._mirrors[repo].last_before(time, tip) or tip
 
     def _landed(self, repo: Repo, number: str, time: int) -> str | None:
-        """A pull request may land, be reverted and land again. A revert's subject quotes the number too."""
+        """Returns the pull request's landing nearest to `time`. It may reland, and its reverts quote its number too."""
         commits = self._saying(repo, rf"^Pull Request resolved: .*/pull/{number}$|\(#{number}\)$")
         landings = [commit for commit in commits if not re.match("Revert|Back out", commit.subject)]
         return min(landings, key=lambda commit: abs(commit.time - time)).sha if landings else None
 
 
 def _ref(text: bytes) -> str | None:
-    """The last line that is no comment. `#123` is a pull request, and `# 2025-09-17` is a comment."""
+    """Returns the last line that is no comment. `#123` is a pull request, and `# 2025-09-17` is a comment."""
     lines: Sequence[str] = text.decode("utf-8-sig", errors="replace").splitlines()
     refs = [found[0] for line in lines if (found := re.match(r"#\d+(?=\s|$)|\w[\w./-]*", line.strip()))]
     return refs[-1] if refs else None

@@ -23,7 +23,7 @@ class Preflight:
         self._has_passed = not toolchain.repos
 
     def require(self, pairs: Sequence[Pair]) -> list[Diagnostic]:
-        """Runs it, unless it has passed already. Raises UsageError with every problem that it finds."""
+        """Runs the preflight, unless it has passed already. Raises UsageError with every problem that it finds."""
         checks = [] if self._has_passed else self.of_pairs(pairs)
         if problems := [check for check in checks if check.state == "problem"]:
             raise UsageError(
@@ -40,7 +40,7 @@ class Preflight:
         return self.of([toolchain.checkout(repo, pair.commit(repo)) for repo in toolchain.repos for pair in pairs])
 
     def of(self, checkouts: Sequence[Checkout]) -> list[Diagnostic]:
-        """It also installs the packages that these builds lack, since only that shows whether they can be had."""
+        """Checks the checkouts. It installs their missing packages, since only that shows whether they exist."""
         toolchain = self._toolchain
         self._context.progress.working("Checking the build tools")
         unobtainable = {name for checkout in checkouts for name in toolchain.packages(checkout)[1]}
@@ -55,7 +55,7 @@ class Preflight:
             checks += self._start_bazel(of_xla)
         checks += build_problems.requirements(
             unobtainable - {str(NUMPY_1), "cmake"}, checkouts
-        )  # those two have their own
+        )  # these two have their own checks
         return [*checks, self._programs(checkouts, unobtainable)]
 
     def _programs(self, checkouts: Sequence[Checkout], unobtainable: set[str]) -> Diagnostic:
@@ -93,7 +93,7 @@ class Preflight:
         yield from build_problems.compiler(int(named[1]) if named else default, env, checkouts)
 
     def _start_bazel(self, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
-        """Starts it as a build would. Bazelisk then downloads a Bazel that the builds need anyway."""
+        """Starts Bazel as a build would. Bazelisk then downloads a version that the builds need anyway."""
         engine, tools = self._context.engine, self._toolchain.tools("xla")
         if not ("bazel" in tools.programs or tools.may_read_bazel):
             return

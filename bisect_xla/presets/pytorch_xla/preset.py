@@ -1,4 +1,4 @@
-"""One job's use of pytorch and pytorch/xla: its ends, image, interpreter, builds and timelines."""
+"""Sets up one job on pytorch and pytorch/xla: its ends, image, interpreter, builds and timelines."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ from .timelines import Timelines
 
 
 class Preset:
-    """Whatever could move under a job is frozen in its journal."""
+    """Makes the job's choices, and freezes in its journal whatever could change while it runs."""
 
     def __init__(self, config: Config, sources: Sources, journal: Journal, may_be_one_pair: bool) -> None:
-        """With `may_be_one_pair`, the job is only for testing its bad end."""
+        """`may_be_one_pair` is for a job that only tests its bad end."""
         self._config, self._sources, self._journal, self._may_be_one_pair = config, sources, journal, may_be_one_pair
         self._name = _name_of_the_range(config)
         stored = journal.freeze(f"outline {self._name}", lambda: outline(config, sources, may_be_one_pair).to_json())
@@ -35,7 +35,7 @@ class Preset:
         return self._ends.image(self._config)
 
     def python(self, engine: Engine) -> Python:
-        """Continuing from a shell with another PATH must not start a new experiment, so this is frozen too."""
+        """Returns the interpreter. It is frozen, so that resuming with another PATH keeps the earlier trials."""
         sources, ends, wanted = self._sources, self._ends, self._config.runtime.python
         served = [pair.release for pair in ends.releases.pairs] if ends.releases else []
 

@@ -1,4 +1,4 @@
-"""What reports call each repository, and where its commits can be seen on the web."""
+"""Says what reports call each repository, and where its commits can be seen on the web."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def projects(config: Config) -> dict[Repo, Project]:
 
 
 def web_url(url: str) -> str | None:
-    """Only GitHub's paths for commits and comparisons are known, so other hosts get no links."""
+    """Returns the repository's page on GitHub, or None for other hosts, whose link formats are not known."""
     servers = {"github.com", *(_host(os.environ.get(name, "")) for name in ("GITHUB_SERVER_URL", "GITHUB_API_URL"))}
     found = re.fullmatch(r"(?:\w+://)?(?:[^/]*@)?([\w.-]+)[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", url, re.ASCII)
     return f"https://{found[1]}/{found[2]}" if found and found[1] in servers else None

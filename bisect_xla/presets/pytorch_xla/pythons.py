@@ -1,4 +1,4 @@
-"""One interpreter for the whole job, so that it cannot be what differs between two pairs."""
+"""Chooses one interpreter for the whole job, so that it cannot be what differs between two pairs."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def python_for_releases(engine: Engine, wanted: str | None, releases: Releases, 
 
 
 def python_for_nightlies(engine: Engine, days: Counter[str]) -> Python:
-    """The usual one, unless another has wheels on many more `days`."""
+    """Returns the default interpreter, unless another has wheels on many more `days`."""
     enough = _NEARLY_ALL * max(days.values(), default=0)
     named = [f"python{series}" for series, number in days.most_common() if number >= enough]
     for python in find_pythons(engine, ["python", "python3", *named, *engine.pythons] if days else []):

@@ -1,4 +1,4 @@
-"""The built-in recipe: how upstream builds its nightlies, and which of its paths need a compiler."""
+"""Defines the built-in recipe: how upstream builds its nightlies, and which of its paths need a compiler."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ _FEWEST_CORES, _LEAST_MEMORY, _LEAST_DISK = 16, 32e9, 100e9
 
 
 class UpstreamPaths(PathClasses):
-    """For a while xla's wheel also held torchax, whose package lies one folder down in the repository."""
+    """Maps xla's paths into its wheel, which for a while also held torchax, from one folder further down."""
 
     def installed(self, path: str) -> str:
         return path.removeprefix("torchax/") if path.startswith("torchax/torchax/") else super().installed(path)
@@ -79,7 +79,7 @@ def script(*names: str) -> str:
 
 
 def built_in(repo: Repo, settings: Repository, moment: float) -> Repository:
-    """The user's settings on top of upstream's, as of `moment`."""
+    """Returns the user's settings on top of upstream's, as of `moment`."""
     recipe = Repository.model_construct(
         build=script(*_SCRIPTS[repo]),
         build_env=_ENV[repo],
@@ -90,9 +90,9 @@ def built_in(repo: Repo, settings: Repository, moment: float) -> Repository:
 
 
 def first_released(repo: Repo, settings: Repository, moment: float) -> Repository:
-    """What `built_in` gave in version 0.1.0. It is never run.
+    """Returns what `built_in` gave in version 0.1.0. That recipe is never run.
 
-    Journals file their trials under a digest of it, and mending the recipe must not lose them. So never edit that file.
+    Its digest is part of the key of stored trials, which a fix to the recipe must not lose. So never edit that file.
     """
     recipes = json.loads((resources.files(__package__) / "first_recipe.json").read_text())
     return _on_top(settings, Repository.model_construct(**recipes[repo]), moment)
@@ -110,7 +110,7 @@ def _on_top(settings: Repository, recipe: Repository, moment: float) -> Reposito
 
 
 def shortcomings(cache: Path) -> list[str]:
-    """In which ways this machine is too small for a build."""
+    """Returns each way in which this machine is too small for a build."""
     (cores, memory), disk = cores_and_memory(), shutil.disk_usage(cache).free
     measures = [
         (cores, _FEWEST_CORES, f"{cores} cores, of {_FEWEST_CORES} advised"),

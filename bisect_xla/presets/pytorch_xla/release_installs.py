@@ -1,4 +1,4 @@
-"""Pairs installed from published wheels."""
+"""Installs pairs from published wheels."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .releases import Releases
 
 
 class ReleaseBuilds:
-    """Both packages and all of their dependencies are in one tree."""
+    """Installs both packages of a release, and all of their dependencies, in one tree."""
 
     def __init__(self, releases: Releases, installer: Installer, python: Python, context: BuildContext) -> None:
         self._releases = releases
@@ -58,7 +58,7 @@ class ReleaseBuilds:
         progress.note(f"Installed {label} in {duration(seconds)}")
 
     def _requirements(self, pair: Pair) -> list[str]:
-        """A wheel from anywhere but pip's index is named by URL, so that its source cannot supply any other package."""
+        """Returns the two requirements. A wheel from outside pip's index goes by URL, so its host supplies no other."""
         requirements = []
         for repo, version in zip(REPOS, (str(pair.torch_version), str(pair.release)), strict=True):
             is_elsewhere = self._releases.own_place or version.endswith("+cpu")

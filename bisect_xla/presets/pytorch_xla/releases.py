@@ -1,4 +1,4 @@
-"""The published torch_xla releases, each with its torch."""
+"""Lists the published torch_xla releases, each with its torch."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Releases:
         self._progress = progress
 
     def timeline(self, good: End | None, bad: End, find: Direction | None) -> Timeline:
-        """With no `good`, it runs from the oldest release for a regression, and from the newest for a fix."""
+        """Returns the releases between the ends. `good` defaults to the oldest, or to the newest for a fix."""
         first, last = self._version(good, "good") if good else None, self._version(bad, "bad")
         if first is None:
             first = max(*self._stable, last) if find == "fix" else min(*self._stable, last)
@@ -44,7 +44,7 @@ class Releases:
         )
 
     def wheels(self, pair: Pair) -> tuple[list[Wheel], list[Wheel]]:
-        """The files of the pair's torch and of its torch_xla, for every Python and platform."""
+        """Returns the wheels of the pair's torch and of its torch_xla, for every Python and platform."""
         assert pair.release and pair.torch_version
         torch, xla = Version(pair.torch_version), Version(pair.release)
         torch_wheels = [wheel for wheel in [*self._torch, *self._cpu_torch] if wheel.version == torch]
@@ -54,7 +54,7 @@ class Releases:
         return any(wheel.version == Version(word) for wheel in self._xla)
 
     def find(self, word: str, python: Python) -> Pair | None:
-        """The release with this version, if it has wheels for that Python."""
+        """Returns the release with this version, if it has wheels for that Python."""
         if not self.is_published(word):
             return None
         version = self._version(End(word), "good")
@@ -66,7 +66,7 @@ class Releases:
         return {repo: [wheel for wheel in wheels if wheel.tags & python.wheel_tags] for repo, wheels in groups}
 
     def recorded_commits(self, pair: Pair, python: Python) -> dict[Repo, str]:
-        """As far as they can be read without a download."""
+        """Returns the commits that the wheels record, as far as they can be read without a download."""
         wheels = self.fitting(pair, python)
         wanted = [(WheelFile.from_link(wheels[repo][0].url), stamp_file(repo)) for repo in REPOS]
         try:
@@ -99,7 +99,7 @@ class Releases:
         raise UnusableEnd(f"torch_xla has no release {end.word}. {published}", side)
 
     def _torch_for(self, release: Version) -> Version:
-        """The same version if there is one: torch_xla has patch releases that torch does not, such as 2.6.1."""
+        """Returns torch's version for a release: the same, or an earlier patch, since torch has no 2.6.1, say."""
         fitting = [
             wheel.version
             for wheel in [*self._torch, *self._cpu_torch]

@@ -1,4 +1,4 @@
-"""Which version fails, and which one worked?"""
+"""Finds in a bug report the version that fails, and the one that worked."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ _LOGGED_DAY = re.compile(r"(20\d\d-\d\d-\d\d)[T ]\d\d:\d\d")
 
 
 def ends_in(lines: list[str], text: str, filed: str | None) -> tuple[Inferred | None, Inferred | None]:
-    """Good, then bad. Sentences can be misread, so all that comes from one is a guess."""
+    """Returns the good end and the bad end. Sentences can be misread, so whatever comes from one is a guess."""
     lines = [line for line in lines if re.search(r"2\.\d|20\d\d|[0-9a-f]{7}", line)]
     good = next(_after(_WORKED, lines, is_guess=True), None) or next(_said_to_work(lines), None)
     listed = list(_after(_INSTALLED, list(filter(_LISTS_A_VERSION.search, lines)), is_guess=False))

@@ -1,4 +1,4 @@
-"""What a command needs without saying so: the tests of pytorch/xla, pytest, and the files beside its script."""
+"""Infers what a command needs without saying so: the tests of pytorch/xla, pytest, and the files beside its script."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def runs_pytest(command: str) -> bool:
 
 
 def needs_of(command: str, folder: Path) -> dict[str, Inferred]:
-    """The settings, by dotted key, that a `command` typed in `folder` needs for its packages and for xla's files."""
+    """Returns the settings, by dotted key, that a `command` typed in `folder` needs for packages and xla's files."""
     is_pytest, paths, clues = runs_pytest(command), _scripts_and_tests(command), {}
     missing = [path for path in paths if path in (path_in_xla(path), "test") and not os.path.exists(folder / path)]
     tops = sorted({path.partition("/")[0] for path in missing})
@@ -35,7 +35,7 @@ def needs_of(command: str, folder: Path) -> dict[str, Inferred]:
         source = {"repo": "xla", "ref": "bad", "paths": [f"{top}/" for top in tops]}
         clues["reproducer.source"] = Inferred(source, "the script seems to be pytorch/xla's own", is_guess=True)
 
-    # For each of xla's tests, the `test` folder that holds it.
+    # Maps each of xla's tests to the `test` folder that holds it.
     roots = {path: "test" for path in missing if path.partition("/")[0] == "test"}
     for path in paths:
         root = _test_folder(_absolute(folder, path))
@@ -53,7 +53,7 @@ def needs_of(command: str, folder: Path) -> dict[str, Inferred]:
 
 
 def files_for(command: str, folder: Path, named: list[str], repositories: Collection[str] = ()) -> list[str] | None:
-    """The `named` files with those that they need, and without the packages under test. None if that is the same."""
+    """Returns the `named` files and those they need, without the packages under test. None if that changes nothing."""
     files = [path for path in named if path not in GUARDED_MODULES]
     is_pytest = runs_pytest(command)
     for path in (_absolute(folder, path) for path in named_files(command, folder) if path in files):
@@ -74,14 +74,14 @@ def files_for(command: str, folder: Path, named: list[str], repositories: Collec
 
 
 def _scripts_and_tests(command: str) -> list[str]:
-    """The Python files that the command names, and the words that pytest may take for folders."""
+    """Returns the Python files that the command names, and the words that pytest may take for folders."""
     words, is_pytest = shell_words(command), runs_pytest(command)
     paths = (word.partition("::")[0] for previous, word in pairwise(["", *words]) if previous not in ("-k", ">"))
     return [posixpath.normpath(p) for p in paths if p.endswith(".py") or (is_pytest and ("/" in p or p == "test"))]
 
 
 def _is_xlas(tests: Path) -> bool:
-    """Whether it is the folder of tests in a clone of pytorch/xla."""
+    """Returns whether this is the folder of tests in a clone of pytorch/xla."""
     return tests.is_dir() and (tests.parent / PACKAGES["xla"]).is_dir()
 
 
@@ -90,12 +90,12 @@ def _absolute(folder: Path, path: str) -> Path:
 
 
 def _test_folder(path: Path) -> Path | None:
-    """The nearest folder of tests that is, or holds, `path`."""
+    """Returns the nearest folder of tests that is, or holds, `path`."""
     return next((folder for folder in (path, *path.parents) if folder.name in _TEST_FOLDERS), None)
 
 
 def _imported(scripts: list[Path], folder: Path, repositories: Collection[str]) -> list[Path]:
-    """The modules and packages in `folder` that the scripts import, directly or through each other."""
+    """Returns the modules and packages in `folder` that the scripts import, directly or through each other."""
     places = [place for place in (*(script.parent for script in scripts), folder) if place.is_relative_to(folder)]
     found = list(scripts)
     for path in found:  # It grows as it is read.
@@ -115,7 +115,7 @@ def _is_package(path: Path) -> bool:
 
 
 def _imports(path: Path) -> Iterator[str]:
-    """The top-level names that a module or a package imports. A file that does not parse imports none."""
+    """Yields the top-level names that a module or a package imports. A file that does not parse imports none."""
     for file in sorted(path.rglob("*.py")) if path.is_dir() else [path]:
         with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -127,6 +127,6 @@ def _imports(path: Path) -> Iterator[str]:
 
 
 def path_in_xla(script: str) -> str | None:
-    """Where it is in pytorch/xla, if it seems to be one of that repository's tests or examples."""
+    """Returns the script's path in pytorch/xla, if it seems to be one of that repository's tests or examples."""
     found = _IN_XLAS_REPOSITORY.fullmatch(posixpath.normpath(script))
     return found[1] if found else None

@@ -1,4 +1,4 @@
-"""Where a job's commits and wheels come from. Nothing is contacted until it is asked for."""
+"""Holds the sources of a job's commits and wheels. Nothing is contacted until it is needed."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Sources:
             self.fetcher,
             progress,
         )
-        # Beside a recipe of its own, a tag like v2.6.0 is more likely that project's than torch_xla's.
+        # With a custom recipe, a tag like v2.6.0 is more likely that project's than torch_xla's.
         takes_pypi = prebuilt == "pypi" and not (config.has_own_recipe and search.compile)
         self.has_releases = takes_upstreams or takes_pypi
         place = own_place or (facts.NIGHTLIES if takes_upstreams else None)

@@ -1,4 +1,4 @@
-"""The timeline of commits or of nightlies between two ends, with the wheels that lie on it."""
+"""Makes the timeline of commits or of nightlies between two ends, with the wheels that lie on it."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Timelines:
     outline: Outline
     journal: Journal
     builds: Builds
-    name: str  # of the range
+    name: str  # a digest of the range
     may_be_one_pair: bool
 
     def first(self) -> Scope:
@@ -88,7 +88,7 @@ class Timelines:
 
     @property
     def _find(self) -> Direction | None:
-        """Releases are on branches of their own, so git cannot tell which is older."""
+        """The direction of the search. Releases are on their own branches, so git cannot tell which is older."""
         return self.outline.releases.direction if self.outline.releases else self.config.search.find
 
     @property
@@ -96,7 +96,7 @@ class Timelines:
         return -math.inf if self.config.has_own_recipe else eras.start_of(eras.OLDEST_BUILDABLE) + 86_400
 
     def _of_xla(self, good: End | None, bad: End) -> Timeline | None:
-        """None if an end names a commit of pytorch, xla does not move, or no wheels lie on its path."""
+        """Returns xla's timeline, or None if an end names a pytorch commit, xla does not move, or it has no wheels."""
         sources, xla = self.sources, self.sources.mirrors["xla"]
         if not all(self._leaves_pytorch_open(end) for end in (good, bad) if end):
             return None
@@ -160,7 +160,7 @@ def _redacted(timeline: Timeline, redactor: Redactor) -> Timeline:
 
 
 def _with_the_last_night(timeline: Timeline, sources: Sources, bad: End) -> Timeline:
-    """Several nights may have the bad end's commits. A date means the last of them, whose builder may be another."""
+    """Uses the last of the nightlies that have a dated bad end's commits, since their builders may differ."""
     last = len(timeline.pairs) - 1
     if not (sources.nightlies and bad.moment and last in timeline.prebuilt and timeline.prebuilt[last].nightly):
         return timeline
@@ -173,7 +173,7 @@ def _with_the_last_night(timeline: Timeline, sources: Sources, bad: End) -> Time
 def _by_their_names(
     sources: Sources, python: Python, outline: Outline, good: End | None, bad: End, find: Direction | None
 ) -> Timeline | None:
-    """With no git clone. None if there are wheels without a date, which only their commits can put in order."""
+    """Orders nightlies by the dates in their names, with no clone. Returns None if a wheel has no date."""
     assert sources.nightlies and bad.moment is not None
     # The last nightly of a day may be from some days before.
     nightlies = sources.nightlies.between(python, outline.oldest - _LONGEST_GAP_SECONDS, outline.newest)

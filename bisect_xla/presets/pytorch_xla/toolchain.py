@@ -1,6 +1,6 @@
-"""Makes the engine fit to run the built-in recipe: picks its compiler, and installs the packages that it lacks.
+"""Prepares the engine for the built-in recipe: picks its compiler, and installs the packages that it lacks.
 
-What is mended depends on the image and the config, and not on the range, so all builds with one key are made alike.
+These choices depend on the image and the config, and not on the range, so all builds with one key are made alike.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ class Toolchain:
         return self._tools[key]
 
     def mends(self, repo: Repo) -> dict[str, str]:
-        """The variables that tell the recipe's scripts which compiler to take, and which bazel to copy."""
+        """Returns the variables that tell the recipe's scripts which compiler to use, and which bazel to copy."""
         tools, mends = self.tools(repo), {}
         if "CC" not in self._own_env(repo) and (gcc := self._nearest_gcc(repo)) != tools.default_gcc:
             mends["CC"] = f"gcc-{gcc}"
@@ -63,7 +63,7 @@ class Toolchain:
         return self._own_env(repo) | self.mends(repo)
 
     def packages(self, checkout: Checkout, against: Path | None = None) -> tuple[Path | None, list[str]]:
-        """A tree with the packages that this build requires and the engine lacks, and those that cannot be had."""
+        """Returns a tree with the build requirements that the engine lacks, and those that cannot be installed."""
         tools, wanted = self.tools(checkout.repo), list(checkout.requirements)
         if against:  # xla's setup.py imports torch
             wanted += declared_requirements(against, facts.PACKAGES["pytorch"])
