@@ -32,7 +32,7 @@ def unfinished(snapshot: Snapshot, conclusion: Conclusion) -> Result:
     reason = f"{conclusion.bad - conclusion.good:,} of {count(len(timeline.pairs) - 1, timeline.depth)} left."
     if not (result.bad and result.bad.failures):
         reason = "The failure has yet to be confirmed at the bad end."
-        result = replace(result, suspects=(), suspect_releases={})  # they would be no more than the prior
+        result = replace(result, suspects=(), suspect_releases={})  # they would only repeat the prior
     return replace(result, status="range", reason=reason, reason_code=None, culprits=())
 
 
@@ -43,7 +43,7 @@ def stopped(snapshot: Snapshot, conclusion: Conclusion, status: Status, reason: 
 
 
 def _objection(snapshot: Snapshot, conclusion: Conclusion) -> Verdict | None:
-    """Returns why the conclusion rules nothing out, although the runs bear it out."""
+    """Returns why the conclusion rules nothing out although the runs support it, or None."""
     step = conclusion.named.commit if conclusion.finding == "found" and conclusion.named else None
     if step and step.restored_by:
         # The step is real, but the newer end has that commit too, so it does not explain the difference of the ends.

@@ -1,4 +1,4 @@
-"""What weakens an answer, in sentences."""
+"""Writes the caveats that weaken an answer."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a job has spent, in all and by kind of work."""
+"""Adds up what a job has spent, in total and by kind of work."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..model.trial import Trial
 
 @dataclass(frozen=True)
 class Costs:
-    """What the search and the checks have spent."""
+    """The builds, time and trials that the search and the checks have spent."""
 
     builds: Sequence[Build]
     seconds: float

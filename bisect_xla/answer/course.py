@@ -1,4 +1,4 @@
-"""Where the tested pairs and the suspects lie on the timeline, for the report's chart."""
+"""Places the tested pairs and the suspects on the timeline, for the report's chart."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .snapshot import Snapshot
 
 
 def course(snapshot: Snapshot, tested: Iterable[Pair], suspects: Set[str]) -> Course:
-    """`suspects` are hashes, or the labels of wheels."""
+    """Returns the data for the chart. `suspects` are commit hashes, or the labels of wheels."""
     timeline, coarser = snapshot.timeline, snapshot.scope.coarser
     pairs, commits, last = timeline.by_age(timeline.pairs), timeline.by_age(timeline.commits), len(timeline.pairs) - 1
     arrivals = [{pair.commit(r): at for at, pair in reversed(list(enumerate(pairs)))} for r in snapshot.projects]
@@ -34,7 +34,7 @@ def course(snapshot: Snapshot, tested: Iterable[Pair], suspects: Set[str]) -> Co
 
 
 def _beyond(timeline: Timeline, releases: Timeline, pair: Pair) -> int:
-    """A release that was searched before the commits lies outside them, on its own side."""
+    """Returns a position outside the commit range, on its own side, for a release that was searched first."""
     inside = [releases.positions[p.key] for p in timeline.prebuilt.values() if p.key in releases.positions] or [0]
     at, last = releases.positions[pair.key], len(timeline.pairs) - 1
     return at - min(inside) if at <= min(inside) else last + max(at - max(inside), 0)

@@ -1,4 +1,4 @@
-"""The verdicts on a job whose good or bad end does not behave as the config says."""
+"""Gives the verdict on a job whose good or bad end does not behave as the config says."""
 
 from __future__ import annotations
 

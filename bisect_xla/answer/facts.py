@@ -1,4 +1,4 @@
-"""What a conclusion comes to in terms of the job's pairs and commits."""
+"""Translates the search's conclusion into the job's pairs and commits."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Facts:
         """The component that stayed at one commit, if the search left the timeline."""
         timeline, (good, bad) = self.snapshot.timeline, self.conclusion.sides
         is_on_the_timeline = {good.from_source.key, bad.from_source.key} <= timeline.positions.keys()
-        if timeline.held or not timeline.commits or is_on_the_timeline:  # wheels show what they hold
+        if timeline.held or not timeline.commits or is_on_the_timeline:  # a pair's wheels already show it
             return None
         same = (repo for repo in self.snapshot.projects if good.commit(repo) == bad.commit(repo))
         return next((Held(repo, good.commit(repo)) for repo in same), None)
@@ -57,11 +57,11 @@ class Facts:
         return typical([trial for trial in self.evidence.of(pair) if not trial.is_evidence])
 
     def is_skipped(self, pair: Pair) -> bool:
-        """A mark on Python files over wheels holds for the same commits from source too, as the tallies say."""
+        """Returns whether the pair is marked skipped. A mark on an overlay covers its source build too."""
         return self.snapshot.knowledge.of(pair).mark == "skipped"
 
     def why_untestable(self, pair: Pair) -> tuple[str, Trial | None]:
-        """Returns words that follow the pair's label, and the trial that they are about."""
+        """Returns why the pair is untestable, worded to follow its label, and the trial that shows it."""
         if self.is_skipped(pair):
             return "is marked skipped", None
         instead = self.usual_trouble(pair)
@@ -77,13 +77,13 @@ class Verdict:
     status: Status = "range"
     other_failure: Failure | None = None
     caveats: tuple[str, ...] = ()
-    suspects: tuple[Suspect, ...] = ()  # in place of the search's
+    suspects: tuple[Suspect, ...] = ()  # replace the search's own suspects
     claims_confidence: bool = True
     has_a_good_side: bool = True
 
 
 def trouble(trial: Trial) -> str:
-    """Says what a trial did that is no evidence."""
+    """Describes what went wrong in a trial that is no evidence."""
     failure = trial.failure
     detail = failure.headline if failure and trial.outcome in ("other", "incompatible") else trial.why
     if failure and failure.message and trial.outcome == "unbuildable":

@@ -1,4 +1,4 @@
-"""Files that one pair's run has left where another pair's run could use them."""
+"""Detects files that one pair's run has left where another pair's run could use them."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from .snapshot import Snapshot
 
 
 def why_not_apart(snapshot: Snapshot, good: Pair, bad: Pair) -> str | None:
-    """A side may owe its outcome to a file that an earlier pair with that outcome wrote, if only that side used it.
+    """Returns why the two sides are not independent, or None.
 
-    In a folder that the user shares, the other side must also have used a file in its place: a side that fails early
-    often reads less of the same download.
+    A side may owe its outcome to a file that an earlier pair with that outcome wrote, if only that side used it. In a
+    folder that the user shares, the other side must also have used a file in its place: a side that fails early often
+    reads less of the same download.
     """
     evidence, shared = snapshot.evidence, snapshot.shared_folders
     for side, other, opposite in ((bad, good, "pass"), (good, bad, "target")):
@@ -35,7 +36,7 @@ def why_not_apart(snapshot: Snapshot, good: Pair, bad: Pair) -> str | None:
 
 def shared_state_caveats(snapshot: Snapshot, good: Pair, bad: Pair) -> Iterator[str]:
     written = sorted({path for trial in snapshot.evidence.trials for path in trial.attempt.wrote})
-    # The output folder and the user's project may lie in the home too, so of that only hidden folders are reported.
+    # The output folder and the user's project may be in the home folder too, so only its hidden folders are reported.
     homes = os.path.join(snapshot.home, ".")
     shared = snapshot.shared_folders
     for folder in shared:
@@ -56,7 +57,7 @@ def _used(snapshot: Snapshot, pair: Pair) -> set[str]:
 
 
 def _borrowed(snapshot: Snapshot, pair: Pair) -> Mapping[str, Pair]:
-    """The files that the pair has read and never written, each with another pair that wrote it or its folder."""
+    """Maps each file that the pair has read but never written to another pair that wrote it or its folder."""
     writers = {path: each.pair for each in snapshot.evidence.attempts for path in each.wrote}
     attempts = [trial.attempt for trial in snapshot.evidence.of(pair)]
     own, borrowed = {path for each in attempts for path in each.wrote}, {}

@@ -1,4 +1,4 @@
-"""All that is known about a job at one moment."""
+"""Holds all that is known about a job at one moment."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Snapshot:
     environment: dict[str, str]
     costs: Costs
     rerun: Rerun | None = None
-    tails: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as in a Result
+    tails: dict[str, tuple[str, ...]] = field(default_factory=dict)  # see Result.tails
     capture_limitation: str | None = None  # why crashes have Python frames only
     shared_folders: Sequence[str] = ()  # with their symlinks resolved, as is `home`
     home: str = ""

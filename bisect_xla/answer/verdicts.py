@@ -1,4 +1,4 @@
-"""The verdict on each finding of the search."""
+"""Turns each finding of the search into a verdict."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def _found(facts: Facts) -> Verdict:
 
 
 def _patched(facts: Facts, step: Commit, patches: set[str]) -> Verdict:
-    """A patch that only one side was built with is a second difference between them."""
+    """Returns the verdict when only one side was built with a patch, which is a second difference between them."""
     commits = [step, *(c for c in facts.snapshot.timeline.commits if patch_name(c.repo, c.sha) in patches)]
     reason = (
         f"The outcome changes at {facts.snapshot.name(step)}, but only one side was "
@@ -159,7 +159,7 @@ def _untestable(facts: Facts) -> Verdict:
             f"The other failure is {other.headline}."
         )
         return Verdict(reason, "became_other_failure", other_failure=other)
-    # Off the timeline, what is known of the stretch was seen with other commits of the held component.
+    # Off the timeline, the untestable stretch was seen with other commits of the held component.
     moved = [repo for repo in facts.snapshot.projects if held and repo != held.repo]
     keys, commits = {pair.key for pair in between}, {pair.commit(repo) for pair in between for repo in moved}
     tried = [t for t in evidence.trials if t.pair.key in keys or any(t.pair.commit(r) in commits for r in moved)]
@@ -171,7 +171,7 @@ def _untestable(facts: Facts) -> Verdict:
 
 
 def _environment_differs(facts: Facts) -> Verdict:
-    """The suspects are kept for those who look into it, since a commit may have changed the builder."""
+    """Returns a verdict that blames no commit. It keeps the suspects, since a commit may have changed the builder."""
     seen, built = f"{facts.seen(facts.good.pair)} and {facts.seen(facts.bad.pair)}", facts.conclusion.from_source
     contrast = f"built from source, {facts.seen(built)}" if built else "they differ with the same Python files too"
     reason = f"The wheels differ, and no commit can be blamed: {seen}, but {contrast}. Compare how they were built."
@@ -198,7 +198,7 @@ def _not_compiled(facts: Facts) -> Verdict:
 
 
 def _native(facts: Facts, crossed: Pair) -> str:
-    """`crossed` may have taken only the last component's Python files from the side that it stands for."""
+    """Says that the cause is native or, if `crossed` swapped only the last component's files, in an earlier one."""
     side, timeline, projects = facts.evidence.side(crossed), facts.snapshot.timeline, facts.snapshot.projects
     whose, own = ("good", facts.good.pair) if side.failures else ("bad", facts.bad.pair)
     seen, (*earlier, last) = f"{wording.outcome(side)} over the {crossed.wheels} binary", projects

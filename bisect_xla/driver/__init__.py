@@ -12,7 +12,7 @@ __all__ = ["Bisection", "Job", "Request", "default_out", "run_job", "withdrawing
 
 
 def __getattr__(name: str) -> object:
-    """Version 0.1.0 exported these types of the API from here."""
+    """Returns the API's types that version 0.1.0 exported from here."""
     if name not in ("Plan", "PlannedPair", "Record", "Standing", "Timing"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("..commands", __name__), name)

@@ -22,7 +22,7 @@ from .pins import pins_of
 from .ranking import MOST_SHOWN, revert_notes
 
 TO_CONTINUE = "Run the same command again to continue."
-# Our own words and keys, which a variable of `pass_env` may happen to equal.
+# These fields hold our own words and keys, which a variable of `pass_env` may happen to equal.
 _NEVER_SECRET = {
     *("status", "reason_code", "depth", "direction", "outcome", "stage", "variant", "kind", "mark"),
     *("repo", "sha", "pair", "log", "course", "projects", "result", "check", "name"),
@@ -44,7 +44,7 @@ def result_so_far(bisection: Bisection) -> Result:
 
 def cut_short(config: Config, bisection: Bisection | None, status: Status, reason: str) -> Result:
     reason = f"{reason} {TO_CONTINUE}"
-    # The machine may still be failing. And a stop can come between any two statements, and leave the search askew.
+    # The machine may still be failing, and an interrupt may have left the search in an inconsistent state.
     with contextlib.suppress(Exception):
         if bisection and isinstance(conclusion := bisection.decide(spent=True), Conclusion):
             return stopped(_snapshot(bisection), conclusion, status, reason)

@@ -1,4 +1,4 @@
-"""One timeline's search, with its evidence: what to test next, and the testing of one pair."""
+"""Joins one timeline's search to its evidence: decides what to test next, and tests one pair."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MOST_BUILD_FAULTS = 3
 
 class Bisection:
     def __init__(self, job: Job, retry_ends: bool = True) -> None:
-        """With `retry_ends`, an end that could not be tested before is taken to have been mended."""
+        """`retry_ends` assumes that an end which could not be tested before has been fixed since."""
         self.job = job
         self._start_the_search()
         self.rules = self._search.staged.rules
@@ -51,7 +51,7 @@ class Bisection:
 
     @property
     def last_change(self) -> LastChange:
-        """It follows the trace once there is one, and what the first passing run has printed."""
+        """The search that follows reverts. Its prior uses the trace and the first pass's output, once they exist."""
         job = self.job
         if job.timeline.commits and (failure := self.evidence.failure):
             passed = self.first_run("pass")
@@ -63,7 +63,7 @@ class Bisection:
         return self._search
 
     def ranking(self, sides: Sequence[Pair] = ()) -> list[Implicated]:
-        """The timeline's commits that the runs point at. Above commit depth, those between two `sides`."""
+        """Returns the commits that the runs point at. Above commit depth, it ranks those between two `sides`."""
         runs = self.first_run("pass", sides), self.first_run("target", sides)
         return ranking(self.job, self.evidence.failure, *runs, sides)
 
@@ -76,7 +76,7 @@ class Bisection:
 
     def unless_the_machines_fault(self, conclusion: Conclusion) -> Conclusion:
         if self._build_faults and conclusion.finding != "found":
-            raise self._build_faults[-1]  # a range would hold the machine's fault against those commits
+            raise self._build_faults[-1]  # a range would blame commits for the machine's fault
         return conclusion
 
     def refined(self, conclusion: Conclusion | None = None) -> Job | None:
@@ -116,7 +116,7 @@ class Bisection:
         return confirmed(decision, knowledge, self.rules, self.job.timeline)
 
     def knowledge(self, spent: bool = False) -> Knowledge:
-        """Marks are read every time, since the user may make one while the job runs."""
+        """Returns what the search knows. Marks are read every time, since the user may add one while the job runs."""
         job, evidence = self.job, self.evidence
         evidence.marks = job.journal.marks(job.experiment)
         builds = job.journal.builds()
@@ -130,7 +130,7 @@ class Bisection:
         return with_turns(replace(known, landings=self.landings.all()), evidence, job.scope.only_steers)
 
     def test_or_set_aside(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> None:
-        """A pair on which the machine keeps failing is given up, if the fault seems to be the pair's."""
+        """Tests the pair. If the machine keeps failing and the fault seems to be the pair's, sets the pair aside."""
         try:
             self.test(pair, in_turn, only_steers)
         except InfrastructureError as fault:
@@ -158,7 +158,7 @@ class Bisection:
         return trial
 
     def _can_step_over(self, pair: Pair, fault: InfrastructureError) -> bool:
-        """A commit can look like a broken machine, by needing a new system library, say."""
+        """Returns whether to skip the pair. A commit can look like a broken machine, by needing a new library, say."""
         trials = self.evidence.of(pair)
         if not trials or self.evidence.is_end(pair):
             return False
@@ -173,7 +173,7 @@ class Bisection:
 
 def staged_search(job: Job, suspicion: Suspicion | None = None) -> StagedSearch:
     search = job.config.search
-    # Older wheels may fail for a reason of their own, so how a commit that the user named fails is learned from itself.
+    # Older wheels may fail for their own reasons, so a commit that the user named has to show the failure itself.
     may_stand_in = job.config.bad.is_dated or job.oracle.expected is not None or not search.compile
     rules = Rules(search.confidence, search.min_rate)
     return StagedSearch(job.timeline, job.builds, rules, search.compile, may_stand_in, suspicion)

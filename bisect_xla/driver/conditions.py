@@ -16,12 +16,12 @@ _LAST_RUN = "inputs were last noted for"
 
 
 def inputs_may_have_changed(journal: Journal) -> bool:
-    """Since the last run. Only the opened job can tell whether that matters."""
+    """Returns whether an input file has changed since the last run. Only the opened job can tell if that matters."""
     return has_a_changed_file(json.loads(journal.noted(f"inputs {journal.noted(_LAST_RUN)}") or "{}"))
 
 
 class KeptConditions:
-    """Only the job that runs trials writes them. What another command works out holds until that command ends."""
+    """The job's conditions. Only a command that runs trials stores them, and any other keeps its own in memory."""
 
     def __init__(self, context: BuildContext, runner: TrialRunner, inputs: RunInputs) -> None:
         self._context, self._runner, self._inputs = context, runner, inputs
@@ -46,11 +46,11 @@ class KeptConditions:
                 self._context.progress.note(say.removesuffix("."))
 
     def inputs_have_changed(self) -> bool:
-        """Looks at them again, while the job runs."""
+        """Checks the inputs again while the job runs, and returns whether they have changed."""
         return self._is_the_runner and self._compare_inputs(is_opening=False)
 
     def _compare_inputs(self, is_opening: bool) -> bool:
-        """A journal that has no record of its inputs, as those of version 0.1.0, takes them as they are."""
+        """Returns whether the inputs differ from the journal's. One without a record, as in 0.1.0, accepts them."""
         journal, note = self._journal, f"inputs {self._runner.experiment}"
         stored = journal.noted(note)
         if not self._is_the_runner and (stored is None or journal.is_busy):

@@ -18,7 +18,7 @@ from ..model.errors import UsageError
 from ..model.text import without_credentials
 from ..storage import default_root, digest
 
-# The keys that decide how the work is done, and not what its answer is.
+# These keys decide how the work is done, and not what its answer is.
 _NO_MATTER: dict[str, Any] = {
     **dict.fromkeys(("store", "cluster", "github", "watch", "base", "out"), True),
     "reproducer": {"setup_timeout"},
@@ -39,7 +39,7 @@ def edited(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
 
 
 def edited_sections(config: Config, old_text: str, new_text: str) -> list[str]:
-    """Compares two texts of one config."""
+    """Returns the sections that differ between two texts of one config."""
     if old_text == new_text:
         return []
     try:
@@ -49,7 +49,7 @@ def edited_sections(config: Config, old_text: str, new_text: str) -> list[str]:
 
 
 def _of_sections(config: Config) -> dict[str, str]:
-    """Defaults are left out, so that a key of a later release is no edit."""
+    """Returns a digest of each section. Defaults are left out, so that a key added by a later release is no edit."""
     sections = config.model_dump(exclude={**_NO_MATTER, "good": True, "bad": True}, exclude_defaults=True)
     sections |= {"good": config.good and config.good.typed, "bad": config.bad.typed}
     texts = {key: json.dumps(value, sort_keys=True, default=str, ensure_ascii=False) for key, value in sections.items()}
@@ -57,7 +57,7 @@ def _of_sections(config: Config) -> dict[str, str]:
 
 
 def _portable(text: str, config: Config) -> str:
-    """Neither moving the config's folder nor renewing the token in a URL is an edit."""
+    """Removes the config's folder and any credentials, since moving the one or renewing the other is no edit."""
     return without_credentials(text).replace(f"{config.folder}/", "")
 
 

@@ -29,7 +29,7 @@ def locating_keys(config: Config) -> Iterator[None]:
 
 @contextlib.contextmanager
 def blaming_the_machine(*written_to: Path) -> Iterator[None]:
-    """On a full disk, even what looks like the user's mistake, such as a missing commit, is the disk's."""
+    """Turns system errors into InfrastructureError. A full disk is blamed even for what looks like a user's mistake."""
     try:
         yield
     except (UsageError, InfrastructureError, OSError, sqlite3.OperationalError, git.GitCommandError) as error:

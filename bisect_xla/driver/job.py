@@ -1,4 +1,4 @@
-"""An opened job: what is searched, how its pairs are made and run, and where that is recorded."""
+"""Defines an opened job: what is searched, how its pairs are built and run, and where that is recorded."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Job:
     oracle: Oracle
     builds: Builds
     runner: TrialRunner
-    workers: WorkerPool | None  # only where there are several, or a cluster
+    workers: WorkerPool | None  # None for a single local worker
     journal: Journal
     conditions: KeptConditions
     mirrors: Mapping[Repo, Mirror]
@@ -53,7 +53,7 @@ class Job:
         return replace(attempt, load=Load(socket.gethostname(), 1, in_turn=True)) if in_turn else attempt
 
     def check_device(self) -> None:
-        """Raises before any build, which would be wasted. A cluster's nodes check their own devices."""
+        """Raises if the device is missing, before a build is wasted. A cluster's nodes check their own devices."""
         if not self.config.cluster:
             self.runner.device.check()
 

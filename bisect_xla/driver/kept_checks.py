@@ -1,4 +1,4 @@
-"""The checks that the journal holds for an answer. `explain` makes them, and every report of that answer has them."""
+"""Stores an answer's checks in the journal. `explain` makes them, and every report of that answer shows them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..model.stored import from_stored, to_stored
 from ..storage import digest
 from .job import Job
 
-_OUR_WORDS = {"name", "result", "repo", "sha"}  # which a secret may happen to equal
+_OUR_WORDS = {"name", "result", "repo", "sha"}  # fields that a secret may happen to equal
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def with_checks(result: Result, job: Job) -> Result:
 
 
 def _name(job: Job, result: Result) -> str:
-    """Changes with the answer, and with whatever would judge the checks' logs differently."""
+    """Returns the note's name, which changes with the answer and with whatever would judge the logs differently."""
     config, sides = job.config, [side and side.pair.key for side in (result.good, result.bad)]
     judging = [*keys.judging(config), config.search.confidence]
     answer = [sides, [commit.sha for commit in result.culprits[:1]], result.failure and result.failure.fingerprint]

@@ -1,4 +1,4 @@
-"""The steps that the search has found and a later commit may have undone. The journal keeps them, as facts."""
+"""Keeps in the journal each step that the search has found and a later commit may have undone."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Landings:
         return [self.landing(each) for sha, each in self._found.items() if sha in self._commits]
 
     def add(self, found: Found) -> bool:
-        """Returns whether that is news to the search."""
+        """Records the step, and returns whether that tells the search anything new."""
         sha, landing = found.step.commit.sha, self.landing(found)
         if earlier := self._found.get(sha):
             found = replace(found, undone_by=tuple(dict.fromkeys([*earlier.undone_by, *found.undone_by])))
@@ -52,7 +52,7 @@ class Landings:
         return True
 
     def landing(self, found: Found) -> Landing:
-        """No revert check follows a hint, so all that touches its files is tested, which needs no build."""
+        """Returns the step with its follow-ups. No revert check follows a hint, so all are tested, with no build."""
         step = replace(found.step, commit=self._commits[found.step.commit.sha])
         later = self.followups(step.commit)
         others = later.others if found.is_hint and not self._job.config.search.compile else found.undone_by

@@ -1,4 +1,4 @@
-"""The loop: ask the search, test what it names, write that down. It is the same for one worker and for many."""
+"""Runs the search loop: asks what to test, tests it and records it. It serves one worker or many."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .bisection import Bisection
 
 def search(bisection: Bisection) -> Conclusion:
     job, workers = bisection.job, bisection.job.workers
-    faults: Counter[str] = Counter()  # in a row, by pair
+    faults: Counter[str] = Counter()  # consecutive faults, by the pair's key
     job.introduce()
     if workers:
         job.check_device()
@@ -23,7 +23,7 @@ def search(bisection: Bisection) -> Conclusion:
         if isinstance(decision, Probe):
             if decision.likely:
                 job.progress.narrowed(decision.route, bisection.evidence.trials, *decision.likely)
-            # A pair that keeps meeting faults is tested alone, with pauses and with ways to tell whose fault it is.
+            # A pair that keeps meeting faults is tested alone, with pauses and with control runs.
             is_direct = not workers or faults[decision.pair.key] > min(job.config.runtime.retries, 1)
             if is_direct and is_idle:
                 only_steers = not workers and decision.outlook is not None
@@ -43,7 +43,7 @@ def search(bisection: Bisection) -> Conclusion:
 
 
 def _record(bisection: Bisection, done: Done) -> bool:
-    """Returns whether the machine worked."""
+    """Records a finished task, and returns whether the machine worked."""
     job = bisection.job
     if done.fault:
         job.progress.note(str(done.fault))

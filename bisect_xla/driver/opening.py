@@ -1,4 +1,4 @@
-"""Puts the parts of a job together, and freezes whatever could move under it."""
+"""Puts the parts of a job together, and freezes whatever could change while it runs."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ from .pins import pins_of
 def open_job(
     config: Config, cache: Cache, journal: Journal, progress: Progress, may_install: bool = True
 ) -> Iterator[Job]:
-    """Without `may_install`, the job is only for looking at, and `journal` has to be a snapshot."""
+    """Yields the opened job. Unless `may_install` is set, it is read-only, and `journal` has to be a snapshot."""
     end_orphans()
     pins = pins_of(journal)
     config = pins.over(config, journal.folder) if pins else config
     oracle = CrashOracle(config.expect, (pins and pins.failure) or _pasted_failure(config, journal))
-    may_be_one_pair = pins is not None and pins.good is None and pins.failure is None  # it is only to be tested
+    may_be_one_pair = pins is not None and pins.good is None and pins.failure is None  # the job only tests its bad end
     runtime = config.runtime
     with contextlib.ExitStack() as stack:
         sources = stack.enter_context(contextlib.closing(Sources(config, cache, progress)))
@@ -79,7 +79,7 @@ def _source_commit(
     mirrors: Mapping[Repo, Mirror],
     may_install: bool,
 ) -> str | None:
-    """The commit at which `reproducer.source` is held, unless it follows the pair."""
+    """Returns the commit at which `reproducer.source` is held, or None if it follows the pair."""
     source, key = config.reproducer.source, "reproducer.source.ref"
     if source is None or source.ref == "tested":
         return None
@@ -91,7 +91,7 @@ def _source_commit(
         if end.release and not may_install and not set(builds.needs([end])[0].values()) <= builds.at_hand():
             return "unknown"  # it would be frozen if anything had run, so no trial is missed
         with contextlib.suppress(NotBuilt):
-            if sha := end.commit(source.repo) or builds.ready(end).pair.commit(source.repo):  # a release's wheels say
+            if sha := end.commit(source.repo) or builds.ready(end).pair.commit(source.repo):  # read from the wheels
                 return sha
         raise UsageError(f"the commit of {end.label} is not known. Name a tag.", key=key)
 

@@ -21,13 +21,13 @@ from ..reports import check_report_format, write_reports
 from .edits import edited, edited_sections, fingerprints
 from .request import default_out, out_folder
 
-# The journal's notes: the fingerprints that its answer belongs to, and the error of the last run.
+# These journal notes hold the fingerprints that the answer belongs to, and the last run's error.
 _ASKED, _REFUSED = "result was asked with", "run was refused"
 _MOST_NAMED = 5
 
 
 def why_outdated(config: Config, journal: Journal) -> str | None:
-    """Returns a sentence, or None if the journal has no answer or a current one. `config` includes any pins."""
+    """Returns why the journal's answer is outdated, or None if it has none or a current one. `config` includes pins."""
     if refusal := journal.noted(_REFUSED):
         return refusal
     if not journal.noted("result is of"):
@@ -46,7 +46,7 @@ def knows_its_files(journal: Journal) -> bool:
 
 
 def note_question(config: Config, journal: Journal) -> None:
-    """The answer that is kept next belongs to the config and its files as they are now."""
+    """Records the config and its files as they are now, as those that the next answer belongs to."""
     journal.note(_ASKED, json.dumps(_fingerprints(config, journal)))
     if journal.noted(_REFUSED):
         journal.note(_REFUSED, "")
@@ -81,7 +81,7 @@ def withdraw_reports(folder: Path, why: str) -> bool:
 
 @contextlib.contextmanager
 def withdrawing_if_refused(config: Config | Path, out: Path | None) -> Iterator[None]:
-    """If the block raises UsageError, the folder's answer is withdrawn. That of another job at work is left alone."""
+    """Withdraws the folder's answer if the block raises UsageError, unless another job is using the folder."""
     if isinstance(config, Config):
         folder, redactor = out_folder(config, out), config.redactor()
     else:

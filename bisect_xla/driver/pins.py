@@ -1,4 +1,4 @@
-"""Whoever starts a job may give it ends and a failure. They stay with its folder, and overrule the config."""
+"""Stores the ends and the failure that a job's creator gives it. They stay with its folder, and overrule the config."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ..model.stored import from_stored, to_stored
 class Pins:
     good: End | None
     bad: End
-    failure: Failure | None = None  # in place of `expect.log`
+    failure: Failure | None = None  # replaces `expect.log`
     reverts: tuple[tuple[Repo, str], ...] = ()  # patch files in the job's folder, for every build of a repository
 
     def over(self, config: Config, folder: Path) -> Config:

@@ -1,4 +1,4 @@
-"""What the history says of a failure before anything is tested. It never stops a job."""
+"""Ranks commits by a failure's trace, before anything is tested. An error here never stops a job."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class _Ranking:
 def ranking(
     job: Job, failure: Failure | None, passed: Attempt | None, failed: Attempt | None, sides: Sequence[Pair] = ()
 ) -> list[Implicated]:
-    """Ranks the timeline's commits. Above commit depth: those between two `sides`, if the history is at hand."""
+    """Ranks the timeline's commits or, above commit depth, those between two `sides` if the history is cloned."""
     timeline, logs = job.timeline, job.runner.logs
     printed = [logs.tail(run, lines) for run, lines in ((passed, _PASSED_LINES), (failed, _FAILED_LINES)) if run]
     clues = clues_in(failure, *(printed if passed and failed else ())) if failure else []
@@ -65,7 +65,7 @@ def ranking(
 
 
 def _freeze_if_whole(job: Job, name: str, compute: Callable[[], tuple[Any, bool]]) -> Any:
-    """A value that a fault has left incomplete holds only until the command ends, so the next one tries again."""
+    """Freezes the computed value. One that a fault left incomplete lasts for this command only, and is then retried."""
     journal = job.journal
     if name not in journal.unfrozen:
         value, is_whole = (None, True) if journal.is_frozen(name) else compute()
@@ -76,13 +76,13 @@ def _freeze_if_whole(job: Job, name: str, compute: Callable[[], tuple[Any, bool]
 
 
 def _differences(mirror: Mirror, older: str, newer: str) -> list[Commit]:
-    """Each release is on a branch of its own, so the older one has commits that the newer one lacks, too."""
+    """Returns the commits that only one of two releases has. Each is on its own branch, so the older has some too."""
     removed = [replace(commit, removed=True) for commit in mirror.between(newer, older)]
     return note_backports(mirror, [*removed, *mirror.between(older, newer)], may_fetch=False)
 
 
 def revert_notes(job: Job, commits: Sequence[Commit]) -> list[str]:
-    """A sentence for each change among `commits` that was reverted, also beyond the ends."""
+    """Returns a sentence for each change among `commits` that was reverted, even beyond the ends."""
 
     def compute() -> tuple[dict[str, str], bool]:
         told: dict[str, str] = {}
@@ -113,7 +113,7 @@ def _with_story(implicated: Implicated, told: Mapping[str, str]) -> Implicated:
 
 
 def _at_hand(job: Job, *pairs: Pair) -> Iterator[tuple[Repo, tuple[str, ...]]]:
-    """By the commits that the wheels record, or else by the releases' tags."""
+    """Yields each repository's commits for the pairs, from the wheels' records or else from the releases' tags."""
     for repo in job.mirrors:
         with contextlib.suppress(*_UNREADABLE):
             shas = []

@@ -1,4 +1,4 @@
-"""Before an answer is given, its two sides are run again without each assumption that their trials made.
+"""Runs an answer's two sides again, without each assumption that their trials made, before the answer is given.
 
 The assumptions are that the inputs have stayed the same, that an overlay is what a build would give, and that a run
 which timed out would never have ended. If a side then behaves differently, the trials that made it are set aside.
@@ -19,17 +19,17 @@ from ..search import Conclusion, Knowledge, Probe, Rules, Tally, fails_like
 from .job import Job
 
 _Search = Callable[[Knowledge], Probe | Conclusion]
-_NEITHER = Recheck("inputs", None, None)  # the earlier trials have no two sides that could vouch for them
+_NEITHER = Recheck("inputs", None, None)  # there are no two sides that could confirm the earlier trials
 
 
 class Rechecks:
     def __init__(self, job: Job, evidence: Evidence, rules: Rules) -> None:
         self._job, self._evidence, self._rules = job, evidence, rules
-        self._vouched_inputs = 0  # those under which the closest sides so far have been looked at
+        self._vouched_inputs = 0  # the version of the inputs under which the closest sides were rechecked
         self._has_looked_again = False
 
     def decide(self, knowledge: Knowledge, search: _Search) -> Probe | Conclusion | None:
-        """What the search decides, unless a side has to be run first. None means that the conditions have changed."""
+        """Returns the search's decision, or a side to run first. None means that the conditions have changed."""
         if knowledge.spent:
             decision = search(knowledge)
             is_unproven = isinstance(decision, Conclusion) and (self._under_way() or any(self._due(decision)))
@@ -52,7 +52,7 @@ class Rechecks:
         if recheck := next(self._due(decision), None):
             self._begin(recheck)
             return None
-        # Only once, or a file that keeps changing would keep the job from ending.
+        # Look only once, or a file that keeps changing would keep the job from ending.
         must_look, self._has_looked_again = not self._has_looked_again, True
         return None if must_look and self._job.conditions.inputs_have_changed() else decision
 
@@ -61,7 +61,7 @@ class Rechecks:
         return self._job.conditions.now
 
     def _under_way(self) -> Recheck | None:
-        """The ends may have moved since it began."""
+        """Returns the recheck in progress, unless the ends have moved past its sides since it began."""
         recheck = self._conditions.recheck
         return recheck if recheck and all(map(self._evidence.covers, _sides(recheck))) else None
 
@@ -97,7 +97,7 @@ class Rechecks:
         return None if self._verdict(recheck) is True else recheck
 
     def _rest_on_overlays(self, passing: Pair | None, failing: Pair | None) -> bool:
-        """Two sides on one build differ only by files that are really tested, so they need no true builds."""
+        """Returns whether the sides need true builds. Two on one build do not: they differ only in tested files."""
         if not (self._job.config.with_own_lists and self._conditions.overlays):
             return False
         runs = [[t.attempt for t in self._trials(side) if t.is_evidence] for side in (passing, failing) if side]
@@ -108,7 +108,7 @@ class Rechecks:
         return [trial for trial in self._evidence.counted() if trial.pair.key == pair.key] if pair else []
 
     def _is_fresh(self, of: Assumption, attempt: Attempt) -> bool:
-        """Whether it was made without that assumption."""
+        """Returns whether the attempt was made without that assumption."""
         if of == "inputs":
             return attempt.inputs == self._conditions.inputs
         if of == "overlays":
@@ -121,7 +121,7 @@ class Rechecks:
         return old, [t for t in self._trials(side and _to_run(of, side)) if self._is_fresh(of, t.attempt)]
 
     def _verdict(self, recheck: Recheck) -> Pair | bool:
-        """Whether the sides still behave, or else the pair to run next."""
+        """Returns whether the sides behave as before, or the pair to run next while that is unclear."""
         if recheck == _NEITHER or (recheck.of == "timeout" and self._slow_runs(recheck)):
             return False
         (passing, on_passing), (failing, on_failing) = (
@@ -147,7 +147,7 @@ class Rechecks:
         return min(unsettled, key=lambda pair: unsettled[pair]) if unsettled else True
 
     def _slow_runs(self, recheck: Recheck) -> list[float]:
-        """The seconds of the runs that ended, but only after the usual timeout."""
+        """Returns the durations of the runs that ended, but only after the usual timeout."""
         usual = self._conditions.timeout or self._job.config.reproducer.timeout
         runs = [trial.attempt for trial in self._split("timeout", recheck.failing)[1] if trial.attempt.stage == "run"]
         return [run.seconds for run in runs if not run.ending.timed_out and run.seconds > usual]
@@ -202,7 +202,7 @@ class Rechecks:
         return self._found(replace(conditions, timeout=timeout), finding)
 
     def _require_variables(self, recheck: Recheck) -> None:
-        """A variable that was only forgotten must not cost the earlier trials."""
+        """Raises UsageError if a passed variable is now unset, so that forgetting it does not cost the trials."""
         runtime = self._job.config.runtime
         unset = [f"${name}" for name in runtime.pass_env if name not in runtime.passed]
         unset = [name for name in unset if name in self._conditions.changed]
@@ -230,12 +230,12 @@ def _labels(recheck: Recheck) -> str:
 
 
 def _to_run(of: Assumption, side: Pair) -> Pair:
-    """The true build of Python files over wheels is one from source."""
+    """Returns the pair that rechecks a side. Python files over wheels are rechecked by a build from source."""
     return side.from_source if of == "overlays" and side.over else side
 
 
 def _unproven(decision: Probe | Conclusion) -> Probe | Conclusion:
-    """The budget ran out first. An answer's sides might still turn out otherwise, so nothing is ruled out."""
+    """Withdraws an answer whose recheck the budget cut short. Its sides might still change, so nothing is ruled out."""
     if isinstance(decision, Probe) or not (decision.finding == "found" or decision.hint):
         return decision
     return Conclusion.nothing_ruled_out(decision.route, "budget")

@@ -1,4 +1,4 @@
-"""How each command gets at its job."""
+"""Opens the job that a command is about."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .opening import open_job
 
 
 def default_out(config: Path) -> Path:
-    """Also for a config that is not valid at the moment."""
+    """Returns the config's default output folder, even if the config is not valid at the moment."""
     try:
         return load_config(config).default_out
     except UsageError:
@@ -34,7 +34,7 @@ def out_folder(config: Config, out: Path | None) -> Path:
 
 @dataclass(frozen=True)
 class Request:
-    """Which job a command is about, and who is watching."""
+    """The job that a command is about, and where its progress is shown."""
 
     config: Config
     out: Path | None = None
@@ -45,7 +45,7 @@ class Request:
         return out_folder(self.config, self.out)
 
     def between(self, good: End | None = None, bad: End | None = None) -> Request:
-        """With other ends than the config's."""
+        """Returns the request with other ends than the config's."""
         return replace(self, config=self.config.with_ends(good or self.config.good, bad or self.config.bad))
 
     @contextlib.contextmanager
@@ -62,7 +62,7 @@ class Request:
 
 
 def _finest(job: Job) -> Job:
-    """Follows the journal from releases into commits."""
+    """Returns the job on its finest timeline, following the journal from releases into commits."""
     try:
         return (job.scope.only_steers and Bisection(job).refined()) or job
     except UsageError as error:
@@ -71,7 +71,7 @@ def _finest(job: Job) -> Job:
 
 
 def follow_running_job(job: Job) -> None:
-    """A job goes on with the files that it started with, so an edit since then must not hide it."""
+    """Switches to the running job's trials. It keeps the files that it started with, so an edit must not hide it."""
     running = job.journal.running_experiment()
     if running and running != job.experiment:
         job.runner.experiment = running

@@ -1,4 +1,4 @@
-"""The journal keeps the last Result, so that reports can be made again with no engine, clone or network."""
+"""Keeps the last Result in the journal, so that reports can be made again with no engine, clone or network."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .job import Job
 from .outdated import note_question, why_outdated, withdraw_reports
 from .request import Request
 
-_SEARCH = 2  # counts the changes to the search after which a kept answer has to be worked out again
+_SEARCH = 2  # raise this when a change to the search makes stored answers obsolete
 
 
 def keep_result(journal: Journal, result: Result) -> None:
@@ -25,7 +25,7 @@ def keep_result(journal: Journal, result: Result) -> None:
 
 
 def begin_answer(job: Job) -> None:
-    """The result that is kept next will be this job's. The answer to another question is withdrawn."""
+    """Notes that the next stored result will be this job's, and withdraws the answer to any other question."""
     journal = job.journal
     why = why_outdated(job.config, journal)
     if why or journal.noted("result is for") != _question(job):
@@ -37,7 +37,7 @@ def begin_answer(job: Job) -> None:
 
 
 def end_answer(job: Job) -> None:
-    """The search has dealt with any inputs that changed while it ran."""
+    """Notes the question again, since the search has dealt with any inputs that changed while it ran."""
     job.journal.note("result is for", _question(job))
 
 
@@ -46,7 +46,7 @@ def withdraw_answer(journal: Journal) -> None:
 
 
 def standing_answer(job: Job) -> Result | None:
-    """What the search concluded, if nothing has changed since. Pairs that it stepped over are not in the journal."""
+    """Returns the stored answer if nothing has changed. The journal alone lacks the pairs that were set aside."""
     stored = stored_result(job.journal) if job.journal.noted("result is for") == _question(job) else None
     return from_stored(Result, stored) if stored and not why_outdated(job.config, job.journal) else None
 
@@ -62,7 +62,7 @@ def stored_result(journal: Journal) -> str | None:
 
 
 def kept_result(request: Request, must_be_current: bool = False) -> Result | None:
-    """None if there have been trials or marks since. With `must_be_current`, also if an input has changed."""
+    """Returns the stored result, or None after new trials or marks or, if `must_be_current`, changed inputs."""
     if not has_journal(request.folder):
         return None
     with contextlib.closing(Journal(request.folder, access="snapshot")) as journal:

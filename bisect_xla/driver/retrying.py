@@ -1,4 +1,4 @@
-"""A trial that the machine spoils is made again."""
+"""Retries a trial that a fault of the machine has spoiled."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .job import Job
 
 
 def persistently(job: Job, test: Callable[[], Trial]) -> Trial:
-    """With growing pauses. Raises InfrastructureError in the end."""
+    """Calls `test` until the machine works, with growing pauses. Raises InfrastructureError after the last retry."""
 
     def announce(state: tenacity.RetryCallState) -> None:
         job.builds.source.forget_failures()

@@ -1,4 +1,4 @@
-"""One job from start to finish, however it ends."""
+"""Runs one job from start to finish, however it ends."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from .results import begin_answer, end_answer, keep_result
 def run_job(
     config: Config, out: Path | None = None, *, fresh: bool = False, progress: Progress | None = None
 ) -> Result:
-    """Bisect, or continue to, and write the reports to `out`. Raises UsageError for what the user has to change."""
+    """Starts or continues a job, and writes the reports to `out`. Raises UsageError for what the user has to change."""
     progress, folder = progress or Progress(), out_folder(config, out)
     with locating_keys(config):
         check_supported(config)

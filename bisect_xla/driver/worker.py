@@ -1,4 +1,4 @@
-"""A worker process: it opens the driver's job with a journal in memory, and does one order at a time."""
+"""Runs a worker process, which opens the driver's job with a journal in memory and does one order at a time."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Worker:
         self._open.close()
 
     def _opened(self, order: Order) -> Job:
-        """It starts afresh if the driver has settled on other versions than it chose itself."""
+        """Returns the job, and opens it again if the driver has frozen other versions than this worker chose."""
         if self._job is None or not self._job.journal.adopt(order.frozen):
             self.close()
             self._job = self._open_job(order)
@@ -83,7 +83,7 @@ class Worker:
         self._open.callback(journal.close)
         journal.adopt({**description.frozen, **order.frozen})
         cache = self._open.enter_context(contextlib.closing(Cache(default_root())))
-        if config.cluster:  # no driver does that there
+        if config.cluster:  # no driver prunes a node's cache
             self._open.callback(keep_within, cache, size_limit())
         job = self._open.enter_context(open_job(config, cache, journal, self._notes))
         if job.experiment != description.experiment:
@@ -119,7 +119,7 @@ def _work(job: Job, order: Order) -> Report:
 
 
 def main() -> None:
-    """Its arguments are those that workers/processes.py gives it."""
+    """Serves orders until it is stopped. workers/processes.py supplies the arguments."""
     connection, folder = Connection(int(sys.argv[1])), Path(sys.argv[2])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_stop_with_standard_input, daemon=True).start()
@@ -131,7 +131,7 @@ def main() -> None:
                     connection.send(worker.carry_out(order))
                     _, order = connection.recv()
             finally:
-                signal.signal(signal.SIGTERM, signal.SIG_IGN)  # or it could cut the tidying up short
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)  # or it could cut the cleanup short
 
 
 def _stop_with_standard_input() -> None:

@@ -1,4 +1,4 @@
-"""A job's attempts, judged and counted for the search and the answer. No I/O."""
+"""Judges and counts a job's attempts, for the search and the answer. No I/O."""
 
 from .evidence import Evidence, typical
 from .run_order import run_key, runs_of, with_turns

@@ -1,4 +1,4 @@
-"""A job's attempts and marks, judged and counted for the search."""
+"""Judges and counts a job's attempts and marks."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class Evidence:
         self.judge_again(conditions)
 
     def judge_again(self, conditions: Conditions) -> None:
-        """Starts from the first attempt, since other conditions set other trials aside."""
+        """Judges every attempt again, since other conditions set other trials aside."""
         attempts, self.attempts, self.conditions = self.attempts, [], conditions
         self._failed_warm_up: set[str] = set()
         self._numbers: list[int] = []  # each trial's place among all of the experiment's attempts
@@ -62,7 +62,7 @@ class Evidence:
             self.add(attempt)
 
     def add(self, attempt: Attempt) -> Trial:
-        """Attempts beyond the ends, which may have moved since, are judged but not kept."""
+        """Judges an attempt, and keeps its trial unless it is beyond the ends, which may have moved since."""
         self.attempts.append(attempt)
         trial = self.oracle.judge(attempt)
         if not self.covers(attempt.pair):
@@ -87,18 +87,18 @@ class Evidence:
         return self.trials[-1]
 
     def why_outdated(self, attempt: Attempt) -> str | None:
-        """Why it was set aside, in words that follow "3 trials"."""
+        """Returns why the attempt was set aside, worded to follow "3 trials", or None."""
         if attempt.recipe < RECIPE and (why := self._distrusts(attempt.pair)):
             return f"by an earlier version of this tool, since {why}"
         return self.conditions.why_set_aside(attempt)
 
     def warm_pairs(self) -> dict[str, Pair]:
-        """Those that have passed their warm-up, by key."""
+        """Returns the pairs that have passed their warm-up, by key."""
         attempts = (trial.attempt for trial in self.trials)
         return {each.pair.key: each.pair for each in attempts if each.stage == "run" and not each.warm_up_is_due}
 
     def _can_teach(self, attempt: Attempt) -> bool:
-        """What was learned from older wheels gives way to the bad end itself, if that fails only in another way."""
+        """Returns whether the failure may be learned from it. A bad end that fails otherwise overrules stand-ins."""
         if attempt.pair.key not in self._bad_ends:
             return False
         if self.learned_from_stand_in and attempt.pair == self._timeline.pairs[-1]:
@@ -118,7 +118,7 @@ class Evidence:
         return all(pair.commit(r) in own or (pair.over and not pair.commit(r)) for r, own in self._commits.items())
 
     def is_end(self, pair: Pair) -> bool:
-        """One that the user named, or that stands in for one."""
+        """Returns whether the pair is an end that the user named, or stands in for one."""
         pairs = self._timeline.pairs
         named = [pairs[-1].key, *([] if self._timeline.open_ended else [pairs[0].key])]
         return pair.key in self._bad_ends or pair.key in named or self._timeline.plain(pair).key in named
@@ -133,7 +133,7 @@ class Evidence:
         return Side(complete, runs, failures)
 
     def one_sided_patches(self, step: Transition) -> set[str]:
-        """The patches that only one side of the step was built with, apart from the step's own commit."""
+        """Returns the patches that only one side of the step was built with, apart from the step's own commit."""
         good, bad = (set(self.of(pair)[-1].attempt.patches) for pair in (step.good, step.bad))
         return (good ^ bad) - {patch_name(step.commit.repo, step.commit.sha)}
 
@@ -148,11 +148,11 @@ class Evidence:
         return next(seen, None) or self.oracle.expected
 
     def set_aside(self, pair: Pair) -> None:
-        """Treat a pair as untestable for now, without a word in the journal."""
+        """Treats a pair as untestable for now, without recording that in the journal."""
         self._set_aside.add(pair.key)
 
     def counted(self) -> list[Trial]:
-        """Without those that a mark, or a mended end, sets aside."""
+        """Returns the trials, except those that a mark or a retried end sets aside."""
         return [trial for number, trial in zip(self._numbers, self.trials, strict=True) if self._counts(trial, number)]
 
     def tallies(self) -> dict[str, Tally]:
@@ -162,7 +162,7 @@ class Evidence:
             pairs[trial.pair.key] = trial.pair
             outcomes[trial.pair.key].append(trial.outcome)
         marks = {key: marking.mark for key, marking in self.marks.items()}
-        for marking in self.marks.values():  # the user speaks of commits, however they are made
+        for marking in self.marks.values():  # a mark is about commits, whatever their build origin
             built = self._timeline.plain(marking.pair)
             is_a_broken_wheel = marking.mark == "skipped" and marking.pair.nightly
             if self._timeline.commits and built.commits and built.key not in marks and not is_a_broken_wheel:
@@ -175,7 +175,7 @@ class Evidence:
         return max(statistics.fmean(runs or [60]), 0.1)
 
     def assembly_seconds(self, outside_builds: float) -> float:
-        """What each pair has cost beyond its builds and runs: overlays, warm-up and setup."""
+        """Returns the mean time that a pair has cost beyond its builds and runs: overlays, warm-up and setup."""
         runs = sum(trial.attempt.seconds for trial in self.trials if trial.attempt.stage == "run")
         return max(outside_builds - runs, 0) / max(len({trial.pair.key for trial in self.trials}), 1)
 
@@ -185,7 +185,7 @@ class Evidence:
             return False
         if not trial.is_evidence and trial.attempt.stage != "build" and trial.attempt.inputs < self.conditions.inputs:
             return False  # the trouble may have been with the inputs, such as a token that had expired
-        # Whoever runs a job again after an end could not be tested has usually mended something, so try it afresh.
+        # A user who reruns a job after an end could not be tested has usually fixed something, so try it afresh.
         mendable = trial.attempt.stage != "run" or trial.outcome in ("skipped", "incompatible")
         return not (mendable and number < self._earlier and self.is_end(trial.pair))
 

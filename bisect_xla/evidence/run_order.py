@@ -12,7 +12,7 @@ from .evidence import Evidence
 
 
 def with_turns(knowledge: Knowledge, evidence: Evidence, only_steers: bool) -> Knowledge:
-    """A stage that `only_steers` says where the next one should look, so workers need not stop for a steady failure."""
+    """Adds the order of the runs. If the stage `only_steers` the next, workers need not stop for a steady failure."""
     trials = [t for t in evidence.counted() if t.is_evidence and knowledge.of(t.pair).mark != "skipped"]
     runs = runs_of(trials)
     if all(trial.attempt.recipe == 1 for trial in trials) and _was_enough_for_the_first_release(trials, runs):
@@ -48,6 +48,6 @@ def _was_among_workers(trial: Trial) -> bool:
 
 
 def _was_enough_for_the_first_release(trials: Sequence[Trial], runs: Sequence[Run]) -> bool:
-    """Version 0.1.0 asked no order of the runs of a steady failure, and the jobs that it has finished stay so."""
+    """Returns whether 0.1.0 would have finished. It needed no turns for a steady failure, and its jobs stay done."""
     has_had_its_turns = sum(run.in_turn for run in runs) >= 2 or not any(map(_was_among_workers, trials))
     return Streaks(runs).is_steady and has_had_its_turns

@@ -1,4 +1,4 @@
-"""When a pair gets the built-in warm-up, which costs about as much as a run.
+"""Decides when a pair gets the built-in warm-up, which costs about as much as a run.
 
 Most pairs are run once, only to steer, so Python files over wheels that work go without it until their second run.
 No answer rests on a pair that has not had it, and a pair that has passed it is spared when the job is continued.
@@ -16,7 +16,7 @@ from .evidence import Evidence
 
 def needs_warm_up(config: Config, evidence: Evidence, pair: Pair, only_steers: bool) -> bool:
     if any(repo.check for repo in config.repositories.values()):
-        return True  # the user's own may prepare something that the runs need
+        return True  # the user's own check may prepare something that the runs need
     warm = evidence.warm_pairs()
     if pair.key in warm:
         return False

@@ -1,4 +1,4 @@
-"""The oracle for a failure: what the user said of it, completed from what the bad end really does."""
+"""Judges runs against the hunted failure, which is what the user described, completed from the bad end's runs."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from ..model.trial import Attempt, Trial
 from .judge import judge
 from .target import Target, objection_to, same_failure
 
-# A failure is learned once it has been seen twice more than any other, so that one stray flake never is. Where two
-# keep pace with each other, the more frequent is taken after this many failures.
+# A failure is learned once it has been seen twice more than any other, so that a single flake never is. Where two keep
+# pace with each other, the more frequent is taken after this many failures.
 LEAD = 2
 ENOUGH_FAILURES = 9
 
@@ -38,7 +38,7 @@ class CrashOracle:
         return judge(attempt, self._target)
 
     def is_distinctive(self, trials: Iterable[Trial]) -> bool:
-        """A reproducer's own check is not, since it fails for many reasons."""
+        """Returns whether the failure is distinctive. A reproducer's own assert is not: it fails for many reasons."""
         if self._expect.any:
             return False
         failure = next((trial.failure for trial in trials if trial.outcome == "target"), None)
@@ -49,7 +49,7 @@ class CrashOracle:
 
     @property
     def expected(self) -> Failure | None:
-        """What the user described, for showing beside what was seen instead."""
+        """The failure that the user described, to show beside what was seen instead."""
         expect = self._expect
         if self._pasted or expect == Expect() or expect.any:
             return self._pasted
@@ -59,7 +59,7 @@ class CrashOracle:
         return Failure(kind, expect.signal, expect.exception, expect.message, tuple(expect.frames))
 
     def target(self, at_bad_end: Iterable[Trial]) -> Target | None:
-        """None until enough is known. More failures never change a target once there is one."""
+        """Returns the target, or None until enough is known. More failures never change a target once there is one."""
         pasted, expect = self._pasted, self._expect
         if pasted and (pasted.frames or pasted.message):
             return Target(expect, pasted)
@@ -77,7 +77,7 @@ class CrashOracle:
         return None
 
     def _candidates(self, trials: Iterable[Trial]) -> Iterator[Failure]:
-        """At most one from each run: its cause or, if the user described another of its failures, that one."""
+        """Yields at most one failure for each run: its cause, or another of its failures if the user described that."""
         for trial in trials:
             further = trial.attempt.reading.others if self.expected else ()
             failures = [trial.failure, *further] if trial.failure else [f for f in further if f.ended_a_worker]

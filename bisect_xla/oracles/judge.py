@@ -1,4 +1,4 @@
-"""From the facts of an attempt to its outcome. Only `pass` and `target` say which side a pair is on."""
+"""Derives an attempt's outcome from its facts. Only `pass` and `target` say which side a pair is on."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")  # no commit makes a 
 
 
 def judge(attempt: Attempt, target: Target | None) -> Trial:
-    """While the target is still unknown, every failure is `other`."""
+    """Returns the attempt with its outcome. While the target is still unknown, every failure is `other`."""
     if attempt.ending.disk_was_full:
         return Trial(attempt, "infrastructure", f"a disk was full during the {attempt.stage}")
     if attempt.lost:
@@ -39,7 +39,7 @@ def judge(attempt: Attempt, target: Target | None) -> Trial:
 
 
 def _judge_lost(attempt: Attempt, target: Target | None) -> Trial:
-    """It may have taken its worker with it, and counts if it showed the hunted failure first."""
+    """Judges a run whose worker died, perhaps because of it. It counts if it showed the hunted failure first."""
     failure = attempt.reading.failure
     if target and not target.takes_any and failure.kind != "none" and (match := target.match(failure)).same:
         return Trial(attempt, "target", match.why, failure)
@@ -47,7 +47,7 @@ def _judge_lost(attempt: Attempt, target: Target | None) -> Trial:
 
 
 def _really_failed(attempt: Attempt, failure: Failure) -> bool:
-    """In a run that exits with 0, a traceback may be one that was caught and printed."""
+    """Returns whether the failure is real. In a run that exits with 0, a traceback may have been caught and printed."""
     run_failed = attempt.uncaught or not attempt.ending.ok or attempt.reading.failure.kind != "none"
     return run_failed or failure.ended_a_worker or failure.signal is not None
 
@@ -76,7 +76,7 @@ def _judge_run(attempt: Attempt) -> Trial:
 
 
 def _judge_preparation(attempt: Attempt) -> Trial:
-    """Never evidence, even if it looks just like the hunted failure: the reproducer has not run."""
+    """Judges a build, warm-up or set-up. Its failure is never evidence, since the reproducer has not run."""
     failure, ending = attempt.reading.failure, attempt.ending
     outcome: Outcome
     signal = ending.signal or Ending.from_status(ending.exit_code or 0).signal

@@ -1,4 +1,4 @@
-"""What the loop, the journal and the answer need from any way of turning a run into evidence."""
+"""Defines what the loop, the journal and the answer need from anything that turns a run into evidence."""
 
 from __future__ import annotations
 

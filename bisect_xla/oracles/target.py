@@ -1,4 +1,4 @@
-"""Whether a failure is the hunted one."""
+"""Decides whether a failure is the hunted one."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def same_failure(reference: Failure, failure: Failure) -> Match:
 
 
 def objection_to(expect: Expect, failure: Failure) -> str | None:
-    """Why `failure` does not fit the explicit fields, if it does not."""
+    """Returns why `failure` does not fit the explicit fields of `expect`, or None."""
     if expect.hang and failure.kind != "timeout":
         return "it is not a hang"
     if failure.kind == "timeout" and not (expect.hang or expect.log):
@@ -55,7 +55,7 @@ def objection_to(expect: Expect, failure: Failure) -> str | None:
 
 
 def _has_frames(stack: tuple[str, ...], wanted: list[str]) -> bool:
-    """Whether the stack has these functions in this order. A name may leave out its namespaces."""
+    """Returns whether the stack has these functions in this order. A name may leave out its namespaces."""
     remaining = iter(stack)
     names = (function_name(text) or text for text in wanted)
     return all(any(f"::{frame}".endswith(f"::{name}") for frame in remaining) for name in names)

@@ -1,4 +1,4 @@
-"""Builds and runs in other processes, here or on a Ray cluster. `driver/worker.py` is what those processes run."""
+"""Hands builds and runs to other processes, here or on a Ray cluster. Those processes run `driver/worker.py`."""
 
 from .messages import JobDescription, Order, Report
 from .pool import Done, WorkerPool

@@ -1,4 +1,4 @@
-"""The files that a config names, as they were when the job was opened, for workers that start later or elsewhere."""
+"""Bundles the files that a config names, as they were when the job was opened, for later or remote workers."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MOST_BYTES = 500_000_000
 
 
 def pack(config: Config, reproducers: Iterable[Path], leave_out: Collection[Path], scratch: Scratch) -> bytes:
-    """Each is kept under its whole path, so that they stay in place beside each other."""
+    """Returns the files as a tar archive. Each keeps its whole path, so that they stay beside each other."""
     builds = [path for repo in config.repositories.values() for path in repo.build_files]
     with scratch.temporary("parcel") as top:
         _under(top, config.folder).mkdir(parents=True, exist_ok=True)
@@ -34,7 +34,7 @@ def pack(config: Config, reproducers: Iterable[Path], leave_out: Collection[Path
 
 
 def unpack(config: Config, files: bytes, top: Path) -> Config:
-    """The same job, with its files under `top`. Only the driver judges, so `expect.log` is left out."""
+    """Unpacks the files under `top`, and returns the config for them. It lacks `expect.log`: only the driver judges."""
     remove_tree(top)
     with tarfile.open(fileobj=io.BytesIO(files)) as archive:
         unpack_tar(archive, top)

@@ -1,4 +1,4 @@
-"""Workers on a Ray cluster. Only this file imports Ray, and only a job with a `cluster` imports this file."""
+"""Runs workers on a Ray cluster. Only this file imports Ray, and only a job with a `cluster` imports this file."""
 
 from __future__ import annotations
 
@@ -31,11 +31,11 @@ from .processes import WorkerProcess
 _POLL_SECONDS = 0.2  # Ray delivers neither Ctrl-C nor a cancellation to a call that is blocked
 
 _Resources = Mapping[str, float]
-_kept: dict[str, tuple[WorkerProcess, Scratch]] = {}  # in a process of Ray's, from one task to the next
+_kept: dict[str, tuple[WorkerProcess, Scratch]] = {}  # lives in a Ray process from one task to the next
 
 
 def carry_out(description: JobDescription, order: Order) -> Report:
-    """The task. The work is done in a child, so that the log outlives a run that kills its worker."""
+    """Runs one order as a Ray task. A child does the work, so that the log outlives a run that kills its worker."""
     context = ray.get_runtime_context()
     if description.name not in _kept or not _kept[description.name][0].is_alive:
         _let_go()
@@ -62,7 +62,7 @@ def _let_go() -> None:
 
 
 class RayBackend:
-    """A ticket is a reference to the task's report."""
+    """Runs orders on Ray. A ticket is a reference to the task's report."""
 
     def __init__(self, config: Config, description: JobDescription, progress: Progress) -> None:
         assert config.cluster
@@ -75,7 +75,7 @@ class RayBackend:
             stack.callback(ray.shutdown)
             self._connection = stack.pop_all()
         self._description = ray.put(description)
-        # Never tried again behind the driver's back: a run that killed its worker may be the evidence.
+        # Ray must not retry a task, since a run that killed its worker may be the evidence.
         self._task = ray.remote(max_retries=0)(carry_out)
         self._asked: dict[Any, tuple[_Resources, float]] = {}  # with the time since which no node could take it
 
@@ -115,7 +115,7 @@ class RayBackend:
         return {ticket: self._report(ticket) for ticket in done}
 
     def cancel(self, tickets: Collection[object]) -> None:
-        """It returns once they have stopped, since what follows may count on a quiet host."""
+        """Cancels the tasks, and waits until they have stopped, since what follows may count on a quiet host."""
         stopping: list[Any] = list(tickets)
         for ticket in stopping:
             ray.cancel(ticket)
@@ -129,7 +129,7 @@ class RayBackend:
         self._connection.close()
 
     def _build_cpus(self, cpus: Mapping[str, float]) -> float:
-        """So that `jobs` builds just fill the nodes."""
+        """Returns the CPUs for one build, chosen so that `jobs` builds just fill the nodes."""
         on_each = math.ceil(self._config.search.jobs / max(len(cpus), 1))
         return self._settings.build_cpus or max(min(cpus.values(), default=1) // on_each, 1)
 
@@ -145,7 +145,7 @@ class RayBackend:
         return report
 
     def _check_that_they_can_start(self, tickets: list[Any]) -> None:
-        """Ray would wait for ever. An autoscaler may still bring a node, so that is given some time."""
+        """Raises if no node fits a task, which Ray would wait on for ever. An autoscaler gets some time first."""
         nodes, now = _nodes().values(), time.monotonic()
         for ticket in tickets:
             wanted, since = self._asked[ticket]

@@ -1,4 +1,4 @@
-"""What passes between the driver and a worker."""
+"""Defines the messages between the driver and a worker."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from ..search import Capacity, Task
 
 @dataclass(frozen=True)
 class JobDescription:
-    """All that a worker needs in order to open the driver's job."""
+    """The data that a worker needs in order to open the driver's job."""
 
-    name: str  # another for each time that a job is opened
+    name: str  # new for each time that a job is opened
     version: str  # of this tool
     config: Config
-    files: bytes  # those that the config names, as `parcel` packs them
+    files: bytes  # the config's files, as `bundle.pack` packs them
     frozen: Mapping[str, str]
     secrets: Mapping[str, str]  # runtime.pass_env
     experiment: str
@@ -33,7 +33,7 @@ class Order:
     variation: Variation
     wheels: tuple[Sequence[Pair], Sequence[Any]]  # as Builds.offered gives them
     undone: Mapping[Repo, tuple[str, str, str]]  # how to make those of the pair's commits that no repository has
-    frozen: Mapping[str, str]  # since the description
+    frozen: Mapping[str, str]  # the values that were frozen after the description was made
     conditions: Conditions
     sharers: float = 1
 
@@ -44,7 +44,7 @@ class Report:
     seconds: float = 0
     attempt: Attempt | None = None  # for a build, only if it failed
     made: str | None = None  # the key of a build that succeeded
-    needs_build: Repo | None = None  # the task found that one missing
+    needs_build: Repo | None = None  # the component whose build the task found missing
     error: Exception | None = None
     lost: str | None = None  # how its worker died
     builds: Sequence[Build] = ()
@@ -54,7 +54,7 @@ class Report:
 
 
 class Backend(Protocol):
-    """Tickets are whatever it likes."""
+    """Runs orders somewhere. A ticket is any object by which the backend identifies a task."""
 
     @property
     def capacity(self) -> Capacity: ...
@@ -62,7 +62,7 @@ class Backend(Protocol):
     def submit(self, order: Order, host: str | None) -> object: ...
 
     def wait(self, tickets: Collection[object]) -> dict[object, Report]:
-        """For at least one."""
+        """Waits until at least one of the tasks has ended, and returns their reports."""
 
     def cancel(self, tickets: Collection[object]) -> None: ...
 

@@ -1,4 +1,4 @@
-"""The driver's side: hands tasks to a pool, and turns what comes back into logs, builds and attempts of its own."""
+"""Hands the driver's tasks to workers, and turns their reports into its own logs, builds and attempts."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class _Flight:
 
 
 class WorkerPool:
-    """No worker is started, and no cluster contacted, before the first task."""
+    """The driver's workers. None is started, and no cluster is contacted, before the first task."""
 
     def __init__(
         self, config: Config, builds: Builds, runner: TrialRunner, mirrors: Mapping[Repo, Mirror], context: BuildContext
@@ -61,10 +61,10 @@ class WorkerPool:
             secrets.token_hex(8), __version__, config, files, frozen, passed, runner.experiment
         )
         self._flights: dict[object, _Flight] = {}
-        self._at_once: list[Done] = []  # which took no worker
+        self._at_once: list[Done] = []  # finished tasks that needed no worker
         self._served: set[str] = set()  # keys that no entry has, and that need no more work
         self._rebuilds: list[Pair] = []
-        self._host: str | None = None  # of the runs in turn
+        self._host: str | None = None  # where the runs that take turns are made
 
     @property
     def capacity(self) -> Capacity:
@@ -75,7 +75,7 @@ class WorkerPool:
         return [*(flight.task for flight in self._flights.values()), *(done.task for done in self._at_once)]
 
     def at_hand(self) -> set[str]:
-        """A key that is being made again, or for other Python files, is not at hand meanwhile."""
+        """Returns the keys of the builds that take no time, except those that a worker is making again."""
         return (self._builds.at_hand() | self._served) - {flight.task.key for flight in self._flights.values()}
 
     def start(self, task: Task, variation: Variation = PLAIN) -> None:
@@ -98,7 +98,7 @@ class WorkerPool:
                 self._context.journal.record_build(Build(task.kind, task.key, seconds, succeeded=False))
 
     def wait(self) -> list[Done]:
-        """For something to end. That may be nothing to tell of."""
+        """Waits for a task to end, and returns those that have. They may carry no attempt."""
         if self._at_once:
             done, self._at_once = self._at_once, []
             return done
@@ -107,7 +107,7 @@ class WorkerPool:
         return [replace(self._land(self._flights.pop(ticket), r), seconds=r.seconds) for ticket, r in reports]
 
     def attempt(self, pair: Pair, variation: Variation = PLAIN, in_turn: bool = False) -> Attempt:
-        """Like the runner's. Nothing else may be in flight."""
+        """Makes one attempt and waits for it, as TrialRunner does. Nothing else may be in flight."""
         while True:
             if not self.flight:
                 missing = (need for need in self._builds.needs([pair])[0].items() if need[1] not in self.at_hand())
@@ -200,7 +200,7 @@ class WorkerPool:
         return Load(report.host or socket.gethostname(), self.capacity.runs, flight.beside, flight.task.in_turn)
 
     def _lost(self, flight: _Flight, report: Report, logs: Mapping[str, Path]) -> Done:
-        """A run is journalled with whatever it had printed."""
+        """Handles the death of a worker. A run is journalled with whatever it had printed."""
         task = flight.task
         said = f"A worker was lost while {self._describe(task).lower()} ({report.lost})"
         last, label = next(reversed([*logs]), None), log_label("run", task.pair)
@@ -215,10 +215,10 @@ class WorkerPool:
         return Done(task, replace(attempt, lost=True, variant=variant, load=self._load(flight, report)))
 
     def _rebuild(self, task: Task, repo: Repo) -> Done:
-        """An entry was damaged or deleted, or the pair's Python files turn out to need a build of their own."""
+        """Rebuilds an entry that was damaged or deleted, or that the pair's Python files turn out to need."""
         pair, key = task.pair, self._builds.needs([task.pair])[0][repo]
         if key not in self.at_hand():
-            return Done(task)  # whoever hands out the tasks sees that
+            return Done(task)  # the scheduler will ask for that build
         self._rebuilds.append(pair)
         if self._rebuilds.count(pair) > _MOST_REBUILDS:
             self._rebuilds.clear()

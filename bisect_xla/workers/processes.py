@@ -1,4 +1,4 @@
-"""Workers on this machine. Each is a process, so that it can be stopped, and can die, by itself."""
+"""Runs workers on this machine. Each is a process, so that it can be stopped, and can die, by itself."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ _SECONDS_TO_STOP = 15
 
 
 class WorkerProcess:
-    """It ends when its standard input does, and so with whichever process made it."""
+    """A worker's process. It ends when its standard input closes, and so with whichever process made it."""
 
     def __init__(self, description: JobDescription, scratch: Scratch) -> None:
-        self.pairs: set[str] = set()  # that it has set up
+        self.pairs: set[str] = set()  # the keys of the pairs that it has set up
         self._description: JobDescription | None = description
         self._folder = scratch.folder("worker")
         self.connection, theirs = Pipe()
@@ -53,7 +53,7 @@ class WorkerProcess:
         self._description = None
 
     def receive(self) -> Report:
-        """With the logs, even if it has died."""
+        """Returns the worker's report with its logs, even if it has died."""
         try:
             report: Report = self.connection.recv()
         except (EOFError, OSError):
@@ -79,7 +79,7 @@ class WorkerProcess:
 
 
 class LocalBackend:
-    """A ticket is the worker itself."""
+    """Runs orders in local processes. A ticket is the worker itself."""
 
     def __init__(self, description: JobDescription, scratch: Scratch) -> None:
         self._description, self._scratch = description, scratch
@@ -131,5 +131,5 @@ def _number(log: Path) -> int:
 
 
 def label_of(log_name: str) -> str:
-    """What a worker's journal was asked to call it: the rest is `aside-PID-NUMBER`."""
+    """Returns the label of a worker's log, without the prefix `aside-PID-NUMBER`."""
     return log_name.split("-", 3)[3].removesuffix(".log")
