@@ -1,4 +1,4 @@
-"""Experiments after the answer: is it really that commit, whose is it, and why does CI not see it?"""
+"""Runs experiments on an answer, to confirm the culprit and to find what else the failure depends on."""
 
 from .session import explain_job, has_questions
 

@@ -1,4 +1,4 @@
-"""What the checks take from the answer."""
+"""Extracts from the answer what the checks need."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class Case:
     result: Result
     failing: Pair  # the answer's bad side or, where there is no answer, the bad end
     furthest: Pair  # the bad end, or the wheels that stood in for it
-    passing: Tally  # all of the good side
+    passing: Tally  # the runs of every pair on the good side
 
     @property
     def culprit(self) -> Commit:
@@ -27,7 +27,7 @@ class Case:
 
     @property
     def sides(self) -> tuple[Pair, Pair]:
-        """The good one and the bad one, as they were made."""
+        """The good side and the bad side, as they were built."""
         assert self.result.good and self.result.bad
         return self.result.good.pair, self.result.bad.pair
 
@@ -40,7 +40,7 @@ class Case:
 
 
 def open_case(bisection: Bisection, result: Result) -> Case | None:
-    """None unless a true pair has shown the failure."""
+    """Returns the case for the checks, or None unless a true pair has shown the failure."""
     timeline, evidence = bisection.job.timeline, bisection.evidence
     true_trials = [trial for trial in evidence.counted() if trial.attempt.variant != "hybrid"]
     failed = {trial.pair.key: trial.pair for trial in true_trials if trial.outcome == "target"}
@@ -51,7 +51,7 @@ def open_case(bisection: Bisection, result: Result) -> Case | None:
         return Case(result, furthest, furthest, Tally())
     # Off the timeline, the good side's own runs are all that is known to be on its side.
     first = 0
-    if result.history and result.direction == "regression":  # an earlier landing's failures are not this side's
+    if result.history and result.direction == "regression":  # skip the failures of an earlier landing
         first = timeline.commits.index(result.history[-1].reverted) + 1
     before = range(first, (timeline.position(result.good.pair) or 0) + 1)
     own = result.good.pair.key
@@ -60,7 +60,7 @@ def open_case(bisection: Bisection, result: Result) -> Case | None:
 
 
 def commits_of(bisection: Bisection, pair: Pair) -> Pair:
-    """As the timeline has them: a release's wheels may record commits that the repositories lack."""
+    """Returns the pair's commits on the timeline. A release's wheels may record commits that the repositories lack."""
     timeline = bisection.job.timeline
     position = timeline.position(pair)
     return timeline.plain(pair if position is None else timeline.pairs[position])

@@ -1,4 +1,4 @@
-"""Does a failure on TPU need one?"""
+"""Checks whether a failure on TPU also happens on CPU."""
 
 from __future__ import annotations
 

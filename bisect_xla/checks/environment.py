@@ -1,4 +1,4 @@
-"""Which of the reproducer's variables does the failure need?"""
+"""Checks which of the reproducer's environment variables the failure needs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _Names = tuple[str, ...]
 
 
 def applies(experiment: Experiment, case: Case) -> bool:
-    """PYTHONPATH alone is not worth the runs, since a test of xla's is given one for its helpers."""
+    """Returns whether there is a variable to drop. PYTHONPATH alone is not, since xla's tests get it for helpers."""
     return not all(selects_device(name) or name == "PYTHONPATH" for name in experiment.job.config.reproducer.env)
 
 
@@ -43,7 +43,7 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
 
 
 class _Reduction:
-    """A failure is proof, and comes cheaply. So what will go is dropped first, and only the rest is made sure of."""
+    """Drops every variable that it can, since a failure is cheap proof, and then confirms that the rest are needed."""
 
     def __init__(self, experiment: Experiment, case: Case, names: _Names) -> None:
         self._experiment, self._pair, self._names = experiment, case.failing, names
@@ -54,7 +54,7 @@ class _Reduction:
         return self._variation(self.kept).without
 
     def run(self) -> dict[str, Seen]:
-        """What happens without each of the variables that are kept."""
+        """Returns what happens without each of the variables that are kept."""
         rules = self._experiment.rules
         for name in self._names:
             self._try(self._but(name), rules.rough.doubt)
@@ -72,18 +72,18 @@ class _Reduction:
                 return self._settled(without_each)
 
     def _try(self, names: _Names, doubt: float) -> Seen:
-        """Fewer variables may make the failure rarer, so it is compared with the set that failed last."""
+        """Runs with only these variables. Fewer may make the failure rarer, so the control is the last failing set."""
         seen = self._experiment.compare(
             self._pair, self._variation(names), (self._pair, self._variation(self.kept)), doubt
         )
         if seen.fails and (good := self._experiment.spoils(self._variation(names), self._experiment.rules.rough.doubt)):
-            return replace(good, fails=False, of="the good side")  # the reproducer would tell nothing apart
+            return replace(good, fails=False, of="the good side")  # the good side fails too, so this proves nothing
         if seen.fails:
             self.kept = names
         return seen
 
     def _settled(self, without_each: dict[str, Seen]) -> dict[str, Seen]:
-        """A variable without which the reproducer breaks in another way is needed too."""
+        """Raises Untestable if a result is unclear. A variable whose absence breaks the reproducer counts as needed."""
         for name, seen in without_each.items():
             if seen.fails is None and not seen.tally.untestable:
                 raise Untestable(f"Without {name} it {seen}.")

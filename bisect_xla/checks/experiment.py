@@ -1,4 +1,4 @@
-"""Runs one check's trials: journalled, within its budget, and only as many as its question needs."""
+"""Runs one check's trials within its budget, records them, and stops once its question is answered."""
 
 from __future__ import annotations
 
@@ -30,8 +30,8 @@ class Untestable(Exception):
 class Seen:
     fails: bool | None  # None: its runs cannot tell
     tally: Tally
-    trouble: Trial | None  # the last that was no evidence
-    of: str = "it"  # for a sentence
+    trouble: Trial | None  # the last trial that was no evidence
+    of: str = "it"  # the subject of a sentence about it
 
     def __str__(self) -> str:
         if self.trouble and self.fails is None and self.tally.untestable:
@@ -45,7 +45,7 @@ class Seen:
 
 class Experiment:
     def __init__(self, bisection: Bisection, check: CheckName, trials: list[Trial], case: Case) -> None:
-        """`trials` are those of all checks, and grow."""
+        """`trials` is the list of all checks' trials, to which this experiment appends."""
         self.bisection, self.job, self.rules = bisection, bisection.job, bisection.rules
         self._check, self._trials, self._case, self._passing = check, trials, case, case.passing
         seen = [trial.failure for trial in bisection.evidence.of(case.failing) if trial.outcome == "target"]
@@ -55,10 +55,10 @@ class Experiment:
     def compare(
         self, pair: Pair, variation: Variation, failing: tuple[Pair, Variation], doubt: float | None = None
     ) -> Seen:
-        """Run it until it has shown the failure, or has passed too often to fail like that other setup.
+        """Runs the pair until it shows the failure, or has passed too often to fail like the `failing` setup.
 
-        A quiet spell would look like a cure, so the two take turns. With a `doubt` above the job's, the result only
-        steers, and they need not.
+        A quiet spell would look like a fix, so the two alternate. If `doubt` is above the job's, the result only guides
+        the next step, and they need not alternate.
         """
         own, doubt = (pair, variation), doubt or self.rules.doubt
         for _ in range(2 * self.rules.most_runs):  # the control may have stopped failing for good
@@ -80,7 +80,7 @@ class Experiment:
         return self._seen(None, *own)
 
     def spoils(self, variation: Variation, doubt: float | None = None) -> Seen | None:
-        """What the good side does, if the variation makes that fail too. A distinctive failure needs no such test."""
+        """Returns the good side's result if the variation makes it fail too. A distinctive failure skips this test."""
         good = self._case.good_side
         if good is None or self.bisection.evidence.is_distinctive:
             return None
@@ -88,7 +88,7 @@ class Experiment:
         return seen if seen.fails is not False else None
 
     def control(self, pair: Pair, failing: Pair) -> Seen:
-        """What a varied pair is compared with has to fail first. Raises Untestable if it does not."""
+        """Confirms that the control pair fails, and raises Untestable if it does not."""
         seen = self.compare(pair, PLAIN, (failing, PLAIN))
         if not seen.fails:
             way = "built from source" if not pair.wheels else f"made from {pair.wheels}"
@@ -102,14 +102,14 @@ class Experiment:
         )
 
     def tallies(self) -> dict[str, Tally]:
-        """Of every pair that was run without a variation."""
+        """Returns the tally of every pair that was run without a variation."""
         evidence = self.bisection.evidence
         pairs = {trial.pair.key: trial.pair for trial in [*evidence.trials, *self._trials]}
         pairs |= {key: marking.pair for key, marking in evidence.marks.items()}
         return {key: self.tally(pair) for key, pair in pairs.items()}
 
     def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
-        """With the search's own."""
+        """Returns the trials of this setup, including the search's."""
         return [t for t in self._all_trials() if t.pair.key == pair.key and t.attempt.variation == variation]
 
     def test(
@@ -121,7 +121,7 @@ class Experiment:
         return persistently(self.job, lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
 
     def made_alike(self, pairs: Sequence[Pair]) -> list[Pair]:
-        """As true pairs, all made in one way: over the same wheels if there are such, and otherwise from source."""
+        """Returns true pairs of one build origin: over the same wheels if any fit, and otherwise from source."""
         job, commits = self.job, list(map(self.job.timeline.plain, pairs))
         tested = {trial.pair.wheels for trial in self.bisection.evidence.trials}
         candidates = [prebuilt for prebuilt in job.timeline.prebuilt.values() if prebuilt.wheels in tested]
@@ -141,24 +141,24 @@ class Experiment:
         return [self._strictly(trial) for trial in trials if not evidence.why_outdated(trial.attempt)]
 
     def _counted(self, setup: tuple[Pair, Variation], streaks: Streaks) -> Tally:
-        """Returns its tally without the passes of quiet spells."""
+        """Returns the setup's tally without the passes of quiet spells."""
         tally, key = self.tally(*setup), run_key(*setup)
         return tally if tally.untestable else tally.without(sum(run.key == key for run in streaks.quiet_passes))
 
     def _needs_a_rate(self, tally: Tally, control: Tally) -> bool:
-        """A better rate of the control spares runs, and one failure in one run is often luck."""
+        """Returns whether to rerun the control. A better rate saves runs, and one failure in one run is often luck."""
         has_too_few = tally.runs >= 2 and control.failures < _FAILURES_FOR_A_RATE
         lags = self._passing.failures > 0 and control.runs < tally.runs
         return (has_too_few or lags) and not self._is_exhausted(control)
 
     def _strictly(self, trial: Trial) -> Trial:
-        """With `expect: any`, whatever a variation breaks would count."""
+        """Counts a different failure as `other`, since `expect: any` would accept whatever a variation breaks."""
         failure = trial.failure if trial.outcome == "target" and self._own_failures else None
         is_another = failure and all(compare(own, failure).same is False for own in self._own_failures)
         return replace(trial, outcome="other") if is_another else trial
 
     def _is_hybrid(self, pair: Pair) -> bool:
-        """Equal native inputs are not enough where the build rewrites a Python file."""
+        """Returns whether the pair is a hybrid, as it is even with equal native inputs if the build rewrites a file."""
         tried = self.trials(pair)
         return bool(pair.over) and (tried[-1].attempt if tried else self.job.builds.ready(pair)).variant == "hybrid"
 

@@ -1,4 +1,4 @@
-"""Is the culprit's effect still there after each later commit that touches its files?"""
+"""Checks whether the culprit's effect survives each later commit that touches its files."""
 
 from __future__ import annotations
 

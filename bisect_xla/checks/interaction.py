@@ -1,4 +1,4 @@
-"""Is it the culprit's repository alone? If not, which commit of the other does it take?"""
+"""Checks whether the culprit is enough by itself, or also needs a commit of another repository."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def applies(experiment: Experiment, case: Case) -> bool:
 
 
 def check(experiment: Experiment, case: Case) -> Iterator[Check]:
-    """The culprit is crossed with the other's older end, which for a fix is the bad one."""
+    """Tests the culprit with the other repositories at their older end, which for a fix is the bad end."""
     is_fix, culprit = case.is_fix, case.name(case.culprit)
     if experiment.job.timeline.held:
         yield _with_wheels_held(experiment, case)
@@ -83,13 +83,13 @@ def _axis(experiment: Experiment, case: Case) -> Timeline:
         if commit.repo != repo and route[-1] != held:
             route.append(arrival.moved(repo, held.commit(repo)))
             steps.append(commit)
-    if route[-1] != held:  # they were held at earlier commits still
+    if route[-1] != held:  # they were held at even earlier commits
         route, steps = [held], []
     return Timeline(tuple(timeline.by_age(route)), tuple(timeline.by_age(steps)), timeline.direction)
 
 
 def _rule_out_a_mismatch(experiment: Experiment, case: Case, crossed: Pair) -> None:
-    """These two commits never went together, and that alone may fail like a failure that says little."""
+    """Raises Untestable if the crossed pair may fail only because its commits never went together."""
     if case.is_fix or experiment.bisection.evidence.is_distinctive:
         return
     repo = case.culprit.repo
@@ -102,7 +102,7 @@ def _rule_out_a_mismatch(experiment: Experiment, case: Case, crossed: Pair) -> N
 
 
 def _search(experiment: Experiment, axis: Timeline, pairs: list[Pair]) -> Conclusion:
-    """It runs its own two ends, so it rests on nothing that was made in another way."""
+    """Searches the axis. It runs its own two ends, so it relies on no pair of another build origin."""
     search = RouteSearch(replace(axis, pairs=tuple(pairs)), experiment.job.builds, experiment.rules)
     while True:
         decision = search.decide(replace(experiment.bisection.knowledge(), tallies=experiment.tallies()))

@@ -1,4 +1,4 @@
-"""When the culprit moves a dependency: from where to where, and is that the cause?"""
+"""Checks whether a dependency that the culprit updates is the cause."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def applies(experiment: Experiment, case: Case) -> bool:
 
 
 def check(experiment: Experiment, case: Case) -> Iterator[Check]:
-    """One for each dependency."""
+    """Yields a check for each dependency that the culprit updates."""
     moved = {bump.name: bump for bump in _bumps(experiment, case)}
     companions = {TOGETHER[name] for name in moved if name in TOGETHER}
     shown = [bump for name, bump in moved.items() if name not in companions]
@@ -52,7 +52,7 @@ def _moves(bump: Bump) -> str:
 
 
 def _swap(experiment: Experiment, case: Case, group: Sequence[Bump]) -> tuple[CheckResult, str]:
-    """The good side gets the bad side's version. Either may not load with the other's code, so then the reverse."""
+    """Gives the good side the bad side's version, and then the reverse, since either may fail to load."""
     (good, bad), name = case.sides, group[0].name
     versions = by_age(case.result.direction, [[bump.old for bump in group], [bump.new for bump in group]])
     sides = zip(case.sides, versions, strict=True)

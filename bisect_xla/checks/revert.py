@@ -1,4 +1,4 @@
-"""Does the bad end pass without the culprit? For a fix: with nothing but the fix?"""
+"""Checks whether the bad end passes with the culprit reverted or, for a fix, with only the fix applied."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def applies(experiment: Experiment, case: Case) -> bool:
 
 
 def check(experiment: Experiment, case: Case) -> Iterator[Check]:
-    """Unless it is shown, a later commit may have undone the culprit in a way that its diff does not tell."""
+    """Yields the result. If unconfirmed, it looks for a later commit that undid the culprit without saying so."""
     try:
         for outcome in _undo_it(experiment, case):
             yield replace(outcome, result="untested") if outcome.result == "refuted" else outcome
@@ -93,7 +93,7 @@ def _with_next_job(experiment: Experiment, case: Case, check: Check, end: Pair) 
         own = f"{case.culprit.sha[:10]}.patch"
         good, bad = (commits_of(experiment.bisection, side).commit(repo) for side in case.sides)
         folder.mkdir(parents=True, exist_ok=True)
-        # As it is right after the culprit, where the search starts.
+        # This is the revert as it applies right after the culprit, where the search starts.
         (folder / own).write_bytes(undo(job.mirrors[repo], bad, bad, good, job.builds.context.engine.scratch).patch)
         reverts = [*earlier, (repo, own)]
         # Later commits may have moved the code. Each build takes whichever of the two fits.

@@ -1,4 +1,4 @@
-"""Makes the checks that apply and are not settled, and writes the reports after each."""
+"""Runs the checks that apply and are not yet settled, and writes the reports after each."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ class _Question(Protocol):
     def applies(self, experiment: Experiment, case: Case) -> bool: ...
 
     def check(self, experiment: Experiment, case: Case) -> Iterator[Check]:
-        """It may first yield what it knows as `untested`, so that this is reported even if it gets no further."""
+        """Yields the results. It may first yield `untested` ones, which are reported even if it gets no further."""
 
 
-# Those that need no build come first, so that a short budget answers the most.
+# Checks that need no build come first, so that a short budget answers the most questions.
 _QUESTIONS: dict[CheckName, _Question] = {
     "environment": environment,
     "tpu_only": device,
@@ -44,13 +44,13 @@ _STOPPED = "It was stopped. `bisect-xla explain` continues."
 
 
 def has_questions(config: Config, result: Result) -> bool:
-    """Known without opening the job."""
+    """Returns whether any check may apply, without opening the job."""
     is_over = result.status in ("interrupted", "infrastructure") or not (result.bad and result.bad.failures)
     return not is_over and bool(result.culprits or config.reproducer.env or config.reproducer.device == "tpu")
 
 
 def explain_job(request: Request, only: Collection[CheckName] = ()) -> Result:
-    """Checks that need a culprit wait for the search. The others need only a pair that fails."""
+    """Runs the checks. Those that need a culprit wait for the search, and the others need only a failing pair."""
     while True:
         try:
             with request.open("exclusive") as job:
@@ -118,7 +118,7 @@ class _Session:
             self._write()
 
     def _why_unfinished(self, work: Callable[[], None]) -> str | None:
-        """No trouble in a check takes the answer away."""
+        """Runs the work, and returns why it stopped early, or None. An error in a check never discards the answer."""
         try:
             with blaming_the_machine():
                 work()

@@ -1,4 +1,4 @@
-"""Arguments and the terminal. The logic is elsewhere."""
+"""Handles arguments, signals and the terminal. The logic is in other packages."""
 
 from .start import main
 

@@ -1,4 +1,4 @@
-"""The `run`, `explain` and `report` commands: a Result, shown and posted."""
+"""Runs the `run`, `explain` and `report` commands, and shows and posts their Result."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ _SHORT_JOB_SECONDS = 300
 @dataclass(frozen=True)
 class Posting:
     is_wanted: bool = False
-    issue: str | None = None  # in place of the config's
+    issue: str | None = None  # replaces the config's issue
     is_dry_run: bool = False
 
 
 def bisect(config: Config | Path, out: Path | None, fresh: bool, as_json: bool, posting: Posting) -> int:
-    """The exit code is the verdict's, whatever becomes of the post."""
+    """Runs the job and posts it. Returns the verdict's exit code, even if posting fails."""
     if isinstance(config, Path):
         with withdrawing_if_refused(config, out):
             config = api.load_config(config)
@@ -48,7 +48,7 @@ def bisect(config: Config | Path, out: Path | None, fresh: bool, as_json: bool, 
             raise _no_issue()
 
         def post_early(answer: Result) -> None:
-            """An edit notifies nobody, so a short job is posted once, whole."""
+            """Posts a long job's answer before its checks. A short job is posted once, since edits notify nobody."""
             if issue and not posting.is_dry_run and answer.totals.seconds > _SHORT_JOB_SECONDS:
                 with contextlib.suppress(UsageError, InfrastructureError):  # the post after the checks will say why
                     Poster(request.progress).post_report(request.config, request.folder, answer, issue)
@@ -93,7 +93,7 @@ def report(path: Path, out: Path | None, as_json: bool, posting: Posting) -> Non
         raise UsageError(f"Nothing was posted. {result.reason}")
     if issue and not is_finished:
         raise UsageError("The job has not finished, so there is nothing to post. Continue it with `bisect-xla run`.")
-    if issue and as_json:  # an error would be a second document
+    if issue and as_json:  # post first, or an error would be a second JSON document
         _post(request, result, issue, posting, as_json)
     _show(request, result, as_json)
     if issue and not as_json:

@@ -1,4 +1,4 @@
-"""The `classify` command."""
+"""Runs the `classify` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the commands share: their common arguments, and how each begins and ends."""
+"""Defines the commands' common arguments, error handling and exit codes."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ _Value = TypeVar("_Value")
 
 
 def print_json(data: dict[str, Any]) -> None:
-    # Indenting takes several times as long, which only a person's eyes are worth.
+    # Indenting takes several times as long, so it is done only for a terminal.
     print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
 
 
@@ -81,7 +81,7 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
         from ..redaction import Redactor
 
         message = Redactor().text(message)
-        with contextlib.suppress(OSError):  # they may go to the very disk that is full
+        with contextlib.suppress(OSError):  # the output may go to the disk that is full
             print(f"error: {message}", file=sys.stderr)
             if as_json:
                 print_json({"error": message})
@@ -117,7 +117,7 @@ def parse_option(name: str, parse: Callable[[str], _Value], text: str) -> _Value
 
 @contextlib.contextmanager
 def watched_request(config: Config | Path, out: Path | None) -> Iterator[Request]:
-    """Its progress is shown until the block ends."""
+    """Yields a request whose progress is shown until the block ends."""
     from ..api import load_config
     from ..driver import Request
     from .progress import show_progress
@@ -130,7 +130,7 @@ def watched_request(config: Config | Path, out: Path | None) -> Iterator[Request
 def ask(
     path: Path, out: Path | None, as_json: bool, question: Callable[[Request], _Answer], show: Callable[[_Answer], None]
 ) -> _Answer:
-    """Put a question to the driver, and print its answer for a program or for a person."""
+    """Calls `question` with the job's request, and prints its answer as JSON or for a person."""
     with reporting_errors(as_json), watched_request(path, out) as request:
         answer = question(request)
     if as_json:

@@ -1,4 +1,4 @@
-"""The `init` command."""
+"""Runs the `init` command."""
 
 from __future__ import annotations
 

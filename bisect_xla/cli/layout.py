@@ -1,4 +1,4 @@
-"""Headings, labelled rows and columns. All of it is text: nothing from a log or a commit is read as markup."""
+"""Prints headings, labelled rows and columns. Nothing from a log or a commit is read as markup."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Page:
         self._console.print(Text(text, style))
 
     def rows(self, rows: Iterable[Row]) -> None:
-        """A label is not repeated on the next row."""
+        """Prints labelled rows, leaving out a label that repeats the previous one."""
         previous = None
         for name, value in rows:
             self._console.print(Text.assemble((f"  {'' if name == previous else name:<11}", "dim"), value))

@@ -1,4 +1,4 @@
-"""The `run` command without a config file."""
+"""Runs the `run` command without a config file."""
 
 from __future__ import annotations
 

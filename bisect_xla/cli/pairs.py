@@ -93,7 +93,7 @@ def _stopped(reason: str | None) -> list[Row]:
 
 
 def _scan_cells(pairs: Sequence[Record]) -> Iterator[Sequence[Cell]]:
-    """A scan that was stopped may have thousands of pairs left, which get one row."""
+    """Yields the table's rows. The untested pairs of a stopped scan, which may be thousands, share one row."""
     left = next((at for at, record in enumerate(pairs) if record.trials or record.mark), len(pairs))
     if left > 1:
         yield [Text("·", "dim"), pairs[0].pair.label, "not tested", "", f"and {count(left - 1, 'pair')} after it"]

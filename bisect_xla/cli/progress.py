@@ -1,4 +1,4 @@
-"""A running job on standard error: a live view in a terminal, plain lines elsewhere."""
+"""Shows a running job on standard error: as a live view in a terminal, and as plain lines elsewhere."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ class PlainLines(Progress):
 
 
 class LiveView(Progress):
-    """Keeps what is news above it, and redraws the rest."""
+    """Prints notes and new outcomes as lasting lines, and redraws the status below them."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -130,7 +130,7 @@ class LiveView(Progress):
 
 
 def _strip(timeline: Timeline, trials: list[Trial], good: int, bad: int, width: int) -> Text:
-    """The timeline in one row: a mark where a pair was tested, and a bar where the change may still be."""
+    """Draws the timeline in one row, with a mark for each tested pair and a bar where the change may still be."""
     scale = min(1.0, (width - 1) / (len(timeline.pairs) - 1))
     cells = [("·", "dim")] * (round((len(timeline.pairs) - 1) * scale) + 1)
     for cell in range(round(good * scale), round(bad * scale) + 1):

@@ -1,4 +1,4 @@
-"""The process around a command: its settings, and how it stops when it is told to."""
+"""Sets up the process around a command, and stops it on a signal."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _EXIT_INFRASTRUCTURE, _EXIT_INTERRUPTED = 5, 130
 def main() -> None:
     stops = _stop_on_signals()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the search's matrices are small, and threads are slow to start
-    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or, without git, its import would fail
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or importing GitPython would fail without git
     gc.set_threshold(100_000)  # imports and long timelines make many objects, and hardly any garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # commit subjects and logs may not fit the locale
@@ -36,7 +36,7 @@ def main() -> None:
 
 
 def _stop_on_signals() -> list[int]:
-    """All of them act like Ctrl-C. The list gets those that have come."""
+    """Makes SIGINT, SIGTERM and SIGHUP act like Ctrl-C. Returns a list that collects the signals received."""
     stops: list[int] = []
 
     def stop(number: int, _: object) -> None:
@@ -44,7 +44,7 @@ def _stop_on_signals() -> list[int]:
         raise KeyboardInterrupt
 
     def stop_again(lost: sys.UnraisableHookArgs) -> None:
-        """Python drops an exception that is raised in a finaliser, and the job would go on."""
+        """Sends the signal again if Python dropped its exception in a finaliser, since the job would go on."""
         if stops and lost.exc_type is KeyboardInterrupt:
             again = threading.Timer(0.05, os.kill, [os.getpid(), stops[-1]])
             again.daemon = True
@@ -53,14 +53,14 @@ def _stop_on_signals() -> list[int]:
             sys.__unraisablehook__(lost)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as nohup leaves it
+        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup ignores SIGHUP
             signal.signal(number, stop)
     sys.unraisablehook = stop_again
     return stops
 
 
 def _leave_now(exit_code: int) -> None:
-    """Python would wait for a thread that waits for a server, and change the code if it could not flush."""
+    """Exits at once. Python would wait for threads that are blocked on a server, and change the code if flush fails."""
     try:
         sys.stdout.flush()
         sys.stderr.flush()

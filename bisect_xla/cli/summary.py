@@ -1,4 +1,4 @@
-"""The closing summary of a job."""
+"""Prints the closing summary of a job."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..model.trial import TROUBLE
 from ..reports import wording
 from .layout import Page, Row, short_path
 
-_WORTH_LISTING = 0.02  # of the likeliest suspect's probability
+_WORTH_LISTING = 0.02  # as a share of the likeliest suspect's probability
 _DIFF_STYLES = {"@": "cyan", "-": "red", "+": "green"}
 
 
@@ -48,7 +48,7 @@ def print_checks(result: Result, config: Path, out: Path, stderr: bool) -> None:
 
 
 def suspect_rows(suspects: Sequence[wording.Listed], projects: Mapping[Repo, Project], most: int = 10) -> Iterator[Row]:
-    """The first few have their reasons and the hunks that those are about. The others have their best reason."""
+    """Yields the suspects' rows. The first few get all their reasons and hunks, and the others their best reason."""
     floor = (suspects[0].probability or 0) * _WORTH_LISTING if suspects else 0
     shown = [each for each in suspects[:most] if each.probability is None or each.probability >= floor]
     for place, each in enumerate(shown):

@@ -1,4 +1,4 @@
-"""The `watch` command: when ticks happen, for how long, and what is shown of them."""
+"""Runs the `watch` command: schedules its ticks, limits their time, and shows their outcomes."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from .progress import show_progress
 from .summary import print_summary
 
 _OUT_OF_TIME = "The time limit was reached. The next tick continues."
-# Of several configs' ticks, the one that is earliest here speaks for all.
+# With several configs, the status that is earliest in this list decides the exit code.
 _BY_URGENCY = (
     *("interrupted", "usage", "infrastructure", "untestable", "inconclusive", "good_end_fails", "not_reproduced"),
     *("range", "found", "unfinished", "busy", "known", "healthy"),
@@ -108,7 +108,7 @@ def _show(path: Path, outcome: Tick, as_json: bool) -> None:
 
 
 class _OutOfTime(KeyboardInterrupt):
-    """All the code that cleans up after Ctrl-C does so for this too."""
+    """The time limit was reached. As a KeyboardInterrupt, it gets the same cleanup as Ctrl-C."""
 
 
 @contextlib.contextmanager

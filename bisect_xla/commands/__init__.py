@@ -1,4 +1,4 @@
-"""The commands other than `run`, `explain` and `watch`. Each takes a request and returns plain data."""
+"""Implements the commands other than `run`, `explain` and `watch`. Each takes a request and returns plain data."""
 
 from .doctor import Diagnosis, diagnose
 from .mark import Marked, mark_pair, undo_mark

@@ -1,4 +1,4 @@
-"""Can this machine run a job? Each check says what it found and, if that will not do, how to fix it."""
+"""Checks whether this machine can run a job. Each check says what it found, and how to fix a problem."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from ..presets.pytorch_xla.outline import outline
 from ..presets.pytorch_xla.sources import Sources
 from ..storage import Cache, Scratch, Store, default_root
 
-_OLDEST_GIT = (2, 29)  # which fetches the files of a partial clone in bulk
+_OLDEST_GIT = (2, 29)  # the first that fetches the files of a partial clone in bulk
 _LEAST_DISK = 10e9  # two releases with torch's CUDA libraries
 
 
@@ -45,7 +45,7 @@ class Diagnosis:
 
 
 def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
-    """Without a config it contacts nothing but Docker. It pulls no image, and mirrors only to find an end."""
+    """Runs the checks. Without a config it contacts only Docker. It pulls no image, and clones only to find an end."""
     checks = [_git(), _chips(config)]
     try:
         cache = Cache(default_root())
@@ -75,7 +75,7 @@ def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Diagnostic]
             image = image or ends.image(config)
         _find_the_ends(config, sources)
     except (UsageError, InfrastructureError) as error:
-        if all(check.state != "problem" for check in access):  # otherwise those have said why
+        if all(check.state != "problem" for check in access):  # otherwise the access checks have said why
             key = error.key if isinstance(error, UsageError) else None
             yield Diagnostic("config", "problem", str(error), f"See {config.locate(key or 'bad')}.")
 
@@ -93,7 +93,7 @@ def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Diagnostic]
 
 
 def _find_the_ends(config: Config, sources: Sources) -> None:
-    """As far as they name commits of local clones."""
+    """Resolves the ends that name commits of local clones, and raises UsageError if one is missing."""
     for key, end in (("good", config.good), ("bad", config.bad)):
         for repo, mirror in sources.mirrors.items():
             if end and not end.word and mirror.remote.is_local and (ref := end.ref(repo)):
@@ -147,7 +147,7 @@ def _room(config: Config | None, cache: Cache) -> Iterator[Diagnostic]:
 def _engine(
     config: Config | None, image: str | None, cache: Cache, inside: Callable[[Engine, Python], Iterable[Diagnostic]]
 ) -> Iterator[Diagnostic]:
-    """`inside` makes further checks, if the engine and its Python work."""
+    """Checks the engine and its Python and, if they work, runs the further checks of `inside`."""
     runtime = config.runtime if config else Runtime()
     choice = {"engine": "local"}
     if runtime.engine == "local":

@@ -1,4 +1,4 @@
-"""The user's word on a pair. It is written without the folder's lock, and a running job reads it at its next step."""
+"""Records the user's mark on a pair. It needs no lock, and a running job reads it at its next step."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def mark_pair(request: Request, name: str, mark: Mark) -> Marked:
 
 
 def undo_mark(request: Request, name: str | None = None) -> Marked:
-    """Without a name, the latest mark that stands."""
+    """Takes back the named pair's mark or, without a name, the latest mark."""
     if not has_journal(request.folder):
         raise UsageError(f"There is no job in {request.folder} yet, and so no mark to take back.")
     with request.open("shared") as job:

@@ -1,4 +1,4 @@
-"""Which pair does the user mean?"""
+"""Resolves the name that a user gives to a pair."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _HASH_PREFIX = re.compile(r"[0-9a-f]{4,64}", re.IGNORECASE)
 
 
 def find_pair(job: Job, name: str) -> Pair:
-    """Made in the cheapest true way, unless the name ends in `@source`, or in `@` and a release or nightly."""
+    """Returns the pair, with its cheapest true origin unless the name ends in `@source`, `@RELEASE` or `@NIGHTLY`."""
     timeline, name = job.timeline, name.strip()
     if not name or not name.isprintable():
         raise UsageError(f"`{one_line(name, 80)}` names no pair. {_FORMS}")
@@ -82,7 +82,7 @@ class _Commits:
         return self._first_with(*found.popitem(), name)
 
     def _over_wheels(self, held: Repo, refs: dict[Repo, str]) -> Pair:
-        """The held component's commit says which wheels are meant."""
+        """Returns the pair over the wheels that the held component's commit identifies."""
         ref = refs.pop(held)
         for wheels in self._wheels:
             if wheels.commit(held).startswith(ref.lower()):
@@ -98,7 +98,7 @@ class _Commits:
         return Pair.of(shas)
 
     def _candidates(self, name: str, repos: Sequence[Repo]) -> dict[Repo, str]:
-        """A hash of the timeline is known without asking git, which may have to fetch."""
+        """Returns the name's commit in each repository. The timeline's hashes come first, since git may fetch."""
         for repo in repos:  # `xla:REF`, or `xla REF` as the summary prints it
             if named := re.fullmatch(rf"(?:{repo}|{re.escape(self._names[repo])})[: ] *(.+)", name):
                 repos, name = [repo], named[1]
@@ -120,7 +120,7 @@ class _Commits:
         return None
 
     def _first_with(self, repo: Repo, sha: str, name: str) -> Pair:
-        """A commit of a merged branch arrives with its merge."""
+        """Returns the first pair that contains the commit. A commit of a merged branch arrives with its merge."""
         oldest, newest = (self._oldest_first[at].commit(repo) for at in (0, -1))
         if sha in self._own[repo]:
             return next(pair for pair in self._oldest_first if pair.commit(repo) == sha)

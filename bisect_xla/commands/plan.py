@@ -1,4 +1,4 @@
-"""What will the job take? Asked of a snapshot, so that nothing is frozen or written."""
+"""Predicts what a job will cost. It works on a snapshot of the journal, so nothing is frozen or written."""
 
 from __future__ import annotations
 
@@ -23,18 +23,18 @@ from ..reports.json_report import implicated_json
 from ..search import Forecast, Knowledge, forecast
 from .records import pair_json
 
-_FLAKY_RATE = 1 / 3  # supposed until the journal shows another
+_FLAKY_RATE = 1 / 3  # assumed until the journal shows another rate
 _PAIRED_BY = {"release": "version", "nightly": "the commits recorded in wheels"}
 
 
 @dataclass(frozen=True)
 class PlannedPair:
     pair: Pair
-    commit: Commit | None  # all that separates it from the next older pair
+    commit: Commit | None  # the one commit between it and the next older pair
     missing: tuple[str, ...]  # the kinds of build or install that it needs and the cache lacks
-    shares_builds: bool  # all of them, with the pair before it
+    shares_builds: bool  # it has the same builds as the pair before it
     inert: bool  # its commit cannot change what is installed
-    why: str  # these two commits were paired
+    why: str  # why these commits were paired
 
     def to_json(self) -> dict[str, Any]:
         commit = self.commit and {"repo": self.commit.repo, "commit": self.commit.sha, "subject": self.commit.subject}
@@ -45,16 +45,16 @@ class PlannedPair:
 
 @dataclass(frozen=True)
 class Stock:
-    """Of one kind of build or install."""
+    """The counts for one kind of build or install."""
 
-    distinct: int  # that all of the pairs would need
+    distinct: int  # how many the whole timeline needs
     cached: int
 
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    measured: bool  # in this job; otherwise it is assumed
+    measured: bool  # timed in this job, rather than assumed
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,12 @@ class Plan:
     projects: dict[Repo, Project]
     pairs: list[PlannedPair]
     builds: dict[str, Stock]
-    times: dict[str, Timing]  # of each kind of build, and of a `run`
+    times: dict[str, Timing]  # for each kind of build, and for a `run`
     always: Forecast
     flaky: Forecast
     trials: int  # in the journal; the forecasts are for what comes after them
     budget_left: float | None
-    goes_on: bool  # between two of these releases, once they are known
+    goes_on: bool  # the search will continue among the commits between two releases
     obstacle: str | None  # why `run` would refuse
     ranking: list[Implicated] | None  # None until there is a failure to go by
     histories: dict[Repo, Need] = field(default_factory=dict)  # whether the search has to clone each repository
@@ -89,7 +89,7 @@ class Plan:
 
     @property
     def shared(self) -> int:
-        """How many of the others need no build beyond those of the pair before them."""
+        """How many of the other pairs need no build beyond those of the pair before them."""
         return sum(planned.shares_builds and not set(planned.missing) <= set(INSTALLS) for planned in self.pairs)
 
     def to_json(self) -> dict[str, Any]:

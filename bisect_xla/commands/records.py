@@ -1,4 +1,4 @@
-"""What has been seen of each pair, for the tables of `status`, `try` and `scan`."""
+"""Summarises each pair's trials, for the tables of `status`, `try` and `scan`."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Record:
 
     @property
     def failures(self) -> int:
-        """Until the hunted failure is known, every failure counts."""
+        """The number of failing runs. Every failure counts until the hunted one is known."""
         return sum(map(_failed, self.trials))
 
     @property
@@ -40,7 +40,7 @@ class Record:
 
     @property
     def trouble(self) -> Trial | None:
-        """The typical one of the trials that are not among `runs`."""
+        """The most typical of the trials that are not counted in `runs`."""
         return typical([trial for trial in self.trials if not (trial.is_evidence or trial.provisional)])
 
     def to_json(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""`report`: writes a job's reports again, from the journal's last Result where that is current."""
+"""Writes a job's reports again, from the journal's last Result if that is still current."""
 
 from __future__ import annotations
 

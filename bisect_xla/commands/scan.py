@@ -1,4 +1,4 @@
-"""Where does the failure come and go? Unlike the search, a scan does not suppose that there is a single change."""
+"""Tests every pair to show where the failure comes and goes. Unlike the search, it does not assume a single change."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ _WORTH_A_WARNING = 0.01  # the chance that a pair which has the failure passes a
 
 @dataclass(frozen=True)
 class Boundary:
-    """Between two pairs that have no tested pair between them."""
+    """A change of outcome between two neighbouring tested pairs."""
 
     appears: bool
     older: Pair
     newer: Pair
     failure: Failure
-    is_hybrid: bool  # on either side, so that it is only a hint
+    is_hybrid: bool  # one side is a hybrid, so this is only a hint
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -65,7 +65,7 @@ def scan_job(request: Request, runs: int = 3, every: int = 1) -> Scan:
         status, reason = until_stopped(lambda: _test_each(bisection, pairs, runs))
         if status == "budget":
             reason = f"The budget of {duration(job.config.search.budget or 0)} ran out. Raise search.budget to go on."
-        # What the search or `try` has seen of the pairs in between sharpens the picture for nothing.
+        # Earlier trials of the pairs in between, from the search or `try`, add detail at no cost.
         seen = [trial.pair for trial in bisection.evidence.trials if trial.attempt.variant != "hybrid"]
         shown = {timeline.position(pair): pair for pair in [*seen, *pairs]}
         table = records(
@@ -78,7 +78,7 @@ def scan_job(request: Request, runs: int = 3, every: int = 1) -> Scan:
 
 
 def _test_each(bisection: Bisection, pairs: Sequence[Pair], runs: int) -> Stop:
-    """From the bad end, where the failure is learned, and in order, which suits a compiler cache."""
+    """Tests the pairs from the bad end, where the failure is learned, and in order, which suits a compiler cache."""
     for pair in reversed(pairs):
         while _needs_a_run(bisection, pair, runs):
             if bisection.is_spent():
@@ -99,7 +99,7 @@ def _needs_a_run(bisection: Bisection, pair: Pair, runs: int) -> bool:
 
 
 def _changes(oldest_first: Sequence[Record], is_known: bool) -> Iterator[Boundary]:
-    """With no hunted failure to go by, one failure may also give way to another."""
+    """Yields the boundaries. Unless the hunted failure is known, one failure may also give way to another."""
     for older, newer in pairwise(oldest_first):
         before, after = older.failure, newer.failure
         if before and after and (is_known or compare(before, after).same is not False):

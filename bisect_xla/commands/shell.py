@@ -1,4 +1,4 @@
-"""A look around where the reproducer runs. Nothing done there is evidence, so it needs no more than a snapshot."""
+"""Opens a shell where the reproducer runs. Nothing done there is evidence, so a snapshot of the journal is enough."""
 
 from __future__ import annotations
 
@@ -11,6 +11,6 @@ from .pair_names import find_pair
 def open_shell(
     request: Request, name: str, command: str | None = None, on_ready: Callable[[], object] | None = None
 ) -> int:
-    """The shell's exit code. `on_ready` is called just before it takes over the terminal."""
+    """Returns the shell's exit code. `on_ready` is called just before the shell takes over the terminal."""
     with request.open("snapshot") as job:
         return job.runner.shell(find_pair(job, name), command, on_ready=on_ready)

@@ -1,4 +1,4 @@
-"""Where does the job stand? Asked of a snapshot, so that a running job notices nothing."""
+"""Reports a job's progress. It works on a snapshot of the journal, so a running job is not disturbed."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ from .records import Record, pair_json, records
 class Standing:
     result: Result  # the conclusion or, while there is a next pair, the range so far
     next: Pair | None
-    pairs: list[Record]  # those with a trial or a mark
+    pairs: list[Record]  # the pairs with a trial or a mark
     running: bool
-    log: Path | None  # that the running job began last
+    log: Path | None  # the running job's latest log
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -67,7 +67,7 @@ def job_status(request: Request) -> Standing:
 
 
 def _seen(evidence: Evidence, scope: Scope) -> list[Record]:
-    """In the timeline's order. A pair off it goes by how many commits it is from the good end."""
+    """Returns the records in timeline order. A pair off the timeline is placed by its distance from the good end."""
     timeline, coarser = scope.timeline, scope.coarser
     marked = [marking.pair for marking in evidence.marks.values() if evidence.covers(marking.pair)]
     pairs = {pair.key: pair for pair in [*marked, *(trial.pair for trial in evidence.trials)]}
@@ -75,7 +75,7 @@ def _seen(evidence: Evidence, scope: Scope) -> list[Record]:
     steps = {sha: number for shas in commits for number, sha in enumerate(shas)}
 
     def distance(pair: Pair) -> tuple[int, int]:
-        """Releases that were searched first go on their side of all else."""
+        """Returns a sort key. Releases that were searched first come before or after all other pairs."""
         if (position := timeline.position(pair)) is not None:
             return 0, position
         if coarser and pair.release:

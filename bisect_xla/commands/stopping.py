@@ -13,7 +13,7 @@ Stop = Literal["complete", "budget", "infrastructure", "interrupted"]
 
 
 def until_stopped(work: Callable[[], Stop]) -> tuple[Stop, str | None]:
-    """How the work ended, and why if that was Ctrl-C or the machine. The caller then shows what there is."""
+    """Runs the work, and returns how it ended, with a reason if Ctrl-C or the machine stopped it."""
     try:
         with blaming_the_machine():
             return work(), None

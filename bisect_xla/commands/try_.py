@@ -1,4 +1,4 @@
-"""What does this one pair do? Its trials are journalled, so the search can use them."""
+"""Runs the reproducer on one pair. The trials are journalled, so the search can use them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A framework and a plug-in small enough to build in a second, with a history as messy as a real one."""
+"""Writes a framework and a plug-in that build in a second, with a history as messy as a real one."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def write_demo(folder: Path, image: str | None) -> tuple[Path, str]:
 
 
 def _claim(folder: Path) -> None:
-    """Write only where nothing of the user's can be lost."""
+    """Prepares the folder, and raises UsageError if files of the user's could be lost."""
     taken = [entry.name for entry in _FILES.iterdir() if (folder / entry.name).exists()]
     if taken and not (folder / _MARKER).exists():
         raise UsageError(f"{folder} already has a {taken[0]}. Name a new folder for the demo.")

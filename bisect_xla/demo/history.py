@@ -1,4 +1,4 @@
-"""The demo's week of commits, as edits to what is in files/."""
+"""Defines the demo's week of commits, as edits to what is in files/."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ _FOLLOW_SIGNATURE = DemoCommit(
     "allocate(long count);", "allocate(long count, int alignment = 64);",
 )  # fmt: skip
 
-# Also a segfault, but not the one that is hunted.
+# This is a segfault too, but not the hunted one.
 _UNRELATED_CRASH = DemoCommit(
     "tinytorch", "Create the memory statistics lazily", "csrc/storage.cpp",
     "statistics = new Statistics();", "statistics = nullptr;",

@@ -1,4 +1,4 @@
-"""A bug report or a command line in, a config out. Its text is only ever read and written down, never run."""
+"""Turns a bug report or a command line into a config. The text is only read and written down, never run."""
 
 from .bug_report import BugReport, read_issue, read_log_file
 from .draft import Draft

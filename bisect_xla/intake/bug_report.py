@@ -1,4 +1,4 @@
-"""A log or an issue, taken apart into prose and blocks of code or output."""
+"""Splits a log or an issue into prose and blocks of code or output."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class BugReport:
 
     @property
     def is_prose(self) -> bool:
-        """Written by a person, who may also tell of what works. A log only tells what happened."""
+        """Whether a person wrote it, who may also mention what works. A log only tells what happened."""
         return bool(self.issue or self.blocks)
 
     @property
@@ -66,7 +66,7 @@ def read_log_file(name: str) -> BugReport:
 
 
 def read_issue(issue: IssueAddress, progress: Progress) -> BugReport:
-    """With its author's comments, which often bring the script or the trace. Others' tell of other setups."""
+    """Reads an issue and its author's comments, which often hold the script. Others' describe other setups."""
     progress.working(f"Reading {issue}")
     with contextlib.closing(Client(issue.api, progress)) as client:
         data = client.persistently(lambda: client.call("GET", issue.path))
@@ -82,7 +82,7 @@ def read_issue(issue: IssueAddress, progress: Progress) -> BugReport:
 
 
 def _both_ends(stream: BinaryIO) -> str:
-    """Of a huge log: the command and the versions are at its start, and the crash is at its end."""
+    """Returns a huge log's start, with the command and the versions, and its end, with the crash."""
     head: list[bytes] = []
     tail: deque[bytes] = deque(maxlen=_TAIL_BLOCKS)
     for block in utf8_blocks(stream):

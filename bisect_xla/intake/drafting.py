@@ -42,7 +42,7 @@ raise SystemExit(125)  # which means "cannot test"
 def draft_from(
     report: BugReport | None, ends: Mapping[str, End], command: str | None = None, folder: Path = Path()
 ) -> Draft:
-    """`ends` and `command` are the user's own, and overrule the report. `folder` is where the config will be."""
+    """Drafts a config in `folder`. `ends` and `command` are the user's own, and overrule the report."""
     draft = Draft()
     if report:
         _read(report, draft)

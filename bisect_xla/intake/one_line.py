@@ -31,7 +31,7 @@ class LineJob:
 
 
 def read_line(ends: Mapping[str, End], assignments: Sequence[str], words: Sequence[str], out: Path | None) -> LineJob:
-    """`assignments` are the arguments of `--set`, and `words` are those after `--`. It writes nothing."""
+    """Builds the config, and writes nothing. `assignments` come from `--set`, and `words` from after `--`."""
     here, settings = Path.cwd(), Settings()
     variables, command = _split(words)
     for name, end in ends.items():
@@ -67,7 +67,7 @@ def read_line(ends: Mapping[str, End], assignments: Sequence[str], words: Sequen
 
 
 def _split(words: Sequence[str]) -> tuple[dict[str, str], str]:
-    """The leading NAME=value words, and the rest as a shell command. A lone word with spaces already is one."""
+    """Returns the leading NAME=value words, and the rest as a shell command. A lone word with spaces already is one."""
     rest, variables = list(words), {}
     while rest and (found := _ASSIGNMENT.fullmatch(rest[0])) and (rest[1:] or not re.search(r"\s", rest[0])):
         variables[found[1]] = found[2]
@@ -87,7 +87,7 @@ def _split(words: Sequence[str]) -> tuple[dict[str, str], str]:
 
 
 def _name(command: str, variables: Mapping[str, str]) -> str:
-    """It depends on the reproducer alone, so that a line with other ends or settings finds the earlier trials."""
+    """Names the job by its reproducer alone, so that a line with other ends or settings finds the earlier trials."""
     words = [word for word in shell_words(command) if not _ASSIGNMENT.fullmatch(word)] or ["job"]
     script = next((word for word in words if word.partition("::")[0].endswith((".py", ".sh"))), words[0])
     file, *tests = script.split("::")

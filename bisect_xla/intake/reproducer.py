@@ -1,4 +1,4 @@
-"""What did the reporter run, and with which variables?"""
+"""Finds the command that a bug's reporter ran, and its environment variables."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Invocation:
         return [path for path in paths if path.endswith(".py") or ("pytest" in paths and path_in_xla(path))]
 
     def renamed(self, paths: Mapping[str, str]) -> str:
-        """As a command. Every word is quoted, so nothing in the report becomes a pipe or a second command."""
+        """Returns the command. Every word is quoted, so nothing in the report becomes a pipe or a second command."""
         parts = (word.partition("::") for word in self.words)
         return shlex.join(paths.get(path, path) + colons + test for path, colons, test in parts)
 
@@ -79,7 +79,7 @@ def implied_invocation(lines: list[str]) -> Invocation | None:
 
 
 def variables_in(report: BugReport, lines: list[str], invocation: Invocation | None) -> dict[str, Inferred]:
-    """In an issue, one that is set away from the command may as well be a workaround."""
+    """Returns the report's variables. In an issue, one set away from the command is a guess: it may be a workaround."""
     mentions = " ".join(each.rstrip(".,)") for line in lines for each in _LIBRARYS_OWN.findall(line))
     clues = {name: Inferred(text, "it is mentioned", is_guess=True) for name, text in _assigned(mentions).items()}
     commanding = [b.text for b in report.blocks if invocation and " ".join(invocation.words[1:2]) in b.text]
@@ -97,7 +97,7 @@ def variables_in(report: BugReport, lines: list[str], invocation: Invocation | N
 
 
 def programs_in(report: BugReport) -> list[str]:
-    """The blocks that are whole Python programs. Those that use xla come first."""
+    """Returns the blocks that are whole Python programs, starting with those that use xla."""
     programs: list[tuple[bool, bool, int, str]] = []
     for block in report.blocks:
         typed = re.findall(r"(?m)^ *(?:>>>|\.\.\.) (.*)", block.text) if re.search(r"(?m)^ *>>> ", block.text) else None
@@ -128,7 +128,7 @@ def _invocation(line: str) -> Invocation | None:
 
 
 def _words(text: str) -> tuple[list[str], bool]:
-    """Up to the first pipe, redirection or further command; and whether that left out no argument."""
+    """Returns the words before the first pipe, redirection or further command, and whether no argument was lost."""
     lexer = shlex.shlex(re.sub(r" [12]>.*", "", text), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     words: list[str] = []

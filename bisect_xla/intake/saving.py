@@ -60,7 +60,7 @@ def _is_as_written(text: str) -> bool:
 
 
 def _edited(job: LineJob, note: Callable[[str], None]) -> Config:
-    """The user's version of the config is run as long as it only adds to what the line says."""
+    """Returns the user's edited config, or raises UsageError if it does more than add to the command line."""
     path = job.config.path
     config = load_config(path)
     theirs, ours = (dict(leaves(Document(path, text).data)) for text in (None, job.settings.as_yaml()))
@@ -93,7 +93,7 @@ def _is_missing(path: Path) -> bool:
 
 
 def _remove_unused(out: Path, new: list[Path]) -> None:
-    """A new job that has logs keeps its folder: they may be hours of trials, or what the error refers to."""
+    """Removes the new files, unless the job has logs, which may be hours of trials or what the error refers to."""
     if is_in_use(out) or (out / "logs" in new and any(out.glob("logs/*"))):
         return
     for path in new:

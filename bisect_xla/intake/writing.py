@@ -19,7 +19,7 @@ from ..model.text import one_line
 from ..storage import write_whole
 from .draft import Draft
 
-# Each key in its order, with an example for when nothing is known of it, and what it is for.
+# The keys are in their written order, each with an example value and its purpose.
 _KEYS = {
     "good": ("2.6.0", "a release, a date or {xla: COMMIT}. Left out, it is found by stepping back"),
     "bad": ("latest", "the same forms"),
@@ -124,7 +124,7 @@ def _commented(line: str, comment: str) -> str:
 
 
 def _yaml(value: Any) -> str:
-    """On one line, and such that no text can end it."""
+    """Returns the value as one line of YAML, quoted so that no text can break out of it."""
     if isinstance(value, str) and re.fullmatch(r"(?!null$)\w[\w ./=+-]*(?<! )", value, re.ASCII | re.IGNORECASE):
         return value
     style = '"' if isinstance(value, str) else None

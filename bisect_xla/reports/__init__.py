@@ -1,4 +1,4 @@
-"""A Result in, files for people and programs out."""
+"""Writes a Result as JSON, Markdown and HTML."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ __all__ = ["as_html", "as_json", "as_markdown", "check_report_format", "write_re
 
 
 def check_report_format(folder: Path) -> None:
-    """A newer release's report is never replaced by one that says less."""
+    """Raises UsageError if a newer release wrote the folder's report, which must not be replaced by a poorer one."""
     path, version = folder / "report.json", SCHEMA
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         version = int(json.loads(path.read_bytes())["schema"])

@@ -10,13 +10,13 @@ from ..model.pair import Repo
 from ..model.result import Course, Result
 from .probes import TestedPair
 
-_MOST_COLUMNS = 36  # of commits that are shown only because there is room
+_MOST_COLUMNS = 36  # the limit on commits that are shown only because there is room
 _MOST_DOTS = 5  # on one lane of a gap
 
 
 @dataclass(frozen=True)
 class Dot:
-    x: float  # in per cent of the width, as all of these
+    x: float  # in per cent of the width, like every x here
     repo: Repo
     is_named: bool = False
     is_folded: bool = False  # one of a few that stand for a gap's commits
@@ -65,7 +65,7 @@ class Chart:
 
 
 def chances(result: Result) -> dict[str, float]:
-    """By a suspect's hash or name."""
+    """Returns the probability of each suspect, by its hash or name."""
     if result.status != "found":
         return {suspect.commit.sha: suspect.probability for suspect in result.suspects} | result.suspect_releases
     return dict.fromkeys(result.course.arrivals if result.course else (), result.confidence or 0)
@@ -82,7 +82,7 @@ def lay_out(result: Result, course: Course, probes: list[TestedPair]) -> Chart:
     first_column: dict[int, int] = {}
     columns = 0
     for before, at in pairwise([shown[0] - 1, *shown]):
-        first_column[at] = columns = columns + (at - before > 1)  # a gap takes one
+        first_column[at] = columns = columns + (at - before > 1)  # a gap takes one column
         columns += max(len(at_position[at]), 1)
 
     def x(column: float) -> float:
@@ -118,12 +118,12 @@ def lay_out(result: Result, course: Course, probes: list[TestedPair]) -> Chart:
 
 
 def _shown(needed: set[int], wanted: list[int]) -> list[int]:
-    """A gap of one commit would save no room."""
+    """Returns the positions that get a column. A gap of one commit is filled, since it would save no room."""
     shown = needed | set(wanted[: max(_MOST_COLUMNS - len(needed), 0)])
     return sorted(shown | {at + 1 for at in shown if at + 2 in shown})
 
 
 def _moved(course: Course, position: int, repos: list[Repo]) -> list[Repo]:
-    """The repositories whose commits arrive there."""
+    """Returns the repositories whose commits arrive at this position."""
     repo = course.steps[position - 1] if 0 < position <= len(course.steps) else None
     return [repo] if repo else repos

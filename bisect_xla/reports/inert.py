@@ -1,4 +1,4 @@
-"""Foreign text in GitHub's Markdown, such that none of it is markup, a mention or a link to an issue."""
+"""Escapes untrusted text for GitHub's Markdown, so that none of it is markup, a mention or a link to an issue."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ def cell(content: str, width: int = WIDTH) -> str:
 
 
 def prose(content: str, width: int = 1000) -> str:
-    """For our own sentences, which may quote a message."""
+    """Escapes one of our own sentences, which may quote a message."""
     escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", one_line(content, width))
     return unlinked(escaped)
 
 
 def unlinked(content: str) -> str:
-    """Mentions, issues, URLs and :emoji:. A C++ name stays as it is, so that it can be copied and searched for."""
+    """Defuses mentions, issues, URLs and :emoji:. A C++ name is left alone, so that it can be copied and searched."""
     return re.sub(r"(?i)[@#]|GH-|:(?=//)|(?<!:):(?=\w+:(?!:))|www(?=\.)", rf"\g<0>{_JOINER}", content)
 
 

@@ -1,4 +1,4 @@
-"""report.json. Scripts rely on these names: add to them, and never change one."""
+"""Writes report.json. Scripts rely on these names: add to them, and never change one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""report.md, which is also the body of a post."""
+"""Writes report.md, which is also the body of a post."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .templating import render
 
 # GitHub takes 65,536 characters. This leaves room for a post's own lines, however characters are counted.
 MOST_BYTES = 60_000
-# The most rows of a list, and characters of a line. With the last, no text is long enough to fill a comment.
+# Each level limits the rows of a list and the width of a line. At the last, no report can overflow a comment.
 _ROOM = ((50, inert.WIDTH), (20, 160), (8, 100), (3, 60))
 
 

@@ -1,4 +1,4 @@
-"""report.html: one file, with no script and nothing to fetch."""
+"""Writes report.html, which is one file with no script and nothing to fetch."""
 
 from __future__ import annotations
 

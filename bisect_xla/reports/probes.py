@@ -1,4 +1,4 @@
-"""A job's trials, pair by pair, and the lines of their logs that are worth showing."""
+"""Groups a job's trials by pair, and picks the lines of their logs that are worth showing."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def sign(trial: Trial) -> Sign:
 
 
 def probes(result: Result) -> list[TestedPair]:
-    """Oldest first. A pair off the timeline goes with the commit that moved, rather than the one that was held."""
+    """Returns the tested pairs, oldest first. One off the timeline is placed by the commit that moved."""
     trials: dict[str, list[Trial]] = defaultdict(list)
     for trial in result.trials:
         trials[trial.pair.key].append(trial)
@@ -77,7 +77,7 @@ def excerpt(result: Result, trial: Trial) -> tuple[str, ...]:
 
 
 def highlighted(line: str, failure: Failure | None) -> list[tuple[str, bool]]:
-    """The line in pieces, each with whether it is part of what the failure is known by."""
+    """Splits the line into pieces, each with whether it is part of the failure's signature."""
     line = one_line(line, 400, keep_indent=True)
     if failure is None:
         return [(line, False)]

@@ -1,4 +1,4 @@
-"""The templates, with what all of them can call."""
+"""Renders the templates, with the filters that all of them share."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def render(name: str, filters: Mapping[str, Callable[..., Any]], **values: Any) 
 
 @functools.cache
 def _environment(name: str) -> jinja2.Environment:
-    """Compiling a template takes far longer than filling it, so each is compiled once."""
+    """Returns the template's environment. It is cached, since compiling takes far longer than rendering."""
     import jinja2  # slow to import, and most commands render nothing
 
     templates = jinja2.Environment(
@@ -31,7 +31,7 @@ def _environment(name: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
-        optimized=False,  # which would apply the first call's filters to constants
+        optimized=False,  # optimising would apply the first call's filters to constants
     )
     templates.filters.update(percent=text.percent, duration=text.duration, counted=text.count)
     templates.globals.update(wording=wording, version=__version__)

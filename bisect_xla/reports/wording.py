@@ -1,4 +1,4 @@
-"""What the terminal summary and the reports all say, before any of them formats it."""
+"""Words what the terminal summary and the reports all say, before any of them formats it."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def likely_sides(result: Result) -> Sequence[tuple[str, Side]]:
 
 
 def evidence(result: Result) -> str:
-    """What was measured for the likely commit, as a sentence."""
+    """Returns a sentence on what was measured for the likely commit."""
     if not (result.likely and likely_sides(result)):
         return ""
     (_, older), (_, newer) = likely_sides(result)
@@ -94,7 +94,7 @@ def outcome(side: Side) -> str:
 
 
 def confidence(result: Result) -> str:
-    """It is about the two sides, and never about a likely commit."""
+    """Words the confidence, which is about the two sides and never about a likely commit."""
     if result.confidence is None:
         return "none is claimed"
     if not (result.likely and result.good and result.bad):
@@ -105,7 +105,7 @@ def confidence(result: Result) -> str:
 
 
 def history(result: Result) -> list[str]:
-    """A sentence for each earlier landing that the search went past."""
+    """Returns a sentence for each earlier landing that the search went past."""
     came, went = ("was first fixed by", "came back") if result.direction == "fix" else ("first came with", "was gone")
 
     def named(commit: Commit) -> str:
@@ -134,7 +134,7 @@ def labels(names: Mapping[Repo, str], has_wheels: bool) -> str:
 
 
 def suspects(result: Result) -> list[Listed]:
-    """One list, the likeliest first: the commits that remain or, above commit depth, those that the runs point at."""
+    """Returns the remaining commits or, above commit depth, those that the runs point at, the likeliest first."""
     ranked = {each.commit.sha: each for each in result.ranking}
     if not result.suspects:
         return listed(result.ranking)
@@ -172,12 +172,12 @@ def spending(result: Result) -> list[tuple[str, float]]:
 
 
 def named(result: Result) -> tuple[Commit, ...]:
-    """The culprits or, short of that, the likely commit."""
+    """Returns the culprits or, failing that, the likely commit."""
     return result.culprits or ((result.likely,) if result.likely else ())
 
 
 def no_commit(result: Result) -> str:
-    """What stands in a commit's place when none is named."""
+    """Returns the text that replaces the commit when none is named."""
     if result.status == "found" and result.good and result.bad:
         (_, older), (_, newer) = sides(result)
         return f"not searched for; the change came with {newer.pair.label}, after {older.pair.label}"
@@ -194,7 +194,7 @@ def repositories(result: Result) -> str:
 
 
 def commands(result: Result) -> list[tuple[str, str]]:
-    """For each side that was tried, a command that runs it often enough to show the failure 19 times in 20.
+    """Returns a command for each tested side, which runs it often enough to show the failure 19 times in 20.
 
     Where there is a likely commit, the sides are the two pairs that point to it.
     """
@@ -219,17 +219,17 @@ def _typed(pair: Pair, has_wheels: bool) -> str:
 
 
 def way(pair: Pair) -> str:
-    """How it was made, where its label and versions do not say."""
+    """Returns the pair's build origin, where its label and versions do not show it."""
     return f"nightly {pair.nightly}" if pair.nightly else f"Python over {pair.over}" if pair.over else ""
 
 
 def shortened(lines: Iterable[str]) -> list[str]:
-    """Without the folders of the cache, which are long and mean nothing on another machine."""
+    """Removes the cache's folders from the lines, since they are long and mean nothing on another machine."""
     return [_CACHE_FOLDER.sub("…/", line[:2000]) for line in lines]
 
 
 def untested(result: Result) -> list[Trial]:
-    """The last trial of each pair that never gave evidence."""
+    """Returns the last trial of each pair that never gave evidence."""
     tested = {trial.pair.key for trial in result.trials if trial.is_evidence}
     return list({trial.pair.key: trial for trial in result.trials if trial.pair.key not in tested}.values())
 

@@ -1,4 +1,4 @@
-"""Scheduled runs: test the newest pair, bisect what is new, and say each thing once."""
+"""Runs on a schedule: tests the newest pair, bisects a new failure, and reports each thing once."""
 
 from .memory import has_unfinished_work, or_latest_job
 from .outcome import Tick

@@ -1,4 +1,4 @@
-"""Bisects a failure that the newest pair has begun to show, and makes sure that it is the code's."""
+"""Bisects a failure that the newest pair has begun to show, and makes sure that the code is its cause."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _WORTH_A_TRY = 0.25  # the chance that a good end's passes were luck. The search
 
 
 def is_regression(result: Result, config: Config) -> bool:
-    """One pair is known to fail less often than a later one, on this machine as it is now."""
+    """Returns whether one pair is known to fail less often than a later one, on this machine as it is now."""
     good, bad, confidence = result.good, result.bad, config.search.confidence
     if not (result.status in ("found", "range") and good and bad and good.runs > good.failures and bad.failures):
         return False
@@ -72,7 +72,7 @@ def _from(request: Request, good: End | None, sighting: Sighting) -> Result | No
 
 
 def _confirmed(request: Request, result: Result) -> Result:
-    """An outage that ends in mid-search looks just like a last commit that fails. So a failure has the last word."""
+    """Confirms that the bad side still fails. An outage that ends in mid-search looks like a failing last commit."""
     assert result.bad
     if [trial for trial in result.trials if trial.is_evidence][-1].outcome == "target":
         return result

@@ -14,7 +14,7 @@ from .survey import Survey
 
 
 def check_newest(request: Request, memory: Memory, done: Survey | None = None) -> Survey:
-    """In a job that starts at the last good pair, so that a bisection can use its builds and runs.
+    """Tests the newest pair in a job that starts at the last good one, so that a bisection can reuse the work.
 
     `done` is one that was finished a moment ago, which will do if its pair is still the newest.
     """
@@ -43,7 +43,7 @@ def _check(request: Request, memory: Memory, good: End | None, done: Survey | No
 
 
 def _newest_pair(bisection: Bisection) -> Pair:
-    """Never a hybrid, which can fail from the mismatch alone."""
+    """Returns the newest pair that is no hybrid, since a hybrid can fail from the mismatch alone."""
     job, stops = bisection.job, bisection.search.wheel_timeline.stops
     return (
         stops[-1].pair if stops and not job.config.search.compile else bisection.search.cheapest(job.timeline.pairs[-1])

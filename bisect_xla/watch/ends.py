@@ -1,4 +1,4 @@
-"""The ends that a tick gives its job."""
+"""Chooses the ends that a tick gives its job."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..model.pair import Pair
 
 
 def newest(config: Config) -> End:
-    """`bad`, if it follows a branch. One that stands still is an old job's, and cannot be what is to be watched."""
+    """Returns `bad` if it follows a branch, and otherwise `latest`. A fixed end is left over from an old job."""
     refs = filter(None, map(config.bad.ref, config.repositories))
     stands_still = all(is_version(ref) or is_hash(ref) or parse_moment(ref) for ref in refs)
     return End("latest") if stands_still else config.bad
@@ -24,7 +24,7 @@ def end_at(pair: Pair, config: Config) -> End:
 
 
 def leaves_no_range(error: UsageError, good: End | None, config: Config) -> bool:
-    """Whether an older good end may do. A remembered one can be lost to a force-push; the config's must be right."""
+    """Returns whether to try an older good end. A force-push can lose a remembered one, but the config's must work."""
     if isinstance(error, UnusableEnd):
         return error.side == "good" and good != config.good
     return isinstance(error, NoRange)

@@ -1,4 +1,4 @@
-"""What one tick leaves for the next, in DIR/watch/memory.json. Each tick's trials are in a job's folder beside it."""
+"""Stores what one tick leaves for the next in DIR/watch/memory.json. Each tick's job folder is beside it."""
 
 from __future__ import annotations
 
@@ -44,15 +44,15 @@ class Sighting:
 @dataclass
 class Known:
     failure: Failure  # frozen, like a job's
-    key: str  # by which its issue is found
-    tick: int  # whose folder has its report
+    key: str  # identifies its issue
+    tick: int  # the tick whose folder has its report
     seen: Side  # the pair that last showed it, with the counts of all ticks that did
     status: Status | Literal["inconclusive"]
     reason: str
     witness: Pair | None  # an old pair that shows it. If that stops, the verdict was about another machine.
-    config: str  # a digest. What was no regression is looked into again after an edit.
+    config: str  # a digest of the config; after an edit, what was no regression is looked into again
     post: str = ""  # the key of its report's post
-    issue: int | None = None  # once that is posted
+    issue: int | None = None  # set once the report is posted
     url: str | None = None
     said: str = ""  # a digest of the verdict that was posted
     fixed: Side | None = None
@@ -61,7 +61,7 @@ class Known:
 
     @property
     def is_regression(self) -> bool:
-        """Nothing else is ever posted."""
+        """Whether it is a regression, which is the only kind of failure that is posted."""
         return self.status in ("found", "range")
 
 
@@ -124,7 +124,7 @@ def has_unfinished_work(out: Path) -> bool:
 
 
 def or_latest_job(request: Request) -> Request:
-    """For a folder that only `watch` uses: the tick that is at work, or else the last one that bisected."""
+    """Redirects a folder that only `watch` uses to the job of the running tick, or else of the last that bisected."""
     out = request.folder
     folders = [job_folder(out, tick) for tick in sorted(_ticks_on_disk(out), reverse=True)]
     if not has_unfinished_work(out):

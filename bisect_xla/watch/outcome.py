@@ -1,4 +1,4 @@
-"""What a tick came to."""
+"""Defines the outcome of a tick."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Tick:
 
 
 def quiet_tick(survey: Survey) -> Tick:
-    """For a tick that has nothing to bisect."""
+    """Returns the outcome of a tick that has nothing to bisect."""
     newest, last = survey.side(survey.runs - survey.passes), survey.trials[-1]
     label, shown = newest.pair.label, [known for known in survey.standing if known.key in survey.known]
     if regressions := [known for known in shown if known.is_regression]:

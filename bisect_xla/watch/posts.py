@@ -28,7 +28,7 @@ class News:
         self.errors: list[str] = []
 
     def post(self) -> None:
-        """Each post is tried once in a tick, and one that fails holds no other back."""
+        """Posts whatever is due. Each post is tried once in a tick, and one that fails holds no other back."""
         github = self._request.config.github
         for known in self._memory.known:
             if github and known.is_regression and (known.post, bool(known.fixed)) not in self._tried:
@@ -42,7 +42,7 @@ class News:
                 save(self._request.folder, self._memory)
 
     def _report(self, github: GitHub, known: Known) -> Posted | None:
-        """Also when somebody has continued its job by hand, and the answer has changed."""
+        """Posts a failure's report, and posts again if its job was continued by hand and the answer has changed."""
         config, job = self._request.config, replace(self._request, out=job_folder(self._request.folder, known.tick))
         result = kept_result(job) or (None if known.issue else remake_reports(job)[0])
         # Version 0.1.0 remembered a post by the wording of its reason.
@@ -62,7 +62,7 @@ class News:
         return posted
 
     def _say_fixed(self, github: GitHub, known: Known) -> Posted | None:
-        """A failure that was fixed before it could be posted is no news any more."""
+        """Posts that a failure is fixed, unless it was fixed before it could be reported."""
         if known.is_fix_posted or not known.issue:
             return None
         try:
@@ -109,6 +109,6 @@ def _fixed(config: Config, known: Known) -> str:
 
 
 def _verdict_key(result: Result) -> str:
-    """Changes with what a report claims, and not with its wording."""
+    """Returns a digest that changes with what a report claims, and not with its wording."""
     sides = [side and side.pair.key for side in (result.good, result.bad)]
     return digest(result.status, result.reason_code, sides, [commit.sha for commit in wording.named(result)])

@@ -1,4 +1,4 @@
-"""Does an old pair still do what it did? The machine and the reproducer may have changed since its tick."""
+"""Tests an old pair again, since the machine and the reproducer may have changed since its tick."""
 
 from __future__ import annotations
 

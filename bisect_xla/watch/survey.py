@@ -1,4 +1,4 @@
-"""What the newest pair's trials show, and whether that is enough. No I/O."""
+"""Summarises the newest pair's trials, and decides whether they are enough. No I/O."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ from ..search import Rules, Tally
 from .memory import Known
 from .odds import passes_to_rule_out
 
-_SIGHTINGS = 2  # one stray flake is not worth a build
+_SIGHTINGS = 2  # a single flake is not worth a build
 _MOST_STRAYS = 12
 
 
 def is_same(config: Config, known: Failure, seen: Failure) -> bool:
-    """Where the logs cannot tell, failures that look alike count as one, or each tick would report it anew."""
+    """Returns whether two failures are one. Unclear lookalikes count as one, or each tick would report them anew."""
     match = Target(config.expect, known).match(seen)
     return config.expect.any or (known.fingerprint == seen.fingerprint if match.same is None else match.same)
 
 
 class Survey:
     def __init__(self, config: Config, standing: Sequence[Known], trials: Sequence[Trial], is_choosy: bool) -> None:
-        """With `is_choosy`, the config says which failure it is about, and any other is no evidence."""
+        """`is_choosy` means that the config says which failure it is about, so any other is no evidence."""
         self.trials, self.standing = trials, standing
         self.rules = Rules(config.search.confidence, config.search.min_rate)
         self._least_runs = config.watch.runs
@@ -77,7 +77,7 @@ class Survey:
 
     @property
     def fixed(self) -> list[Known]:
-        """Only passes count: a run that fails in another way may not have got as far."""
+        """The failures that are now fixed. Only passes count, since another failure may have ended a run early."""
         return [known for known in self._may_be_fixed if self._is_ruled_out(known)]
 
     def side(self, failures: int) -> Side:
@@ -85,7 +85,7 @@ class Survey:
 
     @property
     def _may_be_fixed(self) -> list[Known]:
-        """Nothing has fixed a regression while the pair is the very one that showed it."""
+        """The failures that did not show, except a regression on the very pair that showed it."""
         unseen = (known for known in self.standing if known.key not in self.known)
         return [known for known in unseen if known.seen.pair.key != self.pair.key or not known.is_regression]
 

@@ -1,4 +1,4 @@
-"""One tick for one config: alone in its folder, and with every way of ending turned into an outcome."""
+"""Runs one tick for one config, holding its folder's lock, and turns every way of ending into an outcome."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .watcher import Watcher
 
 
 def tick(request: Request, poster: Poster) -> Tick:
-    """Raises nothing for a fault of the user's or of the machine's, so that other configs still have their turn."""
+    """Runs a tick. Faults of the user or the machine are returned, not raised, so that other configs still run."""
     try:
         with blaming_the_machine():
             watch_folder(request.folder).mkdir(parents=True, exist_ok=True)

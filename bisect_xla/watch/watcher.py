@@ -1,4 +1,4 @@
-"""The steps of a tick. The memory is saved before each long one, so a killed tick is continued by the next."""
+"""Runs the steps of a tick. The memory is saved before each long one, so a killed tick is continued by the next."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Watcher:
         save(self.request.folder, self.memory)
 
     def look(self, post: Callable[[], None]) -> Tick:
-        """`post` is called before a step that may use up the tick's time."""
+        """Tests the newest pair, and bisects a new failure. Calls `post` before a step that may use up the time."""
         memory = self.memory
         resumed = self._check(None) if memory.is_checking else None
         if resumed or memory.bisecting:
@@ -79,7 +79,7 @@ class Watcher:
         return retest(self.job, job, known.witness, known.seen) if known.witness else None
 
     def _is_outdated(self, known: Known) -> bool:
-        """A real regression may look just like a fault of the machine that has passed since."""
+        """Returns whether an old fault of the machine has passed. A real regression may look just like it."""
         side = None if known.is_regression else self._retest_witness(known)
         return side is not None and not side.failures
 
@@ -106,7 +106,7 @@ class Watcher:
         return outcome
 
     def _notice_fixes(self, good: Pair) -> None:
-        """A pair that passes, between an old failure and the new one, shows that the old one has gone."""
+        """Marks an old failure as fixed if a pair between it and the new one passes."""
         for known in self.memory.standing:
             side = retest(self.job, self.job.folder, good, known.seen, after=known.seen.pair)
             if side and not side.failures:
