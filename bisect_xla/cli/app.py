@@ -1,7 +1,9 @@
-"""The commands that bisect. Each imports what it needs when it is called, which keeps `--help` quick."""
+"""Declares the commands and their arguments. Each imports what it needs when called, which keeps `--help` quick."""
 
 from __future__ import annotations
 
+import contextlib
+import math
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +13,8 @@ import typer
 from .. import __version__
 from ..model.checks import QUESTIONS
 from ..model.errors import UsageError
-from . import steering, utilities
+from ..model.trial import Mark
+from .exits import EXIT_CODES
 from .frame import (
     AsJson,
     Bad,
@@ -21,13 +24,19 @@ from .frame import (
     Issue,
     KeepsWordsAfterDashes,
     Out,
+    ask,
     parse_ends,
     parse_option,
     print_json,
     reporting_errors,
+    watched_request,
 )
 
 _ONE_LINE = "bisect-xla run --good 2.7.0 --bad 2.8.0 -- python repro.py"
+_PAIR_HELP = "good, bad, a release or nightly, two commits as PYTORCH+XLA, or one commit: a hash, a tag or xla:REF."
+_MARKS: dict[str, Mark] = {"good": "good", "bad": "bad", "skipped": "skipped", "skip": "skipped"}
+
+PairName = Annotated[str, typer.Argument(metavar="PAIR", help=_PAIR_HELP)]
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -99,7 +108,8 @@ def run(
     The second form writes its config to the output folder, where the other commands can use it.
     """
     with reporting_errors(as_json):
-        from .bisecting import Posting, bisect
+        from .posting import Posting
+        from .run import bisect
 
         posting, words = Posting(post or dry_run, issue, dry_run), context.meta.get("words", [])
         if good is None and bad is None and not assignments:
@@ -126,9 +136,9 @@ def explain(
 ) -> None:
     """Test the answer by experiment. It asks: which repository, a revert, which variables, a pin, TPU only."""
     with reporting_errors(as_json):
-        from . import bisecting
+        from .explain import explain_answer
 
-        raise typer.Exit(bisecting.explain(config, out, only or [], as_json))
+        raise typer.Exit(explain_answer(config, out, only or [], as_json))
 
 
 @app.command()
@@ -141,10 +151,11 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write the reports again, or post them. Builds and runs nothing."""
-    from . import bisecting
+    from .posting import Posting
+    from .report import report_again
 
     with reporting_errors(as_json):
-        bisecting.report(config, out, as_json, bisecting.Posting(post or dry_run or bool(issue), issue, dry_run))
+        report_again(config, out, as_json, Posting(post or dry_run or bool(issue), issue, dry_run))
 
 
 @app.command()
@@ -160,13 +171,11 @@ def watch(
     """Test the newest pair, and bisect a new failure. It keeps one issue for each."""
     with reporting_errors(as_json):
         from ..config.values import parse_duration
-        from . import watching
+        from .watch import Schedule, watch_configs
 
         period = parse_option("--every", parse_duration, every)
         limit = parse_option("--time-limit", parse_duration, time_limit) if time_limit else None
-        raise typer.Exit(
-            watching.watch(configs, out, watching.Schedule(None if once else period, limit), dry_run, as_json)
-        )
+        raise typer.Exit(watch_configs(configs, out, Schedule(None if once else period, limit), dry_run, as_json))
 
 
 @app.command()
@@ -178,12 +187,176 @@ def demo(
     """Bisect a planted segfault in two small repositories."""
     with reporting_errors(as_json):
         from ..demo import write_demo
-        from .bisecting import Posting, bisect
+        from .posting import Posting
+        from .run import bisect
 
         config, planted = write_demo(folder, image)
         print(f"Wrote {config}. The segfault is planted in tinyxla {planted[:10]}.", file=sys.stderr)
         raise typer.Exit(bisect(config, None, fresh=True, as_json=as_json, posting=Posting()))
 
 
-app.add_typer(steering.app)
-app.add_typer(utilities.app)
+@app.command()
+def plan(config: ConfigPath, out: Out = None, as_json: AsJson = False) -> None:
+    """Show the pairs, and predict the builds and the time. Builds nothing."""
+    from .. import api
+    from .plan import print_plan
+
+    ask(config, out, as_json, lambda asked: api.plan(asked.config, out, progress=asked.progress), print_plan)
+
+
+@app.command()
+def status(config: ConfigPath, out: Out = None, as_json: AsJson = False) -> None:
+    """Show where the job stands, even while it runs."""
+    from .. import api
+    from .status import print_status
+
+    ask(config, out, as_json, lambda asked: api.status(asked.config, out, progress=asked.progress), print_status)
+
+
+@app.command()
+def mark(
+    config: ConfigPath,
+    pair: Annotated[str | None, typer.Argument(metavar="[PAIR]", help=_PAIR_HELP)] = None,
+    word: Annotated[str | None, typer.Argument(metavar="[MARK]", help="good, bad or skipped.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back PAIR's mark, or else the latest.")] = False,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Call a pair good, bad or skipped, even while the job runs."""
+    from ..commands import mark_pair, undo_mark
+    from .mark import print_marked
+
+    if undo and word is None:
+        ask(config, out, as_json, lambda request: undo_mark(request, pair), print_marked)
+    elif not undo and pair is not None and (given := _MARKS.get((word or "").lower())):
+        ask(config, out, as_json, lambda request: mark_pair(request, pair, given), print_marked)
+    else:
+        with reporting_errors(as_json):
+            raise UsageError("Write `mark CONFIG PAIR good|bad|skipped`, or `mark CONFIG [PAIR] --undo`.")
+
+
+@app.command("try")
+def try_(
+    config: ConfigPath,
+    pair: PairName,
+    times: Annotated[int, typer.Option("-n", "--times", min=1, metavar="N", help="How often to run it.")] = 1,
+    good: Good = None,
+    bad: Bad = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the reproducer on one pair. The search will use the results."""
+    from ..commands import try_pair
+    from .try_ import print_tried
+
+    tried = ask(
+        config, out, as_json, lambda asked: try_pair(asked.between(**parse_ends(good, bad)), pair, times), print_tried
+    )
+    raise typer.Exit(EXIT_CODES[tried.status])
+
+
+@app.command()
+def shell(
+    config: ConfigPath,
+    pair: PairName,
+    command: Annotated[str | None, typer.Option("-c", "--command", metavar="COMMAND", help="Run only this.")] = None,
+    out: Out = None,
+) -> None:
+    """Open a shell where the reproducer would run on a pair."""
+    from ..commands import open_shell
+
+    with reporting_errors(as_json=False), contextlib.ExitStack() as watching:
+        request = watching.enter_context(watched_request(config, out))
+        exit_code = open_shell(request, pair, command, on_ready=watching.close)
+    raise typer.Exit(exit_code)
+
+
+@app.command()
+def scan(
+    config: ConfigPath,
+    runs: Annotated[int, typer.Option(min=1, metavar="N", help="For each pair. Earlier ones count.")] = 3,
+    every: Annotated[int, typer.Option(min=1, metavar="K", help="Test only every Kth pair, and both ends.")] = 1,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test every pair, for a failure that comes and goes."""
+    from ..commands import scan_job
+    from .scan import print_scan
+
+    scanned = ask(config, out, as_json, lambda request: scan_job(request, runs, every), print_scan)
+    raise typer.Exit(EXIT_CODES[scanned.status])
+
+
+@app.command()
+def classify(
+    log: Annotated[str, typer.Argument(help="A log file, or - for standard input.")],
+    exit_code: Annotated[int | None, typer.Option(help="How the command that wrote LOG exited.")] = None,
+    against: Annotated[str | None, typer.Option(metavar="LOG", help="Say whether this shows the same failure.")] = None,
+    config: Annotated[Path | None, typer.Option(help="Also apply the `patterns` of this config.")] = None,
+    symbols: Annotated[
+        bool,
+        typer.Option("--symbols", help="Name module(+0x…) frames from this machine's files. Only for its own logs."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say what went wrong in a log."""
+    from .classify import classify_logs
+
+    with reporting_errors(as_json):
+        classify_logs(log, exit_code, against, config, symbols, as_json)
+
+
+@app.command()
+def doctor(
+    config: Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="Check what this job needs.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that this machine can run a job. It looks at the engine, image, chips, disk, Python and access."""
+    from ..commands import diagnose
+    from ..config import load_config
+    from .doctor import print_diagnosis
+    from .progress import show_progress
+
+    with reporting_errors(as_json), show_progress() as progress:
+        diagnosis = diagnose(load_config(config) if config else None, progress)
+    if as_json:
+        print_json(diagnosis.to_json())
+    else:
+        print_diagnosis(diagnosis, has_config=config is not None)
+    raise typer.Exit(0 if diagnosis.is_healthy else EXIT_CODES["infrastructure"])
+
+
+@app.command()
+def cache(
+    action: Annotated[
+        str, typer.Argument(metavar="[list|prune]", help="prune drops what was used longest ago.")
+    ] = "list",
+    max_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Such as 50GB. Default: the cache's limit.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what prune would do.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the cache, or prune it to a size. What a running job uses is spared."""
+    from ..storage import Cache, default_root
+    from ..storage.pruning import parse_size, prune, size_limit
+    from .cache import inventory_json, print_inventory
+
+    with reporting_errors(as_json):
+        if action not in ("list", "prune") or (action == "list" and (max_size or dry_run)):
+            raise UsageError("Write `cache`, or `cache prune [--max-size SIZE] [--dry-run]`.")
+        limit = size_limit() if max_size is None else parse_size(max_size, "--max-size")
+        inventory = prune(Cache(default_root()), limit if action == "prune" else math.inf, dry_run)
+    if as_json:
+        print_json(inventory_json(inventory, str(default_root()), limit))
+    else:
+        print_inventory(inventory, str(default_root()), limit, dry_run)
+
+
+@app.command()
+def schema(name: Annotated[str, typer.Argument(metavar="config|report", help="Which one.")]) -> None:
+    """Print the JSON Schema of the config, or of report.json."""
+    with reporting_errors(as_json=False):
+        if name not in ("config", "report"):
+            raise UsageError("Write `schema config`, or `schema report`.")
+    print((Path(__file__).parents[1] / "schemas" / f"{name}.json").read_text(encoding="utf-8"), end="")

@@ -24,14 +24,9 @@ def classify_logs(
     other = api.classify(_source(against), patterns=patterns, symbols=symbols).failure if against else None
     match = api.compare(reading.failure, other) if other else None
     if as_json:
-        extra = {"others": [failure.to_json() for failure in reading.others], "no_tests_ran": reading.no_tests_ran}
-        print_json(
-            {
-                **reading.failure.to_json(),
-                **extra,
-                **({"match": fields_of(match, "same", "score", "why")} if match else {}),
-            }
-        )
+        data = {**reading.failure.to_json(), "others": [failure.to_json() for failure in reading.others]}
+        data["no_tests_ran"] = reading.no_tests_ran
+        print_json({**data, "match": fields_of(match, "same", "score", "why")} if match else data)
     else:
         print(_describe(reading, other, match))
 
@@ -42,12 +37,7 @@ def _source(name: str) -> str | BinaryIO:
 
 def _describe(reading: Reading, other: Failure | None, match: Match | None) -> str:
     failure = reading.failure
-    rows = [
-        ("kind", failure.kind),
-        ("signal", failure.signal),
-        ("exception", failure.exception),
-        ("message", failure.message),
-    ]
+    rows = [(name, getattr(failure, name)) for name in ("kind", "signal", "exception", "message")]
     rows += [("" if depth else "frames", frame) for depth, frame in enumerate(failure.stack[:12])]
     rows += [("also", further.headline) for further in reading.others]
     rows += [("note", "no test ran" if reading.no_tests_ran else None), ("fingerprint", failure.fingerprint)]

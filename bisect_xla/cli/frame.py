@@ -1,4 +1,4 @@
-"""Defines the commands' common arguments, error handling and exit codes."""
+"""Defines the commands' common arguments and error handling."""
 
 from __future__ import annotations
 
@@ -13,29 +13,12 @@ import typer
 from typer.core import TyperCommand
 
 from ..model.errors import InfrastructureError, UsageError
-from .start import STOPPED
+from .exits import EXIT_CODES, STOPPED
 
 if TYPE_CHECKING:
     from ..config import Config, End
     from ..driver import Request
 
-EXIT_CODES = {
-    "found": 0,
-    "complete": 0,
-    "healthy": 0,
-    "known": 0,
-    "unfinished": 0,
-    "busy": 0,
-    "usage": 2,
-    "range": 3,
-    "budget": 3,
-    "not_reproduced": 4,
-    "good_end_fails": 4,
-    "untestable": 4,
-    "inconclusive": 4,
-    "infrastructure": 5,
-    "interrupted": 130,
-}
 
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The job, in YAML.")]
 Out = Annotated[

@@ -34,11 +34,8 @@ class Page:
     def columns(self, table: Sequence[Sequence[Cell]]) -> None:
         widths = [max(map(len, column)) for column in zip_longest(*table, fillvalue="")]
         for cells in table:
-            padded = (
-                Text.assemble(cell, " " * (width - len(cell)))
-                for cell, width in zip(cells, widths, strict=False)
-                if width
-            )
+            sized = zip(cells, widths, strict=False)
+            padded = (Text.assemble(cell, " " * (width - len(cell))) for cell, width in sized if width)
             line = Text.assemble("  ", Text("  ").join(padded))
             line.rstrip()
             self._console.print(line)

@@ -14,8 +14,9 @@ from ..driver import Request, withdrawing_if_refused
 from ..intake import read_line, saved
 from ..journal import has_journal
 from ..presets.pytorch_xla.reproducer_needs import runs_pytest
-from .bisecting import Posting, bisect
+from .posting import Posting
 from .progress import show_progress
+from .run import bisect
 
 
 def bisect_line(

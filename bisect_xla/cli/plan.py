@@ -36,13 +36,9 @@ def print_plan(plan: Plan) -> None:
         page.line("The search has ended, so nothing is left to do. `bisect-xla status` has its conclusion.")
         return
     heads = ["If it fails", "builds" if plan.timeline.commits else "installs", "runs", "time"]
-    page.columns(
-        [
-            [Text(head, "dim") for head in heads],
-            _forecast_cells("every time", plan.always),
-            _forecast_cells(f"in {plan.flaky.rate:.0%} of runs", plan.flaky),
-        ]
-    )
+    always = _forecast_cells("every time", plan.always)
+    flaky = _forecast_cells(f"in {plan.flaky.rate:.0%} of runs", plan.flaky)
+    page.columns([[Text(head, "dim") for head in heads], always, flaky])
     page.gap()
     page.rows(_notes(plan))
 
@@ -83,7 +79,7 @@ def _facts(plan: Plan) -> Iterator[Row]:
         shared = f"; {plan.shared:,} more share the builds of the pair before" if plan.shared else ""
         yield "no compile", f"{plan.no_compile:,} of {count(total, 'pair')} ({plan.no_compile / total:.0%}){shared}"
     for kind, stock in sorted(plan.builds.items(), key=lambda item: item[0] not in INSTALLS):
-        serve = f"{count(stock.distinct, 'build')} of {_name(plan, kind)} would serve every pair"
+        serve = f"{count(stock.distinct, 'build')} of {plan.names.get(kind, kind)} would serve every pair"
         what = ("prebuilt", count(stock.distinct, kind)) if kind in INSTALLS else ("builds", serve)
         yield what[0], f"{what[1]}; {stock.cached:,} in the cache"
     if timeline.commits and not plan.ranking:
@@ -122,11 +118,6 @@ def _notes(plan: Plan) -> Iterator[Row]:
         yield "budget", f"{duration(plan.budget_left)} left{', so the answer may be a range' if is_short else ''}"
 
 
-def _name(plan: Plan, kind: str) -> str:
-    return next((name for repo, name in plan.names.items() if repo == kind), kind)
-
-
 def _work(plan: Plan, kind: str) -> str:
-    return {"run": "for a run", "release": "to install a release", "nightly": "to install a nightly"}.get(
-        kind, f"to build {_name(plan, kind)}"
-    )
+    without_a_build = {"run": "for a run", "release": "to install a release", "nightly": "to install a nightly"}
+    return without_a_build.get(kind, f"to build {plan.names.get(kind, kind)}")

@@ -9,8 +9,7 @@ import signal
 import sys
 import threading
 
-STOPPED = "It was stopped. Run the same command again to continue."
-_EXIT_INFRASTRUCTURE, _EXIT_INTERRUPTED = 5, 130
+from .exits import EXIT_CODES, STOPPED
 
 
 def main() -> None:
@@ -25,14 +24,14 @@ def main() -> None:
 
         app(prog_name="bisect-xla")
     except SystemExit as leaving:
-        if isinstance(leaving.code, int) and (stops or leaving.code == _EXIT_INFRASTRUCTURE):
+        if isinstance(leaving.code, int) and (stops or leaving.code == EXIT_CODES["infrastructure"]):
             _leave_now(leaving.code)
         raise
     except BaseException:
         if not stops:  # a library that is interrupted may raise anything, such as an ImportError
             raise
         print(f"error: {STOPPED}", file=sys.stderr)
-        _leave_now(_EXIT_INTERRUPTED)
+        _leave_now(EXIT_CODES["interrupted"])
 
 
 def _stop_on_signals() -> list[int]:

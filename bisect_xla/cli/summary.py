@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rich.text import Text
 
+from ..model.checks import Check
 from ..model.failure import Failure
 from ..model.pair import Commit, Repo
 from ..model.result import Project, Result
@@ -33,10 +34,7 @@ def print_checks(result: Result, config: Path, out: Path, stderr: bool) -> None:
     page = Page(stderr)
     for check in result.checks:
         page.gap()
-        page.line(
-            f"{wording.question(result, check.name)} {wording.ANSWERS[check.result]}",
-            "dim" if check.result == "untested" else "bold",
-        )
+        page.line(check_heading(result, check), "dim" if check.result == "untested" else "bold")
         page.line(f"  {one_line(check.detail, 1000)}")
         if check.bump and check.bump.url:
             page.rows([("compare", check.bump.url)])
@@ -61,6 +59,10 @@ def suspect_rows(suspects: Sequence[wording.Listed], projects: Mapping[Repo, Pro
             yield "suspects", Text(f"{indent}{one_line(line, 140, keep_indent=True)}", _DIFF_STYLES[line[0]])
     if rest := len(suspects) - len(shown):
         yield "suspects", f"and {rest:,} more"
+
+
+def check_heading(result: Result, check: Check) -> str:
+    return f"{wording.question(result, check.name)} {wording.ANSWERS[check.result]}"
 
 
 def print_heading(page: Page, result: Result) -> None:
@@ -95,10 +97,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         yield "confidence", percent(result.confidence) if result.status == "found" else wording.confidence(result)
     yield from (("compare", url) for url in result.compare_urls)
     if outcomes := Counter(trial.outcome for trial in wording.untested(result)):
-        yield (
-            "untestable",
-            "; ".join(f"{TROUBLE[outcome]}: {count(pairs, 'pair')}" for outcome, pairs in outcomes.items()),
-        )
+        yield "untestable", "; ".join(f"{TROUBLE[outcome]}: {count(n, 'pair')}" for outcome, n in outcomes.items())
     yield from (("note", one_line(caveat, 300)) for caveat in result.caveats)
     if result.status != "found" and (legend := wording.legend(result)):
         yield "labels", Text(legend, "dim")

@@ -1,4 +1,4 @@
-"""What `doctor` and `cache` print."""
+"""Prints the output of `cache`."""
 
 from __future__ import annotations
 
@@ -8,13 +8,11 @@ from typing import Any
 
 from rich.text import Text
 
-from ..commands import Diagnosis
 from ..model.stored import fields_of
-from ..model.text import count, duration, one_line, size
+from ..model.text import count, duration, size
 from ..storage.pruning import CacheEntry, Inventory
 from .layout import Cell, Page
 
-_SIGNS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
 _KINDS = {
     "builds": "builds from source",
     "releases": "installed releases",
@@ -27,19 +25,6 @@ _KINDS = {
     "glimpses": "commits of wheels",
     "capture": "crash handlers",
 }
-
-
-def print_diagnosis(diagnosis: Diagnosis, has_config: bool) -> None:
-    page = Page()
-    table: list[list[Cell]] = []
-    for check in diagnosis.checks:
-        table.append([Text(*_SIGNS[check.state]), check.name, one_line(check.found, 400)])
-        if check.fix:
-            table.append(["", "", Text(one_line(check.fix, 400), "cyan")])
-    page.columns(table)
-    if not has_config:
-        page.gap()
-        page.line("With a config, it also checks the image, the repositories and the wheels.", "dim")
 
 
 def print_inventory(inventory: Inventory, folder: str, limit: int, dry_run: bool) -> None:
@@ -60,9 +45,7 @@ def print_inventory(inventory: Inventory, folder: str, limit: int, dry_run: bool
 
 def inventory_json(inventory: Inventory, folder: str, limit: int) -> dict[str, Any]:
     def listed(entries: list[CacheEntry]) -> list[dict[str, Any]]:
-        return [
-            {"path": str(entry.path), **fields_of(entry, "kind", "size", "last_used", "in_use")} for entry in entries
-        ]
+        return [{"path": str(each.path), **fields_of(each, "kind", "size", "last_used", "in_use")} for each in entries]
 
     totals = {"folder": folder, "size": inventory.size, "limit": limit}
     return {**totals, "entries": listed(inventory.entries), "removed": listed(inventory.removed)}

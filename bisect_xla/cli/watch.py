@@ -17,9 +17,10 @@ from ..model.errors import UsageError
 from ..model.text import one_line
 from ..reports import inert
 from ..watch import Tick, has_unfinished_work, tick
-from .bisecting import describe_post, poster
-from .frame import EXIT_CODES, print_json
+from .exits import EXIT_CODES
+from .frame import print_json
 from .layout import Page
+from .posting import describe_post, poster
 from .progress import show_progress
 from .summary import print_summary
 
@@ -37,7 +38,7 @@ class Schedule:
     time_limit: float | None
 
 
-def watch(paths: Sequence[Path], out: Path | None, schedule: Schedule, is_dry_run: bool, as_json: bool) -> int:
+def watch_configs(paths: Sequence[Path], out: Path | None, schedule: Schedule, is_dry_run: bool, as_json: bool) -> int:
     folders = _folders(paths, out)
     while True:
         started = time.monotonic()
