@@ -27,7 +27,7 @@ from .storage import flush, is_locked
 FORMAT = 1
 _FILE = "journal.sqlite"
 _LOCK = ".lock"
-_EXPERIMENT = ".experiment"  # holds the experiment key of the job that has the lock
+_KEY_FILE = ".experiment"  # holds the key of the job that has the lock
 # --fresh moves these aside. The journal goes first, so that a kill half-way leaves none that has lost its logs.
 _RECORD = (_FILE, f"{_FILE}-journal", "logs", "report.json", "report.md", "report.html", "patches", "next")
 
@@ -52,14 +52,14 @@ Access = Literal[
 ]
 
 
-def checks_of(experiment: str) -> str:
+def checks_of(job_key: str) -> str:
     """Returns the key for the checks' attempts, which are stored apart so that they can never change the answer."""
-    return f"{experiment}/checks"
+    return f"{job_key}/checks"
 
 
 def own_paths(folder: Path) -> list[Path]:
     """Returns the paths that a journal creates in its folder before it has any trial."""
-    return [folder / name for name in (_FILE, "logs", _EXPERIMENT, _LOCK)]
+    return [folder / name for name in (_FILE, "logs", _KEY_FILE, _LOCK)]
 
 
 def is_in_use(folder: Path) -> bool:
@@ -86,7 +86,7 @@ class Journal:
                 folder.mkdir(parents=True, exist_ok=True)
             if access == "exclusive":
                 self._lock.acquire()
-                (folder / _EXPERIMENT).unlink(missing_ok=True)
+                (folder / _KEY_FILE).unlink(missing_ok=True)
         except Timeout:
             raise UsageError(f"Another job is using {folder}. Wait for it, or pass another --out.") from None
         except OSError as error:
@@ -108,14 +108,14 @@ class Journal:
         """Whether someone else has the folder's lock."""
         return self.access != "exclusive" and is_in_use(self.folder)
 
-    def announce(self, experiment: str) -> None:
-        (self.folder / _EXPERIMENT).write_text(experiment)
+    def announce(self, job_key: str) -> None:
+        (self.folder / _KEY_FILE).write_text(job_key)
 
-    def running_experiment(self) -> str | None:
-        """Returns the experiment key of the job that is running in the folder, or None."""
+    def running_key(self) -> str | None:
+        """Returns the key of the job that is running in the folder, or None."""
         with contextlib.suppress(FileNotFoundError):
             if self.is_busy:
-                return (self.folder / _EXPERIMENT).read_text() or None
+                return (self.folder / _KEY_FILE).read_text() or None
         return None
 
     def freeze(self, name: str, compute: Callable[[], Any]) -> Any:
@@ -177,32 +177,32 @@ class Journal:
         rows = self._db.execute("SELECT kind, key, seconds, succeeded FROM builds ORDER BY id")
         return [Build(kind, key, seconds, bool(succeeded)) for kind, key, seconds, succeeded in rows]
 
-    def record(self, experiment: str, attempt: Attempt, cost: float) -> None:
-        """Stores an attempt. `experiment` is the key of all that it depends on, and `cost` its seconds with builds."""
+    def record(self, job_key: str, attempt: Attempt, cost: float) -> None:
+        """Stores an attempt. `job_key` digests all that it depends on, and `cost` its seconds with builds."""
         flush(self.folder / attempt.log)  # it is judged again later, and an empty one could read as a pass
-        row = (time.time(), experiment, cost, to_stored(attempt))
+        row = (time.time(), job_key, cost, to_stored(attempt))
         self._db.execute("INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?)", row)
 
-    def attempts(self, experiment: str) -> list[Attempt]:
-        rows = self._db.execute("SELECT attempt FROM attempts WHERE experiment = ? ORDER BY id", (experiment,))
+    def attempts(self, job_key: str) -> list[Attempt]:
+        rows = self._db.execute("SELECT attempt FROM attempts WHERE experiment = ? ORDER BY id", (job_key,))
         return [from_stored(Attempt, row[0]) for row in rows]
 
     def count_attempts(self, besides: str) -> int:
-        """Returns how many attempts all other experiments have."""
+        """Returns how many attempts are stored under other keys."""
         query = "SELECT count(*) FROM attempts WHERE experiment NOT IN (?, ?)"
         return int(self._db.execute(query, (besides, checks_of(besides))).fetchone()[0])
 
-    def record_mark(self, experiment: str, pair: Pair, mark: Mark | None) -> None:
+    def record_mark(self, job_key: str, pair: Pair, mark: Mark | None) -> None:
         """Stores a mark. None takes the pair's mark back."""
         self._db.execute(
             "INSERT INTO marks SELECT NULL, ?, ?, ?, ?, count(*) FROM attempts WHERE experiment = ?",
-            (time.time(), experiment, json.dumps(pair.to_json()), mark, experiment),
+            (time.time(), job_key, json.dumps(pair.to_json()), mark, job_key),
         )
 
-    def marks(self, experiment: str) -> dict[str, Marking]:
+    def marks(self, job_key: str) -> dict[str, Marking]:
         """Returns the current marks by the pair's key, oldest first."""
         standing: dict[str, Marking] = {}
-        rows = self._db.execute("SELECT pair, mark, after FROM marks WHERE experiment = ? ORDER BY id", (experiment,))
+        rows = self._db.execute("SELECT pair, mark, after FROM marks WHERE experiment = ? ORDER BY id", (job_key,))
         for stored, mark, after in rows.fetchall():
             pair = Pair.from_json(json.loads(stored))
             standing.pop(pair.key, None)
@@ -210,16 +210,16 @@ class Journal:
                 standing[pair.key] = Marking(pair, mark, after)
         return standing
 
-    def spend(self, experiment: str, seconds: float) -> None:
+    def spend(self, job_key: str, seconds: float) -> None:
         """Records time spent outside any attempt, on a worker's build or on a cancelled task."""
-        self.note(f"spent {experiment}", str(float(self.noted(f"spent {experiment}") or 0) + seconds))
+        self.note(f"spent {job_key}", str(float(self.noted(f"spent {job_key}") or 0) + seconds))
 
-    def cost(self, experiment: str) -> float:
-        return sum(self.costs(experiment), float(self.noted(f"spent {experiment}") or 0))
+    def cost(self, job_key: str) -> float:
+        return sum(self.costs(job_key), float(self.noted(f"spent {job_key}") or 0))
 
-    def costs(self, experiment: str) -> list[float]:
-        """Returns the cost of each of the experiment's attempts."""
-        rows = self._db.execute("SELECT cost FROM attempts WHERE experiment = ? ORDER BY id", (experiment,))
+    def costs(self, job_key: str) -> list[float]:
+        """Returns the cost of each of the job's attempts."""
+        rows = self._db.execute("SELECT cost FROM attempts WHERE experiment = ? ORDER BY id", (job_key,))
         return [cost for (cost,) in rows]
 
     def close(self) -> None:

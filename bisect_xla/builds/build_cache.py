@@ -15,10 +15,10 @@ class BuildCache:
     def __init__(self, config: Config, context: BuildContext) -> None:
         self._context = context
         self._store = Store(config.store) if config.store else None
-        self._is_the_only_way = config.cluster is not None  # on a cluster, builds reach other nodes only this way
+        self._needs_store = config.cluster is not None  # on a cluster, builds reach other nodes only this way
 
     def contents(self) -> set[str]:
-        own = set() if self._is_the_only_way else self._context.cache.keys("builds")
+        own = set() if self._needs_store else self._context.cache.keys("builds")
         try:
             return own | self._store.keys() if self._store else own
         except InfrastructureError as error:
@@ -63,6 +63,6 @@ class BuildCache:
         return False
 
     def _do_without(self, error: InfrastructureError) -> None:
-        if self._is_the_only_way:
+        if self._needs_store:
             raise error
         self._context.say_once(f"{error} Going on with this machine's cache")

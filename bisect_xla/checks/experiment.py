@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ..crashes import compare
 from ..driver.bisection import Bisection
-from ..driver.retrying import persistently
+from ..driver.retrying import with_retries
 from ..evidence.run_order import run_key, runs_of
 from ..journal import checks_of
 from ..model.checks import CheckName
@@ -50,7 +50,7 @@ class Experiment:
         self._check, self._trials, self._case, self._passing = check, trials, case, case.passing
         seen = [trial.failure for trial in bisection.evidence.of(case.failing) if trial.outcome == "target"]
         self._own_failures = [failure for failure in seen if failure] if self.job.config.expect.any else []
-        self._filed_under = checks_of(self.job.experiment)
+        self._checks_key = checks_of(self.job.key)
 
     def compare(
         self, pair: Pair, variation: Variation, failing: tuple[Pair, Variation], doubt: float | None = None
@@ -91,8 +91,8 @@ class Experiment:
         """Confirms that the control pair fails, and raises Untestable if it does not."""
         seen = self.compare(pair, PLAIN, (failing, PLAIN))
         if not seen.fails:
-            way = "built from source" if not pair.wheels else f"made from {pair.wheels}"
-            raise Untestable(f"There is nothing to compare with: {pair.label}, {way}, {seen}.")
+            origin = "built from source" if not pair.wheels else f"made from {pair.wheels}"
+            raise Untestable(f"There is nothing to compare with: {pair.label}, {origin}, {seen}.")
         return seen
 
     def tally(self, pair: Pair, variation: Variation = PLAIN) -> Tally:
@@ -115,10 +115,10 @@ class Experiment:
     def test(
         self, pair: Pair, variation: Variation = PLAIN, may_be_hybrid: bool = False, in_turn: bool = False
     ) -> Trial:
-        self._mind_the_budget()
+        self._check_budget()
         if not variation.on_cpu:
             self.job.check_device()
-        return persistently(self.job, lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
+        return with_retries(self.job, lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
 
     def made_alike(self, pairs: Sequence[Pair]) -> list[Pair]:
         """Returns true pairs of one build origin: over the same wheels if any fit, and otherwise from source."""
@@ -169,18 +169,18 @@ class Experiment:
             raise Untestable(f"{pair.label} is no true pair, since a build would change some of its Python files.")
         if variation != PLAIN:
             attempt = replace(attempt, variant="revert" if variation.undone else "env")
-        job.journal.record(self._filed_under, attempt, cost=time.monotonic() - started)
+        job.journal.record(self._checks_key, attempt, cost=time.monotonic() - started)
         self._trials.append(self.bisection.evidence.oracle.judge(attempt))
         job.progress.tested(self._trials[-1])
         return self._trials[-1]
 
-    def _mind_the_budget(self) -> None:
+    def _check_budget(self) -> None:
         journal, search = self.job.journal, self.job.config.search
-        costs = journal.costs(self._filed_under)
+        costs = journal.costs(self._checks_key)
         own = sum(cost for cost, trial in zip(costs, self._trials, strict=True) if trial.attempt.check == self._check)
         if own >= search.check_budget:
             raise Untestable(f"Its {duration(search.check_budget)} ran out. Raise search.check_budget to continue.")
-        if search.budget and journal.cost(self.job.experiment) + sum(costs) >= search.budget:
+        if search.budget and journal.cost(self.job.key) + sum(costs) >= search.budget:
             raise Untestable(f"The job's {duration(search.budget)} ran out. Raise search.budget to continue.")
 
     def _is_exhausted(self, tally: Tally) -> bool:

@@ -13,7 +13,7 @@ from ..driver.answering import redacted, result_of, result_so_far, with_current_
 from ..driver.bisection import Bisection
 from ..driver.errors import blaming_the_machine
 from ..driver.kept_checks import keep_checks, with_checks
-from ..driver.results import begin_answer, keep_result, standing_answer
+from ..driver.results import begin_answer, current_answer, keep_result
 from ..model.checks import Check, CheckName
 from ..model.errors import InfrastructureError, UsageError
 from ..model.result import Result
@@ -55,8 +55,8 @@ def explain_job(request: Request, only: Collection[CheckName] = ()) -> Result:
         try:
             with request.open("exclusive") as job:
                 return _Session(Bisection(job, retry_ends=False)).run(only or _QUESTIONS)
-        except NotTheLastChange as news:
-            request.progress.note(f"{news}, so the search goes on from there")
+        except NotTheLastChange as change:
+            request.progress.note(f"{change}, so the search goes on from there")
         result = run_job(request.config, request.out, progress=request.progress)
         if not has_questions(request.config, result):
             return replace(result, checks_were_stopped=result.status == "interrupted")
@@ -82,7 +82,7 @@ class _Session:
     def _answer(self) -> tuple[Result, bool]:
         """Returns the result so far, and whether the search has ended. It searches only until the failure shows."""
         bisection = self._bisection
-        if kept := standing_answer(self._job):
+        if kept := current_answer(self._job):
             return with_checks(with_current_costs(kept, bisection), self._job), True
         begin_answer(self._job)
         while isinstance(decision := bisection.decide(bisection.is_spent()), Probe):

@@ -114,8 +114,8 @@ class LiveView(Progress):
         self._download = f"downloaded {size(done)} of {size(total)}"
 
     def tested(self, trial: Trial) -> None:
-        if (news := (trial.pair.key, trial.attempt.variation, trial.outcome)) not in self._shown:
-            self._shown.add(news)
+        if (change := (trial.pair.key, trial.attempt.variation, trial.outcome)) not in self._shown:
+            self._shown.add(change)
             self._console.print(_trial_line(trial), no_wrap=True, overflow="ellipsis")
 
     def narrowed(self, timeline: Timeline, trials: list[Trial], good: int, bad: int) -> None:

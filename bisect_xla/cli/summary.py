@@ -89,7 +89,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         name, pair = "range" if result.likely else name, side.pair
         named = ([project.name, pair.published(r), pair.commit(r)[:10]] for r, project in result.projects.items())
         parts = (" ".join(filter(None, words)) for words in named)
-        yield name, "  ".join(filter(None, [" + ".join(parts), wording.way(pair), wording.tally(side)]))
+        yield name, "  ".join(filter(None, [" + ".join(parts), wording.origin(pair), wording.tally(side)]))
     if held := result.held:
         yield "held", f"{result.projects[held.repo].name} at {held.sha[:10]}, while the other repository moved"
     yield from (("marked", f"{marking.pair.label} {marking.mark}") for marking in result.marks)

@@ -40,7 +40,7 @@ def undo_mark(request: Request, name: str | None = None) -> Marked:
         raise UsageError(f"There is no job in {request.folder} yet, and so no mark to take back.")
     with request.open("shared") as job:
         follow_running_job(job)
-        marks = job.journal.marks(job.experiment)
+        marks = job.journal.marks(job.key)
         if not marks:
             raise UsageError("There is no mark to take back.")
         pair = [*marks.values()][-1].pair if name is None else find_pair(job, name)
@@ -51,7 +51,7 @@ def undo_mark(request: Request, name: str | None = None) -> Marked:
 
 
 def _record(job: Job, pair: Pair, mark: Mark | None) -> Marked:
-    previous = job.journal.marks(job.experiment).get(pair.key)
-    job.journal.record_mark(job.experiment, pair, mark)
+    previous = job.journal.marks(job.key).get(pair.key)
+    job.journal.record_mark(job.key, pair, mark)
     on_timeline = job.timeline.position(pair) is not None
     return Marked(pair, mark, previous.mark if previous else None, on_timeline, job.journal.is_busy)

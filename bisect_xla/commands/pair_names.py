@@ -27,14 +27,14 @@ def find_pair(job: Job, name: str) -> Pair:
     with contextlib.suppress(ValueError):  # then it names no pair either
         name = plain_ref(name)
     wheels = {pair.label: pair for pair in timeline.prebuilt.values()}
-    commits, _, way = name.rpartition("@")
-    if timeline.commits and (way in wheels or way == "source") and commits:
+    commits, _, origin = name.rpartition("@")
+    if timeline.commits and (origin in wheels or origin == "source") and commits:
         pair = timeline.plain(_named(job, commits))
-        if timeline.held and way == "source":
+        if timeline.held and origin == "source":
             raise UsageError(
                 f"This job holds {timeline.held} at its wheels, so it builds nothing. Allow search.compile."
             )
-        return pair.laid_over(wheels[way]) if way in wheels else pair
+        return pair.laid_over(wheels[origin]) if origin in wheels else pair
     return wheels.get(name) or staged_search(job).cheapest(_named(job, name))
 
 

@@ -120,7 +120,7 @@ def plan_job(request: Request) -> Plan:
         job.progress.working("Simulating the search")
         bisection, budget = Bisection(job), job.config.search.budget
         knowledge, trials = bisection.knowledge(), bisection.evidence.trials
-        pairs = bisection.search.wheel_timeline.cheapest
+        pairs = bisection.search.wheels.cheapest
         needs = job.builds.needs(pairs)
         stock, refusal = _stock(needs, knowledge), job.builds.obstacle(job.timeline)
         times = {kind: _build_time(job, knowledge, kind) for kind in job.builds.assumed_seconds}
@@ -139,7 +139,7 @@ def plan_job(request: Request) -> Plan:
             always=always,
             flaky=flaky,
             trials=len(trials),
-            budget_left=budget and max(budget - job.journal.cost(job.experiment), 0),
+            budget_left=budget and max(budget - job.journal.cost(job.key), 0),
             goes_on=job.scope.only_steers,
             obstacle=f"{job.config.locate(refusal.key or 'bad')}: {refusal}" if refusal else None,
             ranking=bisection.ranking()[:MOST_SHOWN] if bisection.evidence.failure else None,

@@ -89,7 +89,7 @@ def _test_each(bisection: Bisection, pairs: Sequence[Pair], runs: int) -> Stop:
 
 def _needs_a_run(bisection: Bisection, pair: Pair, runs: int) -> bool:
     job, evidence = bisection.job, bisection.evidence
-    evidence.marks = job.journal.marks(job.experiment)
+    evidence.marks = job.journal.marks(job.key)
     tally = evidence.tallies().get(pair.key, Tally())
     if not evidence.oracle.is_calibrated and tally.others:
         if job.timeline.position(pair) == len(job.timeline.pairs) - 1:  # a failure is only learned when it comes again

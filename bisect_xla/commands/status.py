@@ -51,7 +51,7 @@ def job_status(request: Request) -> Standing:
             result, upcoming = result_of(bisection, decision), None
         else:
             result, upcoming = result_so_far(bisection), decision.pair
-        if unused := journal.count_attempts(besides=job.experiment):
+        if unused := journal.count_attempts(besides=job.key):
             caveat = f"Not counted: {count(unused, 'trial')} with another reproducer, recipe or runtime."
             result = replace(result, caveats=(*result.caveats, caveat))
         running = journal.is_busy

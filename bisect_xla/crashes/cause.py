@@ -10,7 +10,7 @@ from .deaths import merge_deaths
 from .events import Event, Role
 from .log import Log
 from .messages import is_echo
-from .readers.notices import rumoured_signal
+from .readers.notices import mentioned_signal
 from .readers.totals import TestTotals
 from .signals import CRASHES, signal_of_status
 
@@ -55,7 +55,7 @@ _RANK_OF_ROLE = {
 _OWN_FAILURES = (Rank.CRASH, Rank.KILL, Rank.FAILED_TEST, Rank.EXCEPTION, Rank.LATE_CRASH, Rank.HARMLESS)
 
 
-class Inquest:
+class CauseFinder:
     """Weighs the events of one log against each other and against how the command ended."""
 
     def __init__(self, log: Log, events: list[Event], ending: Ending | None, totals: TestTotals) -> None:
@@ -98,7 +98,7 @@ class Inquest:
         ending = self._ending
         if not ending:
             if len(deaths) == 1 and not deaths[0].signal:
-                deaths[0].signal = rumoured_signal(self._log)
+                deaths[0].signal = mentioned_signal(self._log)
             return deaths
         signal = "SIGKILL" if ending.out_of_memory else None if ending.timed_out else ending.signal
         if signal and not any(death.signal == signal for death in deaths):

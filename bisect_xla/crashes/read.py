@@ -10,7 +10,7 @@ from typing import BinaryIO
 from ..model.ending import Ending
 from ..model.failure import Failure, Kind, Reading
 from . import environment
-from .cause import Inquest
+from .cause import CauseFinder
 from .decoding import raw_blocks, utf8_blocks
 from .describe import describe, excerpt
 from .events import Event, Role
@@ -52,10 +52,10 @@ def read_log(
     blocks = watch.over(utf8_blocks(stream) if pasted else raw_blocks(stream))
     log = Log(text := sift(blocks, [expected] if expected else []), pasted)
     totals, events = read_totals(log), read_events(log)
-    inquest = Inquest(log, events, ending, totals)
-    cause = inquest.cause()
+    finder = CauseFinder(log, events, ending, totals)
+    cause = finder.cause()
     failure = describe(log, cause, resolve) if cause else _unexplained(log, ending, totals)
-    others, lacks_a_worker = _distinct(log, inquest.others(cause), failure, resolve, expected)
+    others, lacks_a_worker = _distinct(log, finder.others(cause), failure, resolve, expected)
     is_partial = lacks_a_worker or bool(re.search(UNREAD, text)) or (CUT in text and any(map(_is_cut_worker, events)))
 
     passed = failure.kind == "none" and (ending is not None or totals.executed)

@@ -83,9 +83,9 @@ def _snapshot(bisection: Bisection) -> Snapshot:
 
 
 def _costs(bisection: Bisection) -> Costs:
-    job, of_checks = bisection.job, checks_of(bisection.job.experiment)
+    job, of_checks = bisection.job, checks_of(bisection.job.key)
     attempts = map(job.runner.logs.reread, job.journal.attempts(of_checks))
-    seconds = job.journal.cost(job.experiment) + job.journal.cost(of_checks)
+    seconds = job.journal.cost(job.key) + job.journal.cost(of_checks)
     return Costs(job.journal.builds(), seconds, tuple(map(bisection.evidence.oracle.judge, attempts)))
 
 

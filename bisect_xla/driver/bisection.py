@@ -19,7 +19,7 @@ from .job import Job
 from .landings import Found, Landings
 from .ranking import ranking
 from .rechecks import Rechecks
-from .retrying import persistently
+from .retrying import with_retries
 
 _MOST_BUILD_FAULTS = 3
 
@@ -31,12 +31,12 @@ class Bisection:
         self._start_the_search()
         self.rules = self._search.staged.rules
         self._build_faults: list[InfrastructureError] = []
-        earlier = [job.runner.logs.reread(attempt) for attempt in job.journal.attempts(job.experiment)]
+        earlier = [job.runner.logs.reread(attempt) for attempt in job.journal.attempts(job.key)]
         bad_ends = self._search.staged.bad_ends
         self.evidence = Evidence(
             job.scope, bad_ends, job.oracle, earlier, retry_ends, job.builds.distrusts, job.conditions.now
         )
-        self.evidence.marks = job.journal.marks(job.experiment)
+        self.evidence.marks = job.journal.marks(job.key)
         self._rechecks = Rechecks(job, self.evidence, self.rules)
 
     def _start_the_search(self) -> None:
@@ -92,7 +92,7 @@ class Bisection:
 
     def is_spent(self) -> bool:
         job, budget = self.job, self.job.config.search.budget
-        return budget is not None and job.journal.cost(job.experiment) >= budget
+        return budget is not None and job.journal.cost(job.key) >= budget
 
     def decide(self, spent: bool = False) -> Probe | Conclusion:
         return self.review(spent)[1]
@@ -118,15 +118,15 @@ class Bisection:
     def knowledge(self, spent: bool = False) -> Knowledge:
         """Returns what the search knows. Marks are read every time, since the user may add one while the job runs."""
         job, evidence = self.job, self.evidence
-        evidence.marks = job.journal.marks(job.experiment)
+        evidence.marks = job.journal.marks(job.key)
         builds = job.journal.builds()
-        outside_builds = job.journal.cost(job.experiment) - sum(build.seconds for build in builds)
+        outside_builds = job.journal.cost(job.key) - sum(build.seconds for build in builds)
         seconds = evidence.run_seconds(), evidence.assembly_seconds(outside_builds)
-        ways_round, shortcuts = not job.config.expect.any, job.config.search.shortcuts and evidence.is_distinctive
+        may_bypass, shortcuts = not job.config.expect.any, job.config.search.shortcuts and evidence.is_distinctive
         tested = (trial for trial in evidence.trials if trial.outcome != "infrastructure")
         hybrids = {trial.pair.key for trial in tested if trial.attempt.variant == "hybrid"}
         at_hand = job.workers.at_hand() if job.workers else job.builds.at_hand()
-        known = Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, ways_round, shortcuts, hybrids)
+        known = Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, may_bypass, shortcuts, hybrids)
         return with_turns(replace(known, landings=self.landings.all()), evidence, job.scope.only_steers)
 
     def test_or_set_aside(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> None:
@@ -140,7 +140,7 @@ class Bisection:
 
     def test(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
         self.job.check_device()  # no chip will appear by waiting
-        return persistently(self.job, lambda: self._test_once(pair, in_turn, only_steers))
+        return with_retries(self.job, lambda: self._test_once(pair, in_turn, only_steers))
 
     def _test_once(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
         started, warm_up = time.monotonic(), needs_warm_up(self.job.config, self.evidence, pair, only_steers)
@@ -149,7 +149,7 @@ class Bisection:
 
     def record(self, attempt: Attempt, cost: float) -> Trial:
         job = self.job
-        job.journal.record(job.experiment, attempt, cost)
+        job.journal.record(job.key, attempt, cost)
         was_known = self.evidence.oracle.reference
         trial = self.evidence.add(attempt)
         job.progress.tested(trial)

@@ -35,13 +35,13 @@ class KeptConditions:
         return self._context.conditions
 
     def load(self) -> None:
-        stored = self._journal.noted(f"conditions {self._runner.experiment}")
+        stored = self._journal.noted(f"conditions {self._runner.job_key}")
         self._context.conditions = from_stored(Conditions, stored) if stored else Conditions()
 
     def change(self, conditions: Conditions, say: str | None = None) -> None:
         self._context.conditions = conditions
         if self._is_the_runner:
-            self._journal.note(f"conditions {self._runner.experiment}", to_stored(conditions))
+            self._journal.note(f"conditions {self._runner.job_key}", to_stored(conditions))
             if say:
                 self._context.progress.note(say.removesuffix("."))
 
@@ -51,11 +51,11 @@ class KeptConditions:
 
     def _compare_inputs(self, is_opening: bool) -> bool:
         """Returns whether the inputs differ from the journal's. One without a record, as in 0.1.0, accepts them."""
-        journal, note = self._journal, f"inputs {self._runner.experiment}"
+        journal, note = self._journal, f"inputs {self._runner.job_key}"
         stored = journal.noted(note)
         if not self._is_the_runner and (stored is None or journal.is_busy):
             return False
-        attempts = journal.attempts(self._runner.experiment)
+        attempts = journal.attempts(self._runner.job_key)
         written = {path for attempt in attempts for path in attempt.wrote}
         # A run says which files it has read that are newer than the job. One that no run wrote is an input too.
         now = self._inputs.fingerprints({path for attempt in attempts for path in attempt.read} - written)
@@ -72,5 +72,5 @@ class KeptConditions:
             )
         if self._is_the_runner:  # last, so that a kill in between cannot hide the change
             journal.note(note, json.dumps(now))
-            journal.note(_LAST_RUN, self._runner.experiment)
+            journal.note(_LAST_RUN, self._runner.job_key)
         return bool(changed)

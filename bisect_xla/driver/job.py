@@ -41,9 +41,9 @@ class Job:
         return self.scope.timeline
 
     @property
-    def experiment(self) -> str:
+    def key(self) -> str:
         """The digest of all that a trial depends on, besides its pair."""
-        return self.runner.experiment
+        return self.runner.job_key
 
     def attempt(self, pair: Pair, variation: Variation = PLAIN, in_turn: bool = False, warm_up: bool = True) -> Attempt:
         """Makes one attempt and waits for it. It runs in this process, unless the job is on a cluster."""
@@ -62,7 +62,7 @@ class Job:
         if refusal := self.builds.obstacle(self.timeline):
             raise refusal
         may_compile_here = self.timeline.commits and self.config.search.compile and not self.config.cluster
-        if may_compile_here and not self.journal.attempts(self.experiment):
+        if may_compile_here and not self.journal.attempts(self.key):
             self.builds.preflight(self.timeline)
 
     def introduce(self) -> None:

@@ -42,4 +42,4 @@ def _name(job: Job, result: Result) -> str:
     judging = [*keys.judging(config), config.search.confidence]
     answer = [sides, [commit.sha for commit in result.culprits[:1]], result.failure and result.failure.fingerprint]
     ends = keys.pair(job.timeline.pairs[0]), keys.pair(job.timeline.pairs[-1])
-    return f"checks {digest(job.experiment, answer, judging, *ends, *job.conditions.now.restarts)}"
+    return f"checks {digest(job.key, answer, judging, *ends, *job.conditions.now.restarts)}"

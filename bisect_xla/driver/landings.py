@@ -27,7 +27,7 @@ class _Noted:
 
 class Landings:
     def __init__(self, job: Job) -> None:
-        name = "landings", job.experiment, job.timeline.direction, *job.conditions.now.restarts
+        name = "landings", job.key, job.timeline.direction, *job.conditions.now.restarts
         self._job, self._name = job, " ".join(map(str, name))
         stored = job.journal.noted(self._name)
         self._found = {

@@ -17,7 +17,7 @@ def search(bisection: Bisection) -> Conclusion:
         job.check_device()
     while True:
         knowledge, decision = bisection.review(bisection.is_spent())
-        is_idle, is_direct = not (workers and workers.flight), False
+        is_idle, is_direct = not (workers and workers.in_flight), False
         if isinstance(decision, Conclusion) and is_idle:
             return bisection.unless_the_machines_fault(decision)
         if isinstance(decision, Probe):
@@ -30,11 +30,11 @@ def search(bisection: Bisection) -> Conclusion:
                 bisection.test_or_set_aside(decision.pair, decision.in_turn, only_steers)
                 del faults[decision.pair.key]
         if workers and not is_direct:
-            orders = schedule(decision, knowledge, workers.flight, workers.capacity, job.builds, avoided=+faults)
+            orders = schedule(decision, knowledge, workers.in_flight, workers.capacity, job.builds, avoided=+faults)
             workers.cancel(orders.cancel)
             for task in orders.start:
                 workers.start(task)
-        for done in workers.wait() if workers and workers.flight else ():
+        for done in workers.wait() if workers and workers.in_flight else ():
             if not _record(bisection, done):
                 faults[done.task.pair.key] += 1
                 job.builds.source.forget_failures()
@@ -49,5 +49,5 @@ def _record(bisection: Bisection, done: Done) -> bool:
         job.progress.note(str(done.fault))
     if done.attempt:
         return bisection.record(done.attempt, done.seconds).outcome != "infrastructure"
-    job.journal.spend(job.experiment, done.seconds)
+    job.journal.spend(job.key, done.seconds)
     return done.fault is None

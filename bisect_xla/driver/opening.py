@@ -57,7 +57,7 @@ def open_job(
         conditions = KeptConditions(context, runner, RunInputs(config, python, context, runner.files.left_out))
         workers = None
         if journal.access == "exclusive":
-            journal.announce(runner.experiment)
+            journal.announce(runner.job_key)
             if config.search.jobs > 1 or config.cluster:
                 workers = stack.enter_context(contextlib.closing(WorkerPool(config, builds, runner, mirrors, context)))
         environment = {**choice, "python": python.version, "device": config.reproducer.device}

@@ -25,7 +25,7 @@ _NEITHER = Recheck("inputs", None, None)  # there are no two sides that could co
 class Rechecks:
     def __init__(self, job: Job, evidence: Evidence, rules: Rules) -> None:
         self._job, self._evidence, self._rules = job, evidence, rules
-        self._vouched_inputs = 0  # the version of the inputs under which the closest sides were rechecked
+        self._rechecked_inputs = 0  # the version of the inputs under which the closest sides were rechecked
         self._has_looked_again = False
 
     def decide(self, knowledge: Knowledge, search: _Search) -> Probe | Conclusion | None:
@@ -40,8 +40,8 @@ class Rechecks:
                 return Probe(Timeline((verdict,), (), self._job.timeline.direction), 0, None)
             (self._agreed if verdict else self._disagreed)(recheck)
             return None
-        if self._vouched_inputs < self._conditions.inputs:  # at once, since a build on a false premise is wasted
-            self._vouched_inputs = self._conditions.inputs
+        if self._rechecked_inputs < self._conditions.inputs:  # at once, since a build on a false premise is wasted
+            self._rechecked_inputs = self._conditions.inputs
             so_far = search(replace(knowledge, spent=True))
             if isinstance(so_far, Conclusion) and (recheck := self._of_inputs(so_far)):
                 self._begin(recheck)

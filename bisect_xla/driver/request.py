@@ -72,8 +72,8 @@ def _finest(job: Job) -> Job:
 
 def follow_running_job(job: Job) -> None:
     """Switches to the running job's trials. It keeps the files that it started with, so an edit must not hide it."""
-    running = job.journal.running_experiment()
-    if running and running != job.experiment:
-        job.runner.experiment = running
+    running = job.journal.running_key()
+    if running and running != job.key:
+        job.runner.job_key = running
         job.conditions.load()
         job.progress.note("The reproducer, a recipe or the runtime has changed. This is about the job that is running")

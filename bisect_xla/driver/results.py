@@ -45,7 +45,7 @@ def withdraw_answer(journal: Journal) -> None:
     journal.note("result is of", "")
 
 
-def standing_answer(job: Job) -> Result | None:
+def current_answer(job: Job) -> Result | None:
     """Returns the stored answer if nothing has changed. The journal alone lacks the pairs that were set aside."""
     stored = stored_result(job.journal) if job.journal.noted("result is for") == _question(job) else None
     return from_stored(Result, stored) if stored and not why_outdated(job.config, job.journal) else None
@@ -54,7 +54,7 @@ def standing_answer(job: Job) -> Result | None:
 def _question(job: Job) -> str:
     config, changes = job.config, filter(None, [job.conditions.now.inputs])
     asked = *keys.ends(config), config.prebuilt, keys.judging(config), keys.search(config)
-    return digest(job.experiment, *asked, _SEARCH, *changes)
+    return digest(job.key, *asked, _SEARCH, *changes)
 
 
 def stored_result(journal: Journal) -> str | None:

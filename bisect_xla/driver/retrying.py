@@ -12,7 +12,7 @@ from ..model.trial import Trial
 from .job import Job
 
 
-def persistently(job: Job, test: Callable[[], Trial]) -> Trial:
+def with_retries(job: Job, test: Callable[[], Trial]) -> Trial:
     """Calls `test` until the machine works, with growing pauses. Raises InfrastructureError after the last retry."""
 
     def announce(state: tenacity.RetryCallState) -> None:

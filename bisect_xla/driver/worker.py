@@ -22,7 +22,7 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..storage import Cache, default_root
 from ..storage.pruning import keep_within, size_limit
-from ..workers import JobDescription, Order, Report, bundle
+from ..workers import JobSpec, Order, Report, bundle
 from .errors import blaming_the_machine
 from .job import Job
 from .opening import open_job
@@ -37,8 +37,8 @@ class _Notes(Progress):
 
 
 class Worker:
-    def __init__(self, description: JobDescription, folder: Path) -> None:
-        self._description, self._folder, self._notes = description, folder, _Notes()
+    def __init__(self, spec: JobSpec, folder: Path) -> None:
+        self._spec, self._folder, self._notes = spec, folder, _Notes()
         self._open = contextlib.ExitStack()
         self._job: Job | None = None
 
@@ -49,7 +49,7 @@ class Worker:
                 job = self._opened(order)
                 earlier = len(job.journal.builds())
                 report = _work(job, order)
-                frozen = job.journal.frozen(besides={*self._description.frozen, *order.frozen})
+                frozen = job.journal.frozen(besides={*self._spec.frozen, *order.frozen})
                 report = replace(report, builds=job.journal.builds()[earlier:], frozen=frozen)
         except (UsageError, InfrastructureError) as error:
             report = Report(error=error)
@@ -70,23 +70,21 @@ class Worker:
         return self._job
 
     def _open_job(self, order: Order) -> Job:
-        description, host = self._description, socket.gethostname()
-        if description.version != __version__:
-            raise UsageError(
-                f"{host} has bisect-xla {__version__}. Install {description.version} there.", key="cluster"
-            )
-        for name in description.config.runtime.pass_env:
+        spec, host = self._spec, socket.gethostname()
+        if spec.version != __version__:
+            raise UsageError(f"{host} has bisect-xla {__version__}. Install {spec.version} there.", key="cluster")
+        for name in spec.config.runtime.pass_env:
             os.environ.pop(name, None)
-        os.environ.update(description.secrets)
-        config = bundle.unpack(description.config, description.files, self._folder / "files")
+        os.environ.update(spec.secrets)
+        config = bundle.unpack(spec.config, spec.files, self._folder / "files")
         journal = Journal(self._folder, access="snapshot", redactor=config.redactor())
         self._open.callback(journal.close)
-        journal.adopt({**description.frozen, **order.frozen})
+        journal.adopt({**spec.frozen, **order.frozen})
         cache = self._open.enter_context(contextlib.closing(Cache(default_root())))
         if config.cluster:  # no driver prunes a node's cache
             self._open.callback(keep_within, cache, size_limit())
         job = self._open.enter_context(open_job(config, cache, journal, self._notes))
-        if job.experiment != description.experiment:
+        if job.key != spec.job_key:
             raise UsageError(
                 f"a worker on {host} is not set up like the driver, so its trials would not compare. They need the "
                 "same image or, on the local engine, the same Python, libc, compiler variables and scripts.",
@@ -124,8 +122,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_stop_with_standard_input, daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
-        description, order = connection.recv()
-        with contextlib.closing(Worker(description, folder)) as worker:
+        spec, order = connection.recv()
+        with contextlib.closing(Worker(spec, folder)) as worker:
             try:
                 while True:
                     connection.send(worker.carry_out(order))

@@ -24,7 +24,7 @@ from ..storage import Scratch, is_locked
 from .attachment import Attachment
 from .base import CONTAINER_HOME, SUPERVISOR_GRACE, Bind, Command, Engine, Shell
 
-LIFELINE_LABEL = "bisect-xla.lifeline"
+JOB_LOCK_LABEL = "bisect-xla.lifeline"
 HOST_LABEL = "bisect-xla.host"
 RESTART_SECONDS = 60
 
@@ -150,7 +150,7 @@ class DockerEngine(Engine):
                 mounts=[Mount(at, str(bind.source), "bind", not bind.writable) for at, bind in binds.items()],
                 user=self._user,
                 group_add=[] if self._user == "0:0" else [str(group) for group in os.getgroups()],
-                labels={LIFELINE_LABEL: str(self.scratch.lifeline), HOST_LABEL: socket.gethostname()},
+                labels={JOB_LOCK_LABEL: str(self.scratch.lifeline), HOST_LABEL: socket.gethostname()},
                 auto_remove=True,
                 network_mode=network,
                 mem_limit=self._runtime.memory,
@@ -201,11 +201,11 @@ class DockerEngine(Engine):
 
     def _remove_abandoned(self) -> None:
         """Removes the containers of dead jobs. Running ones end by themselves, but unstarted ones do not."""
-        for container in self._client.api.containers(all=True, filters={"label": LIFELINE_LABEL}):
-            lifeline, host = Path(container["Labels"][LIFELINE_LABEL]), container["Labels"].get(HOST_LABEL)
+        for container in self._client.api.containers(all=True, filters={"label": JOB_LOCK_LABEL}):
+            job_lock, host = Path(container["Labels"][JOB_LOCK_LABEL]), container["Labels"].get(HOST_LABEL)
             # In a container of its own, the tool has a new host name each time.
-            can_tell = host == socket.gethostname() or lifeline.is_relative_to(self.scratch.root.parent)
-            if can_tell and not is_locked(lifeline):
+            can_tell = host == socket.gethostname() or job_lock.is_relative_to(self.scratch.root.parent)
+            if can_tell and not is_locked(job_lock):
                 with contextlib.suppress(APIError):
                     self._client.api.remove_container(container["Id"], force=True)
 

@@ -53,7 +53,7 @@ class Evidence:
         """Judges every attempt again, since other conditions set other trials aside."""
         attempts, self.attempts, self.conditions = self.attempts, [], conditions
         self._failed_warm_up: set[str] = set()
-        self._numbers: list[int] = []  # each trial's place among all of the experiment's attempts
+        self._numbers: list[int] = []  # each trial's place among all of the job's attempts
         self.outdated: Counter[str] = Counter()  # how many trials were set aside, by the reason
         self.oracle = self._uncalibrated.calibrated([]) or self._uncalibrated
         self.learned_from_stand_in = False
@@ -72,7 +72,7 @@ class Evidence:
             return trial
         self.trials.append(trial)
         self._numbers.append(len(self.attempts) - 1)
-        if self._can_teach(attempt) and (oracle := self._uncalibrated.calibrated(self.of(attempt.pair))):
+        if self._can_calibrate(attempt) and (oracle := self._uncalibrated.calibrated(self.of(attempt.pair))):
             is_the_end = attempt.pair.release or self._timeline.position(attempt.pair) == len(self._timeline.pairs) - 1
             self.oracle, self.learned_from_stand_in = oracle, not is_the_end
             self.trials = [oracle.judge(trial.attempt) for trial in self.trials]
@@ -97,7 +97,7 @@ class Evidence:
         attempts = (trial.attempt for trial in self.trials)
         return {each.pair.key: each.pair for each in attempts if each.stage == "run" and not each.warm_up_is_due}
 
-    def _can_teach(self, attempt: Attempt) -> bool:
+    def _can_calibrate(self, attempt: Attempt) -> bool:
         """Returns whether the failure may be learned from it. A bad end that fails otherwise overrules stand-ins."""
         if attempt.pair.key not in self._bad_ends:
             return False
@@ -186,8 +186,8 @@ class Evidence:
         if not trial.is_evidence and trial.attempt.stage != "build" and trial.attempt.inputs < self.conditions.inputs:
             return False  # the trouble may have been with the inputs, such as a token that had expired
         # A user who reruns a job after an end could not be tested has usually fixed something, so try it afresh.
-        mendable = trial.attempt.stage != "run" or trial.outcome in ("skipped", "incompatible")
-        return not (mendable and number < self._earlier and self.is_end(trial.pair))
+        fixable = trial.attempt.stage != "run" or trial.outcome in ("skipped", "incompatible")
+        return not (fixable and number < self._earlier and self.is_end(trial.pair))
 
 
 def _voided(trial: Trial) -> Trial:

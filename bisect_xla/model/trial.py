@@ -37,7 +37,7 @@ class Marking:
 
     pair: Pair
     mark: Mark
-    after: int  # how many attempts the experiment had when it was made
+    after: int  # how many attempts the job had when it was made
 
 
 @dataclass(frozen=True)

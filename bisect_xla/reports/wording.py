@@ -218,7 +218,7 @@ def _typed(pair: Pair, has_wheels: bool) -> str:
     return pair.release or pair.nightly or "+".join(sha[:12] for sha in pair.commits.values()) + made
 
 
-def way(pair: Pair) -> str:
+def origin(pair: Pair) -> str:
     """Returns the pair's build origin, where its label and versions do not show it."""
     return f"nightly {pair.nightly}" if pair.nightly else f"Python over {pair.over}" if pair.over else ""
 

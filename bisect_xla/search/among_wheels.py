@@ -16,13 +16,13 @@ _MOST_STAND_INS = 3  # after this many broken nightlies in a row, the bad end it
 
 
 class AmongWheels:
-    def __init__(self, wheel_timeline: WheelTimeline, may_compile: bool, may_stand_in: bool) -> None:
-        self._wheel_timeline = wheel_timeline
-        stops, last = wheel_timeline.stops, wheel_timeline.last
+    def __init__(self, wheels: WheelTimeline, may_compile: bool, may_stand_in: bool) -> None:
+        self._wheels = wheels
+        stops, last = wheels.stops, wheels.last
         eligible = [stop for stop in stops[::-1] if stop.at == last or (may_stand_in and stop.at > 0)]
         self.stand_ins = eligible[:_MOST_STAND_INS]  # for the bad end, the nearest first
-        nearest = wheel_timeline.prebuilt[stops[-1].pair.wheels]
-        end = wheel_timeline.timeline.pairs[last]
+        nearest = wheels.prebuilt[stops[-1].pair.wheels]
+        end = wheels.timeline.pairs[last]
         self._hybrid_end = Stop(last, end.laid_over(nearest))
         self.bad_end = Stop(last, end) if may_compile else self._hybrid_end
         self._python_since: dict[int, bool] = {}
@@ -31,25 +31,23 @@ class AmongWheels:
         failing = self._failing(knowledge)
         if not isinstance(failing, Stop):
             return failing
-        wheel_timeline, open_ended = self._wheel_timeline, self._wheel_timeline.timeline.open_ended
-        earlier = [stop for stop in wheel_timeline.stops if stop.at < failing.at]
+        wheels, open_ended = self._wheels, self._wheels.timeline.open_ended
+        earlier = [stop for stop in wheels.stops if stop.at < failing.at]
         stops = [*dropwhile(lambda stop: knowledge.of(stop.pair).untestable and not open_ended, earlier), failing]
         if len(stops) == 1:
-            return Bracket(wheel_timeline.from_source(0), failing)
-        decision = wheel_timeline.decide(
-            wheel_timeline.through(stops, open_ended), self._with_marks(knowledge, stops), rules
-        )
+            return Bracket(wheels.from_source(0), failing)
+        decision = wheels.decide(wheels.through(stops, open_ended), self._with_marks(knowledge, stops), rules)
         if isinstance(decision, Probe):
             return decision
         if decision.finding in ("found", "untestable"):
             good = stops[decision.good]
-            good = good if knowledge.of(good.pair).passes else wheel_timeline.from_source(0)
+            good = good if knowledge.of(good.pair).passes else wheels.from_source(0)
             return Bracket(good, stops[decision.bad], decision.confidence)
         if decision.finding == "good_end_fails" and stops[0].at > 0:  # only the first wheel fails, not the end
-            return Bracket(wheel_timeline.from_source(0), stops[0])
+            return Bracket(wheels.from_source(0), stops[0])
         if decision.finding == "budget" and not knowledge.of(stops[decision.good].pair).passes:
-            return wheel_timeline.conclude("budget", Bracket(wheel_timeline.from_source(0), stops[decision.bad]))
-        return wheel_timeline.in_commits(decision, stops)
+            return wheels.conclude("budget", Bracket(wheels.from_source(0), stops[decision.bad]))
+        return wheels.in_commits(decision, stops)
 
     def _failing(self, knowledge: Knowledge) -> Stop | Probe | Conclusion:
         """Returns a pair that shows the failure: the bad end, or wheels just before it, which save its build."""
@@ -61,7 +59,7 @@ class AmongWheels:
                 return verdict
         elif stand_in := next((stop for stop in self.stand_ins if not knowledge.of(stop.pair).untestable), None):
             decision = self._try_as_bad_end(stand_in, knowledge)
-            is_the_end = stand_in.at == self._wheel_timeline.last and stand_in.pair.key not in knowledge.hybrids
+            is_the_end = stand_in.at == self._wheels.last and stand_in.pair.key not in knowledge.hybrids
             if isinstance(decision, Probe) or decision.finding == "budget" or is_the_end:
                 return decision
         decision = self._try_as_bad_end(self.bad_end, knowledge)
@@ -72,43 +70,41 @@ class AmongWheels:
 
     def _standing_in(self, failing: Stop, knowledge: Knowledge) -> Stop | Probe | None:
         """Accepts older wheels for the bad end, or returns None if their failure may have been fixed since."""
-        wheel_timeline, own, hybrid = (
-            self._wheel_timeline,
+        wheels, own, hybrid = (
+            self._wheels,
             knowledge.of(self.bad_end.pair),
             knowledge.of(self._hybrid_end.pair),
         )
-        if failing.at == wheel_timeline.last:
+        if failing.at == wheels.last:
             return failing
         if self.bad_end != self._hybrid_end and (own.runs or own.others):
             return None
         if own.untestable or hybrid.failures or not self._has_python_since(failing.at):
             return failing
-        if is_clean(hybrid, [knowledge.of(failing.pair)], wheel_timeline.rules.rough.doubt):
+        if is_clean(hybrid, [knowledge.of(failing.pair)], wheels.rules.rough.doubt):
             return None
         if hybrid.untestable:
             return None if hybrid.others else failing
-        route = wheel_timeline.through([failing, self._hybrid_end])
+        route = wheels.through([failing, self._hybrid_end])
         return failing if knowledge.spent else Probe(route.timeline, 1, None)
 
     def _has_python_since(self, at: int) -> bool:
         if at not in self._python_since:
-            self._python_since[at] = bool(
-                self._wheel_timeline.catalogue.changing_python(self._wheel_timeline.timeline.commits[at:])
-            )
+            self._python_since[at] = bool(self._wheels.catalogue.changing_python(self._wheels.timeline.commits[at:]))
         return self._python_since[at]
 
     def _try_as_bad_end(self, stop: Stop, knowledge: Knowledge) -> Probe | Conclusion:
-        wheel_timeline = self._wheel_timeline
-        first = wheel_timeline.stops[0] if wheel_timeline.stops[0].at == 0 else wheel_timeline.from_source(0)
-        decision = check_ends(wheel_timeline.through([first, stop]), knowledge, wheel_timeline.rules)
+        wheels = self._wheels
+        first = wheels.stops[0] if wheels.stops[0].at == 0 else wheels.from_source(0)
+        decision = check_ends(wheels.through([first, stop]), knowledge, wheels.rules)
         assert decision is not None, "it has not failed yet"
         if isinstance(decision, Probe):
             return replace(decision, likely=None)
-        return wheel_timeline.in_commits(decision, [first, stop if stop.at == wheel_timeline.last else self.bad_end])
+        return wheels.in_commits(decision, [first, stop if stop.at == wheels.last else self.bad_end])
 
     def _with_marks(self, knowledge: Knowledge, stops: list[Stop]) -> Knowledge:
         """Copies the mark of a pair between two wheels to the wheel on the same side."""
-        tallies, positions = dict(knowledge.tallies), self._wheel_timeline.timeline.positions
+        tallies, positions = dict(knowledge.tallies), self._wheels.timeline.positions
         for key, tally in knowledge.tallies.items():
             if tally.mark in ("good", "bad") and key in positions:
                 if tally.mark == "good":

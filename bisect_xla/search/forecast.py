@@ -93,15 +93,15 @@ def _outlay(
 
 def _is_bad_from(search: StagedSearch, route: Timeline, change: int) -> _IsBad:
     """Returns a test of whether a pair is bad. It uses the culprit's repository alone, so it works off the timeline."""
-    timeline, wheel_timeline = search.timeline, search.wheel_timeline
+    timeline, wheels = search.timeline, search.wheels
     if not route.commits:
         return lambda pair: timeline.positions[pair.key] >= timeline.positions[route.pairs[change].key]
     culprit = route.commits[change - 1]
     commits = [pair.commit(culprit.repo) for pair in timeline.pairs]
     bad = set(commits[commits.index(route.pairs[change].commit(culprit.repo)) :])
-    is_in_the_binaries = bool(timeline.prebuilt) and not wheel_timeline.catalogue.changing_python([culprit])
+    is_in_the_binaries = bool(timeline.prebuilt) and not wheels.catalogue.changing_python([culprit])
     return lambda pair: (
-        (wheel_timeline.prebuilt[pair.over] if pair.over and is_in_the_binaries else pair).commit(culprit.repo) in bad
+        (wheels.prebuilt[pair.over] if pair.over and is_in_the_binaries else pair).commit(culprit.repo) in bad
     )
 
 

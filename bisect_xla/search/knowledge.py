@@ -92,7 +92,7 @@ class Knowledge:
     assembly_seconds: float = 0  # for the first use of a pair whose builds are at hand
     spent: bool = False  # the budget is used up, so the answer must be a Conclusion
     # Pairs off the timeline never existed, and can fail from the mismatch alone. These two flags allow testing them.
-    ways_round: bool = True  # to get past an untestable stretch, unless any failure at all is hunted
+    may_bypass: bool = True  # to get past an untestable stretch, unless any failure at all is hunted
     shortcuts: bool = False  # just to save time, if a mismatch is unlikely to pass for the hunted failure
     hybrids: Set[str] = frozenset()  # the keys of tested pairs that are not what a true build would give
     streaks: Streaks = field(default_factory=Streaks)  # the order of the runs

@@ -30,7 +30,7 @@ class Lead:
 
 
 def compare_ends(
-    wheel_timeline: WheelTimeline, route: Route, bracket: Bracket, knowledge: Knowledge, rules: Rules, doubt: float
+    wheels: WheelTimeline, route: Route, bracket: Bracket, knowledge: Knowledge, rules: Rules, doubt: float
 ) -> Probe | Conclusion | None:
     """Searches a route that may not hold the change at all. Returns None as soon as both of its ends behave alike."""
     good, bad = (knowledge.of(route.timeline.pairs[at]) for at in (0, -1))
@@ -38,22 +38,22 @@ def compare_ends(
         return None
     if good.failures and not knowledge.of(bracket.good.pair).failures:
         return None
-    decision = wheel_timeline.decide(route, knowledge, rules)
+    decision = wheels.decide(route, knowledge, rules)
     is_alike = isinstance(decision, Conclusion) and decision.finding in ("not_reproduced", "good_end_fails")
     return None if is_alike else decision
 
 
 class PythonOnly:
-    def __init__(self, wheel_timeline: WheelTimeline, bracket: Bracket, may_compile: bool) -> None:
-        self._wheel_timeline, self._bracket, self._may_compile = wheel_timeline, bracket, may_compile
-        self._wheels = [wheel_timeline.prebuilt.get(side.pair.wheels) for side in (bracket.good, bracket.bad)]
-        part = wheel_timeline.timeline.part(bracket.good.at, bracket.bad.at)
-        self._changing_python = wheel_timeline.catalogue.changing_python(part.commits)
+    def __init__(self, wheels: WheelTimeline, bracket: Bracket, may_compile: bool) -> None:
+        self._wheels, self._bracket, self._may_compile = wheels, bracket, may_compile
+        self._side_wheels = [wheels.prebuilt.get(side.pair.wheels) for side in (bracket.good, bracket.bad)]
+        part = wheels.timeline.part(bracket.good.at, bracket.bad.at)
+        self._changing_python = wheels.catalogue.changing_python(part.commits)
         self._still = {commit.sha for commit in part.commits} - self._changing_python
         # How many pairs, from the good side on and from the bad side back, have the native inputs of that side's wheel.
         self._reach = [
-            len(list(takewhile(bool, wheel_timeline.catalogue.fit(part.pairs[::order], wheel)))) if wheel else 0
-            for wheel, order in zip(self._wheels, (1, -1), strict=True)
+            len(list(takewhile(bool, wheels.catalogue.fit(part.pairs[::order], wheel)))) if wheel else 0
+            for wheel, order in zip(self._side_wheels, (1, -1), strict=True)
         ]
 
     @property
@@ -64,16 +64,14 @@ class PythonOnly:
         """Returns the next step. `rules` are for clearing commits and for hints, and naming one takes the job's own."""
         good, bad, hint = self._bracket.good, self._bracket.bad, None
         spans = [(good.at, good.at + self._reach[0] - 1), (bad.at - self._reach[1] + 1, bad.at)]
-        timeline, wheels, is_explored = self._wheel_timeline.timeline, self._wheel_timeline.prebuilt.values(), True
-        may_mislead = holding_may_mislead(timeline, wheels, (good.pair, bad.pair), knowledge)
-        for side, (wheel, span) in enumerate(zip(self._wheels, spans, strict=True)):
+        timeline, prebuilt, is_explored = self._wheels.timeline, self._wheels.prebuilt.values(), True
+        may_mislead = holding_may_mislead(timeline, prebuilt, (good.pair, bad.pair), knowledge)
+        for side, (wheel, span) in enumerate(zip(self._side_wheels, spans, strict=True)):
             if good.at >= bad.at:
                 break  # every commit passes over the good wheels
             if not (wheel and (route := self._over(wheel, *span))):
                 continue
-            decision = compare_ends(
-                self._wheel_timeline, route, self._bracket, knowledge, self._wheel_timeline.rules, rules.doubt
-            )
+            decision = compare_ends(self._wheels, route, self._bracket, knowledge, self._wheels.rules, rules.doubt)
             if isinstance(decision, Probe):
                 return decision
             sides = (decision.good, decision.bad) if decision else (0, -1)
@@ -88,20 +86,20 @@ class PythonOnly:
                 return decision
             else:
                 is_explored = False
-                hint = hint or (self._hint(decision) if knowledge.ways_round or not may_mislead else None)
-        if good.at >= bad.at or (is_explored and not self.changes_native_code and all(self._wheels)):
-            return Lead(self._bracket, only_wheels_differ=all(self._wheels))
+                hint = hint or (self._hint(decision) if knowledge.may_bypass or not may_mislead else None)
+        if good.at >= bad.at or (is_explored and not self.changes_native_code and all(self._side_wheels)):
+            return Lead(self._bracket, only_wheels_differ=all(self._side_wheels))
         bracket = self._settled(good, bad, knowledge, rules)
         if isinstance(bracket, Probe):
             return bracket
         # With `expect: any`, a mismatch would count as the failure.
-        return self._by_hybrids(bracket, knowledge, rules) if knowledge.ways_round and not hint else Lead(bracket, hint)
+        return self._by_hybrids(bracket, knowledge, rules) if knowledge.may_bypass and not hint else Lead(bracket, hint)
 
     def _by_hybrids(self, bracket: Bracket, knowledge: Knowledge, rules: Rules) -> Probe | Lead:
         # Without builds to follow, the report says that the cause is native, so that has to be sure.
         doubt = rules.rough.doubt if self._may_compile else rules.doubt
         for route in self._hybrid_routes(bracket):
-            decision = compare_ends(self._wheel_timeline, route, bracket, knowledge, rules, doubt)
+            decision = compare_ends(self._wheels, route, bracket, knowledge, rules, doubt)
             if isinstance(decision, Probe):
                 return decision
             if decision is None:
@@ -123,8 +121,8 @@ class PythonOnly:
 
     @cached_property
     def _not_native(self) -> set[str]:
-        part = self._wheel_timeline.timeline.part(self._bracket.good.at, self._bracket.bad.at)
-        steps = zip(part.commits, pairwise(self._wheel_timeline.catalogue.needs(part.pairs)), strict=True)
+        part = self._wheels.timeline.part(self._bracket.good.at, self._bracket.bad.at)
+        steps = zip(part.commits, pairwise(self._wheels.catalogue.needs(part.pairs)), strict=True)
         return {commit.sha for commit, (before, after) in steps if before == after}
 
     def _settled(self, good: Stop, bad: Stop, knowledge: Knowledge, rules: Rules) -> Probe | Bracket:
@@ -133,7 +131,7 @@ class PythonOnly:
         stops = sorted({wide.good, good, bad, wide.bad})
         if len(stops) == 2 or wide.confidence is None:
             return Bracket(good, bad, wide.confidence)
-        decision = self._wheel_timeline.decide(self._wheel_timeline.through(stops), knowledge, rules)
+        decision = self._wheels.decide(self._wheels.through(stops), knowledge, rules)
         if isinstance(decision, Probe):
             return replace(decision, likely=None)
         is_settled = decision.finding == "found" and stops[decision.good] == good
@@ -141,7 +139,7 @@ class PythonOnly:
 
     def _is_an_answer(self, decision: Conclusion, knowledge: Knowledge) -> bool:
         """Returns whether the decision is final. A source build would share binaries too, and be as untestable."""
-        return decision.finding == "contradictory" or self._wheel_timeline.is_proven(decision, knowledge)
+        return decision.finding == "contradictory" or self._wheels.is_proven(decision, knowledge)
 
     def _hint(self, decision: Conclusion | None) -> Transition | None:
         step = decision and decision.named
@@ -151,13 +149,13 @@ class PythonOnly:
         """Yields routes to try in turn. The last ones move only the last component, which nothing else depends on."""
         if bracket.bad.at - bracket.good.at > 1:
             for last_only in (False, True):
-                for wheel in dict.fromkeys(filter(None, self._wheels)):
+                for wheel in dict.fromkeys(filter(None, self._side_wheels)):
                     if route := self._over(wheel, bracket.good.at, bracket.bad.at, last_only):
                         yield route
 
     def _over(self, wheel: Pair, good: int, bad: int, last_only: bool = False) -> Route | None:
         """Returns the route of these commits over the wheel, or None if nothing would change along it."""
-        timeline, last = self._wheel_timeline.timeline, self._wheel_timeline.catalogue.components[-1].name
+        timeline, last = self._wheels.timeline, self._wheels.catalogue.components[-1].name
         steps = [at for at in range(good, bad) if not last_only or timeline.commits[at].repo == last]
         if not any(timeline.commits[at].sha in self._changing_python for at in steps):
             return None
@@ -166,6 +164,6 @@ class PythonOnly:
             pairs = [timeline.pairs[at] for at in (good, *(step + 1 for step in steps))]
             laid = ((Pair.of({last: pair.commit(last)}) if last_only else pair).laid_over(wheel) for pair in pairs)
             route = Timeline(tuple(laid), tuple(timeline.commits[at] for at in steps), timeline.direction)
-            return Route(route, self._wheel_timeline.catalogue, self._still, self._wheel_timeline.suspicion)
+            return Route(route, self._wheels.catalogue, self._still, self._wheels.suspicion)
 
-        return self._wheel_timeline.route((wheel, good, bad, last_only), make)
+        return self._wheels.route((wheel, good, bad, last_only), make)

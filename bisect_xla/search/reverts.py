@@ -48,7 +48,7 @@ class LastChange:
 
     def __init__(self, staged: StagedSearch, may_compile: bool) -> None:
         self.staged, self._may_compile = staged, may_compile
-        self._wheel_timeline, self._timeline = staged.wheel_timeline, staged.timeline
+        self._wheels, self._timeline = staged.wheels, staged.timeline
         self._is_fix = staged.timeline.is_fix
         self._later: dict[Stop, StagedSearch] = {}
 
@@ -88,7 +88,7 @@ class LastChange:
             finding = self.look_past(landing, knowledge) if stands and step.commit in search.timeline.commits else None
             if isinstance(finding, Probe):
                 return finding
-            if finding and finding.seen_at and 0 < finding.seen_at.at < self._wheel_timeline.last:
+            if finding and finding.seen_at and 0 < finding.seen_at.at < self._wheels.last:
                 undone.append((landing, finding))
                 search = self._from(finding.seen_at)
             elif finding:
@@ -112,39 +112,39 @@ class LastChange:
 
     def _after(self, step: int, landing: Landing, knowledge: Knowledge, tries: int) -> Probe | Stop | bool:
         """Returns the pair at which the landing is undone, or else whether it was seen to hold right after the step."""
-        positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._wheel_timeline.last + 1)
+        positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._wheels.last + 1)
         for at in positions:
             # A pair that has been run comes first, and a true one overrules a hybrid.
-            ways = list(self._ways(landing.step, at, knowledge))
-            ways.sort(
+            candidates = list(self._candidates(landing.step, at, knowledge))
+            candidates.sort(
                 key=lambda pair: (
                     not knowledge.of(pair).runs,
                     knowledge.of(pair).runs and pair.key in knowledge.hybrids,
                 )
             )
-            pair = next((pair for pair in ways if not self._is_exhausted(knowledge.of(pair))), None)
+            pair = next((pair for pair in candidates if not self._is_exhausted(knowledge.of(pair))), None)
             if pair is not None:
                 fails = self._fails(knowledge.of(pair), landing.step, knowledge)
                 if fails is None:
                     return Probe(Timeline((pair,), (), self._timeline.direction), 0, None)
                 return Stop(at, pair) if fails == self._is_fix else at == positions[0]
-            if not (tries := tries - bool(ways)):
+            if not (tries := tries - bool(candidates)):
                 break
         return False
 
-    def _ways(self, step: Transition, at: int, knowledge: Knowledge) -> Iterator[Pair]:
+    def _candidates(self, step: Transition, at: int, knowledge: Knowledge) -> Iterator[Pair]:
         """Yields the pairs that can show whether the step still has its effect at this position, the cheapest first."""
-        wheel_timeline, pair, repo = self._wheel_timeline, self._timeline.pairs[at], step.commit.repo
-        wheels = wheel_timeline.prebuilt.get(step.bad.wheels)
+        wheels, pair, repo = self._wheels, self._timeline.pairs[at], step.commit.repo
+        under = wheels.prebuilt.get(step.bad.wheels)
         # Where only builds from source have shown the failure, a wheel's pass says nothing.
-        if wheels or any(knowledge.of(each).failures for each in wheel_timeline.prebuilt.values()):
-            yield from filter(lambda cheapest: cheapest.wheels, [wheel_timeline.cheapest[at]])
+        if under or any(knowledge.of(each).failures for each in wheels.prebuilt.values()):
+            yield from filter(lambda cheapest: cheapest.wheels, [wheels.cheapest[at]])
         # With the other components held, there is less to build, but a mismatch may pass for the failure.
-        is_safe = knowledge.shortcuts or (knowledge.ways_round and not self._may_compile)
+        is_safe = knowledge.shortcuts or (knowledge.may_bypass and not self._may_compile)
         is_built_against = any(repo in component.against for component in self.staged.catalogue.components)
-        if is_safe and step.good.wheels == step.bad.wheels and (wheels or not is_built_against):
+        if is_safe and step.good.wheels == step.bad.wheels and (under or not is_built_against):
             held = step.bad.moved(repo, pair.commit(repo))
-            yield held.laid_over(wheels) if wheels else held
+            yield held.laid_over(under) if under else held
         if self._may_compile:
             yield pair
 
@@ -163,9 +163,9 @@ class LastChange:
 
     def _up_to_the_end(self, landing: Landing, undoing: Undoing, knowledge: Knowledge) -> Conclusion:
         """Returns a conclusion that clears no commit from the landing on."""
-        at = 0 if self._is_fix else self._wheel_timeline.last
-        ways = [self._wheel_timeline.cheapest[at], self._timeline.pairs[at]]
-        end = Stop(at, max(ways, key=lambda pair: knowledge.of(pair).runs))
+        at = 0 if self._is_fix else self._wheels.last
+        candidates = [self._wheels.cheapest[at], self._timeline.pairs[at]]
+        end = Stop(at, max(candidates, key=lambda pair: knowledge.of(pair).runs))
         finding: Finding = (
             "outlasts_its_revert" if undoing.effect_stays else "budget" if knowledge.spent else "reverted"
         )
@@ -176,7 +176,7 @@ class LastChange:
         """Widens the range back to the landing. A hybrid clears no commit, so it cannot be a side of a range."""
         newer = later.route.by_age(later.sides)[1]
         at = self._timeline.position(newer)
-        end = Stop((0 if self._is_fix else self._wheel_timeline.last) if at is None else at, newer)
+        end = Stop((0 if self._is_fix else self._wheels.last) if at is None else at, newer)
         wide = self._between(landing, end, later.finding, later.confidence)
         return replace(reweighed(wide, later.hint), from_source=later.from_source)
 
@@ -185,4 +185,4 @@ class LastChange:
         before_the_step = self._timeline.commits.index(landing.step.commit) + self._is_fix
         older = Stop(before_the_step if at is None else at, landing.older_side)
         good, bad = self._timeline.by_age((older, newer))
-        return self._wheel_timeline.conclude(finding, Bracket(good, bad, confidence))
+        return self._wheels.conclude(finding, Bracket(good, bad, confidence))

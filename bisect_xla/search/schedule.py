@@ -58,7 +58,7 @@ class Orders:
 def schedule(
     decision: Probe | Conclusion,
     knowledge: Knowledge,
-    flight: Sequence[Task],
+    in_flight: Sequence[Task],
     capacity: Capacity,
     catalogue: Catalogue,
     avoided: Collection[str] = (),
@@ -69,17 +69,17 @@ def schedule(
     than crashes, so they would be the ones to go missing.
     """
     if isinstance(decision, Conclusion) or decision.in_turn:
-        if flight or isinstance(decision, Conclusion):
-            return Orders(cancel=[task for task in flight if task.key])
-    elif any(task.in_turn for task in flight):
+        if in_flight or isinstance(decision, Conclusion):
+            return Orders(cancel=[task for task in in_flight if task.key])
+    elif any(task.in_turn for task in in_flight):
         return Orders()
     needs = catalogue.needs([decision.pair])[0]
     if not (decision.in_turn and _is_ready(needs, knowledge)):
-        orders = _Round(decision, needs, knowledge, flight, capacity, avoided).fill()
+        orders = _Round(decision, needs, knowledge, in_flight, capacity, avoided).fill()
         sides = _sides_for_turns(decision, knowledge, avoided)
-        if sides is None or any(t.key for t in (*flight, *orders.start)):
+        if sides is None or any(t.key for t in (*in_flight, *orders.start)):
             return orders
-        if flight:
+        if in_flight:
             return Orders()
         decision = next_turn(decision, sides, knowledge)  # these runs would have to be made anyway
     return Orders([Task(decision.pair, in_turn=True)] * min(capacity.runs_on_a_host, capacity.runs))
@@ -106,7 +106,7 @@ class _Round:
         probe: Probe,
         needs: Needs,
         knowledge: Knowledge,
-        flight: Sequence[Task],
+        in_flight: Sequence[Task],
         capacity: Capacity,
         avoided: Collection[str],
     ) -> None:
@@ -114,9 +114,9 @@ class _Round:
         self._prospects = _Prospects(probe.outlook, knowledge, capacity, avoided) if probe.outlook else None
         self._orders = Orders()
         if self._prospects and probe.outlook and probe.outlook.bits is not None:
-            builds = (task for task in flight if task.is_a_build and task.key not in needs.values())
+            builds = (task for task in in_flight if task.is_a_build and task.key not in needs.values())
             self._orders.cancel = [task for task in builds if not self._prospects.may_matter(task)]
-        self._busy = [task for task in flight if task not in self._orders.cancel]
+        self._busy = [task for task in in_flight if task not in self._orders.cancel]
         if self._prospects:
             for task in self._busy:
                 self._prospects.expect(task)

@@ -30,8 +30,8 @@ class RouteSearch:
         self._routes: dict[Hashable, Route] = {}
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
-        decision = self._past_the_detours(knowledge) or self._cheapest_way(knowledge)
-        if not (knowledge.ways_round and _is_blocked(decision)):
+        decision = self._past_the_detours(knowledge) or self._cheapest_route(knowledge)
+        if not (knowledge.may_bypass and _is_blocked(decision)):
             return decision
         assert isinstance(decision, Conclusion)
         # The repository whose commit starts the breakage is held at its last working commit, and failing that, at its
@@ -39,11 +39,11 @@ class RouteSearch:
         breaker = decision.route.commits[decision.good].repo
         for moves_first in (False, True):
             if isinstance(decision, Conclusion) and _is_blocked(decision):
-                way_round = self._way_round(decision, breaker, moves_first)
-                decision = _answer(decide(way_round, knowledge, self.rules)) or decision
+                bypass = self._bypass(decision, breaker, moves_first)
+                decision = _answer(decide(bypass, knowledge, self.rules)) or decision
         return decision
 
-    def _cheapest_way(self, knowledge: Knowledge) -> Probe | Conclusion:
+    def _cheapest_route(self, knowledge: Knowledge) -> Probe | Conclusion:
         """Follows the timeline until that needs an expensive build, then the shortcut until a pair on it is broken."""
         main, rules = self.main, self.rules
         aside = {key: tally for key, tally in knowledge.tallies.items() if key not in main.timeline.positions}
@@ -69,7 +69,7 @@ class RouteSearch:
         route = self._route("past the detours", lambda: self.main.other(timeline.part(good, bad)))
         return _answer(decide(route, knowledge, replace(self.rules, cheap_seconds=float("inf"))))
 
-    def _way_round(self, blocked: Conclusion, breaker: Repo, moves_first: bool) -> Route:
+    def _bypass(self, blocked: Conclusion, breaker: Repo, moves_first: bool) -> Route:
         def make() -> Route:
             part = blocked.route.part(blocked.good, blocked.bad)
             first = [breaker] if moves_first else [repo for repo in self._repos if repo != breaker]

@@ -35,7 +35,7 @@ class Shortcut:
         """Returns the shortcut, which passes through every pair of the timeline that is prebuilt or tested."""
         tested = set(self._stops(knowledge)) - self._fixed_stops
         known = self._tested_stops
-        if known is None or not known <= tested or not all(map(self._is_on_the_way, tested - known)):
+        if known is None or not known <= tested or not all(map(self._is_on_the_shortcut, tested - known)):
             self._spans = [(a, b) for a, b in pairwise(sorted(self._fixed_stops | tested)) if 1 < b - a <= _LONGEST]
             self._route = self._main.other(self._main.timeline.one_at_a_time(self._repos, self._spans))
             self._tested_stops = tested
@@ -55,7 +55,7 @@ class Shortcut:
             return None
         return replace(found, finding="budget") if knowledge.spent else Probe(timeline, witness, (witness - 1, witness))
 
-    def _is_on_the_way(self, position: int) -> bool:
+    def _is_on_the_shortcut(self, position: int) -> bool:
         """Returns whether the shortcut already passes this position, so that a stop there changes nothing."""
         is_reordered = any(start < position < stop for start, stop in self._spans)
         return is_reordered and self._route.timeline.pairs[position] == self._main.timeline.pairs[position]

@@ -33,13 +33,13 @@ class StagedSearch:
         may_compile: bool = True,
         may_stand_in: bool = True,
         suspicion: Suspicion | None = None,
-        wheels: Iterable[Pair] = (),
+        outer_wheels: Iterable[Pair] = (),
     ) -> None:
         """`may_stand_in` lets the wheels just before the bad end show the failure in its place."""
         self.timeline, self.catalogue, self.rules = timeline, catalogue, rules
-        self.wheel_timeline = WheelTimeline(timeline, catalogue, rules, suspicion or {}, wheels)
+        self.wheels = WheelTimeline(timeline, catalogue, rules, suspicion or {}, outer_wheels)
         self._may_compile, self._may_stand_in = may_compile, may_stand_in
-        self._among_wheels = AmongWheels(self.wheel_timeline, may_compile, may_stand_in) if timeline.prebuilt else None
+        self._among_wheels = AmongWheels(self.wheels, may_compile, may_stand_in) if timeline.prebuilt else None
         self._pythons: dict[Bracket, PythonOnly] = {}
         self._searches: dict[tuple[int, int, bool], RouteSearch] = {}
 
@@ -55,27 +55,27 @@ class StagedSearch:
         here, stops = self.timeline.position(pair), self.timeline.prebuilt
         if pair.wheels or not stops:
             return pair
-        cheapest = pair if here is None else self.wheel_timeline.cheapest[here]
+        cheapest = pair if here is None else self.wheels.cheapest[here]
         if cheapest.wheels or self._may_compile:
             return cheapest
         return pair.laid_over(stops[min(stops, key=lambda at: abs(at - (here or 0)))])
 
     def since(self, stop: Stop) -> StagedSearch:
         """Returns the search from this stop to the newer end."""
-        timeline, wheel_timeline, is_fix = self.timeline, self.wheel_timeline, self.timeline.is_fix
-        first, last = (0, stop.at) if is_fix else (stop.at, wheel_timeline.last)
+        timeline, wheels, is_fix = self.timeline, self.wheels, self.timeline.is_fix
+        first, last = (0, stop.at) if is_fix else (stop.at, wheels.last)
         stops = {**timeline.prebuilt, stop.at: stop.pair} if stop.pair.wheels else timeline.prebuilt
         part = replace(
             timeline.part(first, last),
             prebuilt={at - first: stops[at] for at in sorted(stops) if first <= at <= last},
             open_ended=timeline.open_ended and is_fix,
         )
-        settings = self._may_compile, self._may_stand_in, wheel_timeline.suspicion, wheel_timeline.prebuilt.values()
+        settings = self._may_compile, self._may_stand_in, wheels.suspicion, wheels.prebuilt.values()
         return StagedSearch(part, self.catalogue, self.rules, *settings)
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         if self._among_wheels is None:
-            return self._search(0, self.wheel_timeline.last, self.timeline.open_ended).decide(knowledge)
+            return self._search(0, self.wheels.last, self.timeline.open_ended).decide(knowledge)
         return self._roughly(self._among_wheels, knowledge) or self._thoroughly(self._among_wheels, knowledge)
 
     def _roughly(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion | None:
@@ -91,24 +91,24 @@ class StagedSearch:
             if decision.only_wheels_differ or (good.wheels and knowledge.of(good.from_source).failures):
                 return None
             decision = self._from_source(decision.bracket, decision.hint, knowledge)
-        return decision if isinstance(decision, Probe) or self.wheel_timeline.is_proven(decision, knowledge) else None
+        return decision if isinstance(decision, Probe) or self.wheels.is_proven(decision, knowledge) else None
 
     def _thoroughly(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion:
         bracket = among_wheels.decide(knowledge, self.rules)
         if not isinstance(bracket, Bracket):
             return bracket
         if not self._may_compile and self._are_true_neighbours(bracket):
-            return self.wheel_timeline.conclude("found", bracket)
+            return self.wheels.conclude("found", bracket)
         lead = self._python(bracket).decide(knowledge, self.rules)
         if not isinstance(lead, Lead):
             return lead
         bracket = lead.bracket
         if lead.only_wheels_differ:
-            return self.wheel_timeline.conclude("budget" if knowledge.spent else "environment_differs", bracket)
+            return self.wheels.conclude("budget" if knowledge.spent else "environment_differs", bracket)
         if self._may_compile:
             return self._from_source(bracket, lead.hint, knowledge)
         finding: Finding = "budget" if knowledge.spent else "unconfirmed_hybrid" if lead.hint else "needs_compile"
-        conclusion = reweighed(self.wheel_timeline.conclude(finding, bracket), lead.hint, lead.unlikely)
+        conclusion = reweighed(self.wheels.conclude(finding, bracket), lead.hint, lead.unlikely)
         return replace(conclusion, crossed=lead.crossed)
 
     def _are_true_neighbours(self, bracket: Bracket) -> bool:
@@ -121,13 +121,13 @@ class StagedSearch:
 
     def _python(self, bracket: Bracket) -> PythonOnly:
         if bracket not in self._pythons:
-            self._pythons[bracket] = PythonOnly(self.wheel_timeline, bracket, self._may_compile)
+            self._pythons[bracket] = PythonOnly(self.wheels, bracket, self._may_compile)
         return self._pythons[bracket]
 
     def _from_source(self, bracket: Bracket, hint: Transition | None, knowledge: Knowledge) -> Probe | Conclusion:
         if hint:
             decision = compare_ends(
-                self.wheel_timeline, self._around(hint.commit), bracket, knowledge, self.rules, self.rules.rough.doubt
+                self.wheels, self._around(hint.commit), bracket, knowledge, self.rules, self.rules.rough.doubt
             )
             if isinstance(decision, Probe) or (decision and decision.finding == "found"):
                 return decision
@@ -136,7 +136,7 @@ class StagedSearch:
         return decision if isinstance(decision, Probe) or decision.finding == "found" else reweighed(decision, hint)
 
     def _between(self, bracket: Bracket, knowledge: Knowledge) -> Probe | Conclusion:
-        wheel_timeline, good, bad = self.wheel_timeline, bracket.good, bracket.bad
+        wheels, good, bad = self.wheels, bracket.good, bracket.bad
         is_known_good = knowledge.of(good.pair).passes > 0 and bool(good.pair.wheels)
         decision = self._search(good.at, bad.at, self.timeline.open_ended and not is_known_good).decide(knowledge)
         if _finding(decision) == "good_end_untestable" and is_known_good:
@@ -146,15 +146,15 @@ class StagedSearch:
             return self._search(0, bad.at, self.timeline.open_ended).decide(knowledge)
         if isinstance(decision, Probe) or decision.finding == "found":
             return decision
-        built_good, built_bad = (wheel_timeline.from_source(side.at).pair for side in (good, bad))
+        built_good, built_bad = (wheels.from_source(side.at).pair for side in (good, bad))
         if decision.finding in ("not_reproduced", "bad_end_untestable"):
             finding: Finding = "environment_differs" if decision.finding == "not_reproduced" else "not_from_source"
-            return replace(wheel_timeline.conclude(finding, bracket), from_source=built_bad)
+            return replace(wheels.conclude(finding, bracket), from_source=built_bad)
         if is_known_good and decision.finding in ("good_end_fails", "never_worked"):
             finding = "environment_differs" if knowledge.of(built_good).failures else "not_from_source"
-            return replace(wheel_timeline.conclude(finding, bracket), from_source=built_good)
+            return replace(wheels.conclude(finding, bracket), from_source=built_good)
         if decision.finding == "budget" and decision.bad - decision.good == bad.at - good.at:
-            return wheel_timeline.conclude("budget", bracket)
+            return wheels.conclude("budget", bracket)
         if is_known_good and decision.route.pairs[0] == built_good and not knowledge.of(built_good).runs:
             route = replace(decision.route, pairs=(good.pair, *decision.route.pairs[1:]))
             return replace(decision, route=route)
@@ -165,15 +165,13 @@ class StagedSearch:
             step = self.timeline.commits.index(hint)
             return Route(self.timeline.part(step, step + 1), self.catalogue, set(), {})
 
-        return self.wheel_timeline.route(hint, make)
+        return self.wheels.route(hint, make)
 
     def _search(self, good: int, bad: int, open_ended: bool) -> RouteSearch:
         if (good, bad, open_ended) not in self._searches:
-            is_whole = (good, bad, open_ended) == (0, self.wheel_timeline.last, self.timeline.open_ended)
+            is_whole = (good, bad, open_ended) == (0, self.wheels.last, self.timeline.open_ended)
             part = self.timeline if is_whole else replace(self.timeline.part(good, bad), open_ended=open_ended)
-            self._searches[good, bad, open_ended] = RouteSearch(
-                part, self.catalogue, self.rules, self.wheel_timeline.suspicion
-            )
+            self._searches[good, bad, open_ended] = RouteSearch(part, self.catalogue, self.rules, self.wheels.suspicion)
         return self._searches[good, bad, open_ended]
 
 

@@ -49,12 +49,12 @@ class WheelTimeline:
         catalogue: WheelCatalogue,
         rules: Rules,
         suspicion: Suspicion,
-        wheels: Iterable[Pair] = (),
+        outer_wheels: Iterable[Pair] = (),
     ) -> None:
         """`outer_wheels` are for a part of a timeline, whose first or last stop may lie over wheels outside it."""
         self.timeline, self.catalogue, self.rules, self.suspicion = timeline, catalogue, rules, suspicion
         self.last = len(timeline.pairs) - 1
-        self.prebuilt = {pair.wheels: pair for pair in [*timeline.prebuilt.values(), *wheels]}
+        self.prebuilt = {pair.wheels: pair for pair in [*timeline.prebuilt.values(), *outer_wheels]}
         self._routes: dict[Hashable, Route] = {}
         self._concluded: dict[tuple[Route, Rules], tuple[object, Conclusion]] = {}
 

@@ -62,7 +62,7 @@ class TrialRunner:
         self.logs = LogReader(config, context.journal.folder)
         self.capture = Capture(context.engine, context.cache)
         # This digest covers all that an attempt depends on, besides its pair. Attempts under another are never reused.
-        self.experiment = digest(
+        self.job_key = digest(
             source_commit,
             keys.reproducer(config),
             self.files.identity,
@@ -188,7 +188,7 @@ class TrialRunner:
             command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
             finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns))
             self._context.journal.redact_logs()
-            self._look_over(stage, environment, notes, started)
+            self._inspect(stage, environment, notes, started)
             return replace(
                 self.logs.attempt(ready.pair, stage, finished.ending, finished.seconds, log),
                 variant=ready.variant,
@@ -204,7 +204,7 @@ class TrialRunner:
                 read=tuple(sorted(environment.read)),
             )
 
-    def _look_over(self, stage: Stage, environment: Environment, notes: Path, started: float) -> None:
+    def _inspect(self, stage: Stage, environment: Environment, notes: Path, started: float) -> None:
         """Takes note of what a command has used, and raises if it did not test its own pair."""
         if self._maker.has_changed_the_cache(environment):
             raise _CacheChanged

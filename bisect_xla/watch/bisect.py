@@ -35,7 +35,7 @@ def is_regression(result: Result, config: Config) -> bool:
     return is_plain or (result.confidence or 0) >= confidence
 
 
-def chase(request: Request, memory: Memory, sighting: Sighting) -> Result:
+def bisect_sighting(request: Request, memory: Memory, sighting: Sighting) -> Result:
     result = _bisect(request, memory, sighting)
     may_have_passed = result.reason_code == "contradictory" and result.bad and result.bad.failures
     return _confirmed(request, result) if may_have_passed or is_regression(result, request.config) else result

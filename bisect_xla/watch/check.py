@@ -32,11 +32,11 @@ def _check(request: Request, memory: Memory, good: End | None, done: Survey | No
     pin_job(request.folder, Pins(good, newest(request.config)))
     with request.open("exclusive") as job:
         bisection = Bisection(job)
-        pair, is_choosy = _newest_pair(bisection), job.oracle.expected is not None
+        pair, has_expectation = _newest_pair(bisection), job.oracle.expected is not None
         if done and done.pair.key == pair.key:
             return done
         while True:
-            survey = Survey(job.config, memory.standing, bisection.evidence.of(pair), is_choosy)
+            survey = Survey(job.config, memory.standing, bisection.evidence.of(pair), has_expectation)
             if survey.is_complete:
                 return survey
             bisection.test(pair)
@@ -44,7 +44,7 @@ def _check(request: Request, memory: Memory, good: End | None, done: Survey | No
 
 def _newest_pair(bisection: Bisection) -> Pair:
     """Returns the newest pair that is no hybrid, since a hybrid can fail from the mismatch alone."""
-    job, stops = bisection.job, bisection.search.wheel_timeline.stops
+    job, stops = bisection.job, bisection.search.wheels.stops
     return (
         stops[-1].pair if stops and not job.config.search.compile else bisection.search.cheapest(job.timeline.pairs[-1])
     )

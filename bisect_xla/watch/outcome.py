@@ -62,7 +62,7 @@ def quiet_tick(survey: Survey) -> Tick:
         return Tick("untestable", f"{label} {trouble} ({wording.detail(last)}; see {last.attempt.log}).", newest=newest)
     ceiling = percent(survey.rules.rate_ruled_out(survey.passes) + 0.001)
     reason = f"{label} passed {count(survey.passes, 'run')}, so any failure there is rarer than {ceiling}."
-    if survey.strays:
+    if survey.one_offs:
         reason = f"{label} passed {survey.passes} of {survey.runs} runs, and no failure came twice."
     return Tick("healthy", reason, newest=newest)
 

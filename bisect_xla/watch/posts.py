@@ -20,7 +20,7 @@ from .memory import Known, Memory, job_folder, save
 from .survey import is_same
 
 
-class News:
+class Publisher:
     def __init__(self, request: Request, memory: Memory, poster: Poster) -> None:
         self._request, self._memory, self._poster = request, memory, poster
         self._tried: set[tuple[str, bool]] = set()

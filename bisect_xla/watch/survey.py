@@ -15,7 +15,7 @@ from .memory import Known
 from .odds import passes_to_rule_out
 
 _SIGHTINGS = 2  # a single flake is not worth a build
-_MOST_STRAYS = 12
+_MOST_ONE_OFFS = 12
 
 
 def is_same(config: Config, known: Failure, seen: Failure) -> bool:
@@ -25,17 +25,19 @@ def is_same(config: Config, known: Failure, seen: Failure) -> bool:
 
 
 class Survey:
-    def __init__(self, config: Config, standing: Sequence[Known], trials: Sequence[Trial], is_choosy: bool) -> None:
+    def __init__(
+        self, config: Config, standing: Sequence[Known], trials: Sequence[Trial], has_expectation: bool
+    ) -> None:
         """`is_choosy` means that the config says which failure it is about, so any other is no evidence."""
         self.trials, self.standing = trials, standing
         self.rules = Rules(config.search.confidence, config.search.min_rate)
         self._least_runs = config.watch.runs
-        counted = ("target",) if is_choosy else ("target", "other")
+        counted = ("target",) if has_expectation else ("target", "other")
         failures = [trial.failure for trial in trials if trial.outcome in counted and trial.failure]
         self.passes = sum(trial.outcome == "pass" for trial in trials)
         self.runs = self.passes + len(failures)
         self._tally = Tally.of(("target" if t.outcome in counted else t.outcome for t in trials), is_end=True)
-        self._is_learning = is_choosy and any(trial.provisional for trial in trials)
+        self._is_learning = has_expectation and any(trial.provisional for trial in trials)
         self.known: dict[str, int] = {}  # how often each showed, by its key
         self._unknown: list[list[Failure]] = []
         for failure in failures:
@@ -56,12 +58,12 @@ class Survey:
         return (group[0], self.side(len(group))) if len(group) >= _SIGHTINGS else None
 
     @property
-    def strays(self) -> list[Failure]:
+    def one_offs(self) -> list[Failure]:
         return [group[0] for group in self._unknown if len(group) < _SIGHTINGS]
 
     @property
     def is_untestable(self) -> bool:
-        return self._tally.untestable or len(self.strays) >= _MOST_STRAYS
+        return self._tally.untestable or len(self.one_offs) >= _MOST_ONE_OFFS
 
     @property
     def is_complete(self) -> bool:
@@ -71,7 +73,7 @@ class Survey:
             return False
         if self.new:
             return True
-        if (self.strays or self._is_learning) and self.runs < self.rules.passes_to_clear:
+        if (self.one_offs or self._is_learning) and self.runs < self.rules.passes_to_clear:
             return False
         return bool(self.known) or all(self._is_ruled_out(known) for known in self._may_be_fixed)
 

@@ -12,7 +12,7 @@ from ..github import Poster
 from ..model.errors import InfrastructureError, UsageError
 from .memory import forget_quiet_ticks, watch_folder
 from .outcome import CONTINUED, Tick
-from .posts import News
+from .posts import Publisher
 from .watcher import Watcher
 
 
@@ -38,9 +38,9 @@ def tick(request: Request, poster: Poster) -> Tick:
 
 def _tick(watcher: Watcher, poster: Poster) -> Tick:
     memory = watcher.memory
-    news = News(watcher.request, memory, poster)
+    publisher = Publisher(watcher.request, memory, poster)
     try:
-        outcome = watcher.look(news.post)
+        outcome = watcher.look(publisher.post)
     except (UsageError, InfrastructureError) as error:
         # A check starts afresh, on whichever pair is the newest by then. A bisection is worth keeping.
         is_users = isinstance(error, UsageError)
@@ -48,10 +48,10 @@ def _tick(watcher: Watcher, poster: Poster) -> Tick:
         outcome = Tick("usage" if is_users else "infrastructure", str(error))
         watcher.save()
     if outcome.status != "interrupted":
-        news.post()
+        publisher.post()
         forget_quiet_ticks(watcher.request.folder, memory)
-        if news.errors:
-            reason = f"{outcome.reason} Posting failed: {news.errors[0]} The next tick tries again."
+        if publisher.errors:
+            reason = f"{outcome.reason} Posting failed: {publisher.errors[0]} The next tick tries again."
             outcome = replace(outcome, status="infrastructure", reason=reason)
     outcome = replace(outcome, last_good=next(iter(memory.passed), None), standing=tuple(memory.standing))
-    return replace(outcome, folder=watcher.job.folder, fixed=tuple(watcher.fixed), posts=tuple(news.posts))
+    return replace(outcome, folder=watcher.job.folder, fixed=tuple(watcher.fixed), posts=tuple(publisher.posts))

@@ -13,7 +13,7 @@ from ..model.pair import Pair
 from ..model.result import Result, Side
 from ..reports import write_reports
 from ..storage import digest
-from .bisect import chase, is_regression
+from .bisect import bisect_sighting, is_regression
 from .check import check_newest
 from .ends import end_at
 from .memory import Known, Passed, Sighting, job_folder, load, save
@@ -89,7 +89,7 @@ class Watcher:
         self.fixed.append(known)
 
     def _bisect(self, sighting: Sighting) -> Tick:
-        result = chase(self.job, self.memory, sighting)
+        result = bisect_sighting(self.job, self.memory, sighting)
         if result.status in ("interrupted", "infrastructure"):
             reason = result.reason.replace(TO_CONTINUE, CONTINUED)
             return Tick(result.status, reason, newest=sighting.seen, result=result)

@@ -1,6 +1,6 @@
 """Hands builds and runs to other processes, here or on a Ray cluster. Those processes run `driver/worker.py`."""
 
-from .messages import JobDescription, Order, Report
+from .messages import JobSpec, Order, Report
 from .pool import Done, WorkerPool
 
-__all__ = ["Done", "JobDescription", "Order", "Report", "WorkerPool"]
+__all__ = ["Done", "JobSpec", "Order", "Report", "WorkerPool"]

@@ -18,7 +18,7 @@ _MOST_BYTES = 500_000_000
 def pack(config: Config, reproducers: Iterable[Path], leave_out: Collection[Path], scratch: Scratch) -> bytes:
     """Returns the files as a tar archive. Each keeps its whole path, so that they stay beside each other."""
     builds = [path for repo in config.repositories.values() for path in repo.build_files]
-    with scratch.temporary("parcel") as top:
+    with scratch.temporary("bundle") as top:
         _under(top, config.folder).mkdir(parents=True, exist_ok=True)
         for path in [*reproducers, *builds, *(patch.file for patch in config.patches if patch.file)]:
             copy_into(path, _under(top, path), leave_out)

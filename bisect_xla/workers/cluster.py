@@ -25,7 +25,7 @@ from ..model.progress import Progress
 from ..model.text import duration, one_line
 from ..search import Capacity
 from ..storage import Cache, Scratch, default_root
-from .messages import JobDescription, Order, Report
+from .messages import JobSpec, Order, Report
 from .processes import WorkerProcess
 
 _POLL_SECONDS = 0.2  # Ray delivers neither Ctrl-C nor a cancellation to a call that is blocked
@@ -34,26 +34,26 @@ _Resources = Mapping[str, float]
 _kept: dict[str, tuple[WorkerProcess, Scratch]] = {}  # lives in a Ray process from one task to the next
 
 
-def carry_out(description: JobDescription, order: Order) -> Report:
+def carry_out(spec: JobSpec, order: Order) -> Report:
     """Runs one order as a Ray task. A child does the work, so that the log outlives a run that kills its worker."""
     context = ray.get_runtime_context()
-    if description.name not in _kept or not _kept[description.name][0].is_alive:
-        _let_go()
+    if spec.name not in _kept or not _kept[spec.name][0].is_alive:
+        _stop_kept_workers()
         scratch = Scratch(Cache(default_root()))
-        _kept[description.name] = WorkerProcess(description, scratch), scratch
-    worker, node = _kept[description.name][0], context.get_node_id()
+        _kept[spec.name] = WorkerProcess(spec, scratch), scratch
+    worker, node = _kept[spec.name][0], context.get_node_id()
     cpus = context.get_assigned_resources().get("CPU") or 1
     try:
         worker.send(replace(order, sharers=max(len(os.sched_getaffinity(0)) / cpus, 1)))
         while not worker.connection.poll(_POLL_SECONDS):
             pass
     except KeyboardInterrupt:
-        _let_go()
+        _stop_kept_workers()
         raise
     return replace(worker.receive(), host=node)
 
 
-def _let_go() -> None:
+def _stop_kept_workers() -> None:
     while _kept:
         worker, scratch = _kept.popitem()[1]
         worker.stop()
@@ -64,7 +64,7 @@ def _let_go() -> None:
 class RayBackend:
     """Runs orders on Ray. A ticket is a reference to the task's report."""
 
-    def __init__(self, config: Config, description: JobDescription, progress: Progress) -> None:
+    def __init__(self, config: Config, spec: JobSpec, progress: Progress) -> None:
         assert config.cluster
         self._config, self._settings, self._progress = config, config.cluster, progress
         self._on_tpu = config.reproducer.device == "tpu"
@@ -74,7 +74,7 @@ class RayBackend:
             _connect(self._settings.address)
             stack.callback(ray.shutdown)
             self._connection = stack.pop_all()
-        self._description = ray.put(description)
+        self._spec = ray.put(spec)
         # Ray must not retry a task, since a run that killed its worker may be the evidence.
         self._task = ray.remote(max_retries=0)(carry_out)
         self._asked: dict[Any, tuple[_Resources, float]] = {}  # with the time since which no node could take it
@@ -104,7 +104,7 @@ class RayBackend:
             options["label_selector"] = {"ray.io/node-id": f"!in({','.join(with_tpus)})"}
         options |= {"num_cpus": wanted.get("CPU", 0), "resources": {"TPU": wanted["TPU"]} if "TPU" in wanted else {}}
         name = f"bisect-xla {order.task.kind or 'run'} {order.task.pair.label}"
-        ticket = self._task.options(name=name, **options).remote(self._description, order)
+        ticket = self._task.options(name=name, **options).remote(self._spec, order)
         self._asked[ticket] = wanted, math.inf
         return ticket
 

@@ -15,7 +15,7 @@ from ..search import Capacity, Task
 
 
 @dataclass(frozen=True)
-class JobDescription:
+class JobSpec:
     """The data that a worker needs in order to open the driver's job."""
 
     name: str  # new for each time that a job is opened
@@ -24,7 +24,7 @@ class JobDescription:
     files: bytes  # the config's files, as `bundle.pack` packs them
     frozen: Mapping[str, str]
     secrets: Mapping[str, str]  # runtime.pass_env
-    experiment: str
+    job_key: str
 
 
 @dataclass(frozen=True)

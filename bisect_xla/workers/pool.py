@@ -24,7 +24,7 @@ from ..model.trial import PLAIN, Attempt, Load, Variation
 from ..search import Capacity, Task
 from ..trials import TrialRunner, log_label
 from . import bundle
-from .messages import Backend, JobDescription, Order, Report
+from .messages import Backend, JobSpec, Order, Report
 from .processes import LocalBackend, label_of
 
 _MOST_REBUILDS = 4  # for one pair, whose tasks keep finding a build missing
@@ -39,7 +39,7 @@ class Done:
 
 
 @dataclass
-class _Flight:
+class _Running:
     task: Task
     variation: Variation
     started: float
@@ -57,10 +57,8 @@ class WorkerPool:
         self.is_remote = config.cluster is not None
         files = bundle.pack(config, runner.files.originals, runner.files.left_out, context.engine.scratch)
         passed, frozen = config.runtime.passed, context.journal.frozen()
-        self._description = JobDescription(
-            secrets.token_hex(8), __version__, config, files, frozen, passed, runner.experiment
-        )
-        self._flights: dict[object, _Flight] = {}
+        self._spec = JobSpec(secrets.token_hex(8), __version__, config, files, frozen, passed, runner.job_key)
+        self._running: dict[object, _Running] = {}
         self._at_once: list[Done] = []  # finished tasks that needed no worker
         self._served: set[str] = set()  # keys that no entry has, and that need no more work
         self._rebuilds: list[Pair] = []
@@ -71,12 +69,12 @@ class WorkerPool:
         return self._pool.capacity
 
     @property
-    def flight(self) -> list[Task]:
-        return [*(flight.task for flight in self._flights.values()), *(done.task for done in self._at_once)]
+    def in_flight(self) -> list[Task]:
+        return [*(running.task for running in self._running.values()), *(done.task for done in self._at_once)]
 
     def at_hand(self) -> set[str]:
         """Returns the keys of the builds that take no time, except those that a worker is making again."""
-        return (self._builds.at_hand() | self._served) - {flight.task.key for flight in self._flights.values()}
+        return (self._builds.at_hand() | self._served) - {running.task.key for running in self._running.values()}
 
     def start(self, task: Task, variation: Variation = PLAIN) -> None:
         pair = task.pair
@@ -89,11 +87,11 @@ class WorkerPool:
             self._submit(task, variation)
 
     def cancel(self, tasks: Collection[Task]) -> None:
-        if tickets := [ticket for ticket, flight in self._flights.items() if flight.task in tasks]:
+        if tickets := [ticket for ticket, running in self._running.items() if running.task in tasks]:
             self._pool.cancel(tickets)
-        for flight in [self._flights.pop(ticket) for ticket in tickets]:
-            task, seconds = flight.task, time.monotonic() - flight.started
-            self._context.journal.spend(self._runner.experiment, seconds)
+        for running in [self._running.pop(ticket) for ticket in tickets]:
+            task, seconds = running.task, time.monotonic() - running.started
+            self._context.journal.spend(self._runner.job_key, seconds)
             if task.kind and task.key:
                 self._context.journal.record_build(Build(task.kind, task.key, seconds, succeeded=False))
 
@@ -102,14 +100,14 @@ class WorkerPool:
         if self._at_once:
             done, self._at_once = self._at_once, []
             return done
-        self._context.progress.busy([self._describe(task) for task in self.flight])
-        reports = self._pool.wait(list(self._flights)).items()
-        return [replace(self._land(self._flights.pop(ticket), r), seconds=r.seconds) for ticket, r in reports]
+        self._context.progress.busy([self._describe(task) for task in self.in_flight])
+        reports = self._pool.wait(list(self._running)).items()
+        return [replace(self._collect(self._running.pop(ticket), r), seconds=r.seconds) for ticket, r in reports]
 
     def attempt(self, pair: Pair, variation: Variation = PLAIN, in_turn: bool = False) -> Attempt:
         """Makes one attempt and waits for it, as TrialRunner does. Nothing else may be in flight."""
         while True:
-            if not self.flight:
+            if not self.in_flight:
                 missing = (need for need in self._builds.needs([pair])[0].items() if need[1] not in self.at_hand())
                 self.start(
                     Task(pair, *need) if (need := next(missing, None)) else Task(pair, in_turn=in_turn), variation
@@ -123,34 +121,32 @@ class WorkerPool:
     def close(self) -> None:
         if "_pool" in vars(self):
             with contextlib.closing(self._pool), contextlib.suppress(InfrastructureError, sqlite3.OperationalError):
-                self.cancel(self.flight)
+                self.cancel(self.in_flight)
 
     @cached_property
     def _pool(self) -> Backend:
         if not self.is_remote:
-            return LocalBackend(self._description, self._context.engine.scratch)
+            return LocalBackend(self._spec, self._context.engine.scratch)
         try:
             from .cluster import RayBackend
         except ModuleNotFoundError as error:
             message = f'this needs {error.name}: pip install ".[ray]" in bisect-xla\'s folder.'
             raise UsageError(message, key="cluster") from None
-        return RayBackend(self._config, self._description, self._context.progress)
+        return RayBackend(self._config, self._spec, self._context.progress)
 
     def _submit(self, task: Task, variation: Variation) -> None:
         pair, journal = task.pair, self._context.journal
         undone = {r: how for r, mirror in self._mirrors.items() if (how := mirror.undone.get(pair.commit(r)))}
-        frozen = {
-            n: value for n, value in journal.frozen(self._description.frozen).items() if not n.startswith("timeline")
-        }
+        frozen = {n: value for n, value in journal.frozen(self._spec.frozen).items() if not n.startswith("timeline")}
         order = Order(task, variation, self._builds.offered(pair), undone, frozen, self._context.conditions)
         ticket = self._pool.submit(order, self._host if task.in_turn else None)
-        self._flights[ticket] = _Flight(task, variation, time.monotonic())
-        for flight in self._flights.values():
-            flight.beside = max(flight.beside, len(self._flights) - 1)
+        self._running[ticket] = _Running(task, variation, time.monotonic())
+        for running in self._running.values():
+            running.beside = max(running.beside, len(self._running) - 1)
         self._context.progress.working(self._describe(task))
 
-    def _land(self, flight: _Flight, report: Report) -> Done:
-        task, journal = flight.task, self._context.journal
+    def _collect(self, running: _Running, report: Report) -> Done:
+        task, journal = running.task, self._context.journal
         logs = self._take_logs(report.logs)
         for build in report.builds:
             journal.record_build(build)
@@ -163,7 +159,7 @@ class WorkerPool:
         if report.error:
             raise report.error
         if report.lost:
-            return self._lost(flight, report, logs)
+            return self._lost(running, report, logs)
         if not journal.adopt(report.frozen):  # two workers resolved the same requirements, and differently
             return Done(task)
         if report.needs_build:
@@ -176,7 +172,7 @@ class WorkerPool:
         self._rebuilds = [pair for pair in self._rebuilds if pair != task.pair]
         log = logs.get(Path(report.attempt.log).name)
         assert log, "a worker forgets its failures, so each attempt has a new log"
-        attempt = replace(report.attempt, log=str(log.relative_to(journal.folder)), load=self._load(flight, report))
+        attempt = replace(report.attempt, log=str(log.relative_to(journal.folder)), load=self._load(running, report))
         attempt = self._runner.logs.measured(attempt)  # the driver may have redacted more than the worker
         for build in (build for build in report.builds if not build.succeeded):
             self._builds.source.learn_failure(
@@ -192,16 +188,16 @@ class WorkerPool:
         journal.redact_logs()
         return logs
 
-    def _load(self, flight: _Flight, report: Report) -> Load | None:
-        if flight.task.key:
+    def _load(self, running: _Running, report: Report) -> Load | None:
+        if running.task.key:
             return None
-        if report.host and (flight.task.in_turn or not any(task.in_turn for task in self.flight)):
+        if report.host and (running.task.in_turn or not any(task.in_turn for task in self.in_flight)):
             self._host = report.host
-        return Load(report.host or socket.gethostname(), self.capacity.runs, flight.beside, flight.task.in_turn)
+        return Load(report.host or socket.gethostname(), self.capacity.runs, running.beside, running.task.in_turn)
 
-    def _lost(self, flight: _Flight, report: Report, logs: Mapping[str, Path]) -> Done:
+    def _lost(self, running: _Running, report: Report, logs: Mapping[str, Path]) -> Done:
         """Handles the death of a worker. A run is journalled with whatever it had printed."""
-        task = flight.task
+        task = running.task
         said = f"A worker was lost while {self._describe(task).lower()} ({report.lost})"
         last, label = next(reversed([*logs]), None), log_label("run", task.pair)
         if task.key or (last and label_of(last) != label):
@@ -212,7 +208,7 @@ class WorkerPool:
         attempt = self._runner.logs.attempt(task.pair, "run", Ending(), report.seconds, log)
         # Whether it was a hybrid is not known, and as one it can never be a side of the answer.
         variant = "hybrid" if task.pair.over else attempt.variant
-        return Done(task, replace(attempt, lost=True, variant=variant, load=self._load(flight, report)))
+        return Done(task, replace(attempt, lost=True, variant=variant, load=self._load(running, report)))
 
     def _rebuild(self, task: Task, repo: Repo) -> Done:
         """Rebuilds an entry that was damaged or deleted, or that the pair's Python files turn out to need."""

@@ -15,7 +15,7 @@ from pathlib import Path
 from ..model.ending import Ending
 from ..search import Capacity
 from ..storage import Scratch, remove_tree
-from .messages import JobDescription, Order, Report
+from .messages import JobSpec, Order, Report
 
 _PROGRAM = "from bisect_xla.driver.worker import main; main()"
 _SECONDS_TO_STOP = 15
@@ -24,9 +24,9 @@ _SECONDS_TO_STOP = 15
 class WorkerProcess:
     """A worker's process. It ends when its standard input closes, and so with whichever process made it."""
 
-    def __init__(self, description: JobDescription, scratch: Scratch) -> None:
+    def __init__(self, spec: JobSpec, scratch: Scratch) -> None:
         self.pairs: set[str] = set()  # the keys of the pairs that it has set up
-        self._description: JobDescription | None = description
+        self._spec: JobSpec | None = spec
         self._folder = scratch.folder("worker")
         self.connection, theirs = Pipe()
         # It has to be this very copy of the tool, and nothing in the working folder may pass for a module.
@@ -49,8 +49,8 @@ class WorkerProcess:
         self._sent = time.monotonic()
         self.pairs |= set() if order.task.key else {order.task.pair.key}
         with contextlib.suppress(OSError):  # `receive` will tell that it is dead
-            self.connection.send((self._description, order))
-        self._description = None
+            self.connection.send((self._spec, order))
+        self._spec = None
 
     def receive(self) -> Report:
         """Returns the worker's report with its logs, even if it has died."""
@@ -81,21 +81,21 @@ class WorkerProcess:
 class LocalBackend:
     """Runs orders in local processes. A ticket is the worker itself."""
 
-    def __init__(self, description: JobDescription, scratch: Scratch) -> None:
-        self._description, self._scratch = description, scratch
+    def __init__(self, spec: JobSpec, scratch: Scratch) -> None:
+        self._spec, self._scratch = spec, scratch
         self._idle: list[WorkerProcess] = []
         self._busy: list[WorkerProcess] = []
 
     @property
     def capacity(self) -> Capacity:
-        search, on_tpu = self._description.config.search, self._description.config.reproducer.device == "tpu"
+        search, on_tpu = self._spec.config.search, self._spec.config.reproducer.device == "tpu"
         runs = 1 if on_tpu else min(search.run_jobs or search.jobs, search.jobs)
         return Capacity(search.jobs, runs, runs)
 
     def submit(self, order: Order, host: str | None) -> object:
         self._idle = [worker for worker in self._idle if worker.is_alive]
         if not self._idle:
-            self._idle.append(WorkerProcess(self._description, self._scratch))
+            self._idle.append(WorkerProcess(self._spec, self._scratch))
         # A run goes where its pair is set up, and a build, which may be cancelled, where the least would be lost.
         worker = min(self._idle, key=lambda idle: (order.task.pair.key not in idle.pairs, len(idle.pairs)))
         self._idle.remove(worker)

@@ -13,7 +13,7 @@ import pytest
 
 from bisect_xla.config import load_config
 from bisect_xla.driver.opening import open_job
-from bisect_xla.engines.container import LIFELINE_LABEL, connect
+from bisect_xla.engines.container import JOB_LOCK_LABEL, connect
 from bisect_xla.journal import Journal
 from bisect_xla.model.errors import UsageError
 from bisect_xla.model.progress import Progress
@@ -85,8 +85,8 @@ def start(runtime, tmp_path):
 
     def containers():
         with contextlib.closing(connect()) as client:
-            listed = client.api.containers(all=True, filters={"label": LIFELINE_LABEL})
-        return [one for one in listed if one["Labels"][LIFELINE_LABEL].startswith(f"{tmp_path}/")]
+            listed = client.api.containers(all=True, filters={"label": JOB_LOCK_LABEL})
+        return [one for one in listed if one["Labels"][JOB_LOCK_LABEL].startswith(f"{tmp_path}/")]
 
     with contextlib.ExitStack() as cleanup:
 
@@ -210,7 +210,7 @@ def test_the_shell_has_what_the_reproducer_has(world, cache, runtime, capfd, mon
     with job_in(world, cache, reproducer=reproducer, runtime=runtime) as job:
         pair = job.timeline.pairs[-1]
         assert job.bench.shell(pair, f"{look}; touch used; exit 5", on_ready=lambda: print("ready")) == 5
-        assert job.journal.attempts(job.bench.experiment) == []
+        assert job.journal.attempts(job.key) == []
     assert capfd.readouterr().out == "ready\ndata\nprepared\nrepro.py\n1,2\n1,2\non CPU vt220 []\nthe second commit\n"
     assert not [*world.folder.rglob("used")]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import docker
 import pytest
 
-from bisect_xla.engines.container import LIFELINE_LABEL
+from bisect_xla.engines.container import JOB_LOCK_LABEL
 from bisect_xla.journal import Journal
 from bisect_xla.model.errors import UsageError
 
@@ -20,7 +20,7 @@ from ..support.world import EXCEPTION, culprits
 
 def containers_of(cache):
     with contextlib.closing(docker.from_env()) as client:
-        return [c for c in client.api.containers(all=True) if c["Labels"].get(LIFELINE_LABEL, "").startswith(cache)]
+        return [c for c in client.api.containers(all=True) if c["Labels"].get(JOB_LOCK_LABEL, "").startswith(cache)]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)

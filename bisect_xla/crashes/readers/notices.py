@@ -59,7 +59,7 @@ _TIMED_OUT = re.compile(
     r"|^Too long with no output|CANCELLED AT .* DUE TO TIME LIMIT",
     re.M,
 )
-_HEARSAY = re.compile(rf"(?i)\b(seg ?fault|{_CRASHED})")
+_MENTIONED = re.compile(rf"(?i)\b(seg ?fault|{_CRASHED})")
 
 
 def read(log: Log) -> Iterator[Event]:
@@ -75,9 +75,9 @@ def read(log: Log) -> Iterator[Event]:
         yield Event("timeout", index, index, Role.NOTICE)
 
 
-def rumoured_signal(log: Log) -> str | None:
+def mentioned_signal(log: Log) -> str | None:
     """Returns the signal that the text around a pasted stack mentions."""
-    return next((signal_named(match[1]) for _, match in log.find(_HEARSAY)), None)
+    return next((signal_named(match[1]) for _, match in log.find(_MENTIONED)), None)
 
 
 def stated_exit_code(log: Log) -> int | None:

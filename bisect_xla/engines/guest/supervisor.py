@@ -86,9 +86,9 @@ def new_sieve(patterns: list[str]) -> Sieve:
     return sieve.Sieve(patterns, LOG_TAIL)
 
 
-def driver_is_alive(lifeline: str) -> bool:
+def driver_is_alive(job_lock: str) -> bool:
     try:
-        with open(lifeline) as file:
+        with open(job_lock) as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
@@ -98,10 +98,10 @@ def driver_is_alive(lifeline: str) -> bool:
 def watch_driver(request: dict[str, Any]) -> Callable[[], None]:
     """Returns a function to call now and then, which exits once the driver is gone or has given this command up."""
     # Some file sharing into containers does not carry locks. Then the deadline alone has to do.
-    can_tell = driver_is_alive(request["lifeline"])
+    can_tell = driver_is_alive(request["job_lock"])
 
     def check() -> None:
-        if (can_tell and not driver_is_alive(request["lifeline"])) or not os.path.exists(request["path"]):
+        if (can_tell and not driver_is_alive(request["job_lock"])) or not os.path.exists(request["path"]):
             sys.exit("the driver is gone")
 
     return check

@@ -39,11 +39,11 @@ class BuiltInRecipe(Recipe):
     def _site(self, pair: Pair, against: dict[Repo, Path]) -> Iterator[Site]:
         context, toolchain, repo = self._context, self._toolchain, self._repo
         packages, _ = toolchain.packages(toolchain.checkout(repo, pair.commit(repo)), against.get("pytorch"))
-        with self._lasting_folder() as tools:
+        with self._persistent_folder() as tools:
             folder = tools / "work"
             context.progress.working(f"Checking out {self.label(pair)}")
             checkout = self._check_out(pair, folder / "pytorch", tools / "submodules")
-            env = {**context.engine.base_env, **parallelism(context.sharers), **toolchain.mends(repo)}
+            env = {**context.engine.base_env, **parallelism(context.sharers), **toolchain.tool_env(repo)}
             env |= {"BISECT_TOOLS": str(tools), "BISECT_WORK": str(folder)}
             binds = [Bind(tools, writable=True), *(Bind(tree) for tree in (*against.values(), packages) if tree)]
             if context.sharers > 1:  # one ccache serves all build folders, with paths relative to each
@@ -65,7 +65,7 @@ class BuiltInRecipe(Recipe):
         return xla
 
     @contextlib.contextmanager
-    def _lasting_folder(self) -> Iterator[Path]:
+    def _persistent_folder(self) -> Iterator[Path]:
         """Yields a persistent build folder that builds take turns in. There is one for each concurrent build."""
         cache, first = self._context.cache, digest(self._toolchain.platform)
         names = [first, *(digest(first, number) for number in range(1, math.ceil(self._context.sharers)))]

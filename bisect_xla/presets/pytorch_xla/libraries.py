@@ -96,11 +96,11 @@ class Libraries:
         env = dict(engine.base_env)
         prepend(env, "LD_LIBRARY_PATH", *map(Path, filter(None, [search_path, facts.SYSTEM_LIBRARIES])))
         missing = missing_libraries(engine, env, binaries)
-        mends = {name: mend for name in missing for start, mend in facts.BLAS.items() if name.startswith(start)}
-        if mends:
+        fixes = {name: fix for name in missing for start, fix in facts.BLAS.items() if name.startswith(start)}
+        if fixes:
             raise UsageError(
-                f"the nightlies of torch link to {', '.join(mends)}, which the {engine.name} engine lacks. "
-                f"{' '.join(dict.fromkeys(mends.values()))} Upstream's development image has what they need.",
+                f"the nightlies of torch link to {', '.join(fixes)}, which the {engine.name} engine lacks. "
+                f"{' '.join(dict.fromkeys(fixes.values()))} Upstream's development image has what they need.",
                 key="runtime.image" if engine.name == "docker" else "runtime.engine",
             )
         self._loadable.add(torch)

@@ -140,11 +140,11 @@ class Nightlies:
     def _read_all(self, wheels: Sequence[_Listed]) -> list[_Read]:
         if new := [wheel for wheel in wheels if wheel not in self._read]:
             self._progress.working(f"Reading the commits of {count(len(new), 'wheel')}")
-            glimpses = self._fetcher.glimpse([(wheel.file, facts.stamp_file(wheel.repo)) for wheel in new])
-            for wheel, glimpse in zip(new, glimpses, strict=True):
-                commits = facts.recorded_commits(wheel.repo, glimpse.text) if glimpse else {}
+            summaries = self._fetcher.glimpse([(wheel.file, facts.stamp_file(wheel.repo)) for wheel in new])
+            for wheel, summary in zip(new, summaries, strict=True):
+                commits = facts.recorded_commits(wheel.repo, summary.text) if summary else {}
                 self._read[wheel] = (
-                    _Read(wheel, glimpse.contents, commits) if glimpse and wheel.repo in commits else None
+                    _Read(wheel, summary.contents, commits) if summary and wheel.repo in commits else None
                 )
             self._leave_out([w for w in new if not self._read[w]], "it cannot be read, or names no commit")
         return [read for wheel in wheels if (read := self._read[wheel])]

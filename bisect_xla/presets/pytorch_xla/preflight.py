@@ -85,7 +85,7 @@ class Preflight:
 
     def _compiler(self, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
         toolchain = self._toolchain
-        if chosen := toolchain.mends("pytorch").get("CC"):
+        if chosen := toolchain.tool_env("pytorch").get("CC"):
             yield Diagnostic("compiler", "ok", f"builds use {chosen}, the nearest to upstream's compiler")
         env = toolchain.env("pytorch")
         named = re.search(r"gcc-(\d+)$", env.get("CC", ""))

@@ -50,17 +50,17 @@ class Toolchain:
             self._tools[key] = find_tools(self.context.engine, self.python, env)
         return self._tools[key]
 
-    def mends(self, repo: Repo) -> dict[str, str]:
+    def tool_env(self, repo: Repo) -> dict[str, str]:
         """Returns the variables that tell the recipe's scripts which compiler to use, and which bazel to copy."""
-        tools, mends = self.tools(repo), {}
+        tools, env = self.tools(repo), {}
         if "CC" not in self._own_env(repo) and (gcc := self._nearest_gcc(repo)) != tools.default_gcc:
-            mends["CC"] = f"gcc-{gcc}"
+            env["CC"] = f"gcc-{gcc}"
         if tools.forbidden_bazel and tools.may_read_bazel:
-            mends["BISECT_BAZEL"] = tools.forbidden_bazel
-        return mends
+            env["BISECT_BAZEL"] = tools.forbidden_bazel
+        return env
 
     def env(self, repo: Repo) -> dict[str, str]:
-        return self._own_env(repo) | self.mends(repo)
+        return self._own_env(repo) | self.tool_env(repo)
 
     def packages(self, checkout: Checkout, against: Path | None = None) -> tuple[Path | None, list[str]]:
         """Returns a tree with the build requirements that the engine lacks, and those that cannot be installed."""
