@@ -10,7 +10,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import astuple
-from itertools import takewhile
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -130,9 +130,8 @@ class Journal:
     def frozen(self, besides: Collection[str] = ()) -> dict[str, str]:
         """Returns the frozen values as they are stored, for another journal to `adopt`."""
         names = [name for (name,) in self._db.execute("SELECT name FROM frozen") if name not in besides]
-        return {
-            name: self._db.execute("SELECT value FROM frozen WHERE name = ?", (name,)).fetchone()[0] for name in names
-        }
+        query = "SELECT value FROM frozen WHERE name = ?"
+        return {name: self._db.execute(query, (name,)).fetchone()[0] for name in names}
 
     def adopt(self, frozen: Mapping[str, str]) -> bool:
         """Adds another journal's frozen values. Returns False if one conflicts with a value here, which is kept."""
@@ -267,9 +266,7 @@ class Journal:
     def _put_aside(self) -> None:
         if not has_journal(self.folder):
             return
-        number = 1
-        while (earlier := self.folder / "earlier" / str(number)).exists():
-            number += 1
+        earlier = next(path for n in count(1) if not (path := self.folder / "earlier" / str(n)).exists())
         earlier.mkdir(parents=True)
         for name in _RECORD:
             if (self.folder / name).exists():

@@ -34,9 +34,8 @@ def not_reproduced(facts: Facts) -> Verdict:
         code, finding = "became_other_failure", f"does not show the expected failure: it {trouble(instead)}."
     else:
         finding = "never fails the same way twice. Say what to hunt in `expect`, or write `expect: any`."
-    return Verdict(
-        f"The bad end, {pair.label}, {finding}", code, "not_reproduced", instead.failure if instead else None
-    )
+    other_failure = instead.failure if instead else None
+    return Verdict(f"The bad end, {pair.label}, {finding}", code, "not_reproduced", other_failure)
 
 
 def bad_end_needs_compile(facts: Facts) -> Verdict:
@@ -51,9 +50,8 @@ def good_end_fails(facts: Facts) -> Verdict:
     good, bad = facts.good, facts.bad
     counts = f"{good.failures} of {good.runs} runs, against {bad.failures} of {bad.runs} at the bad end"
     advice = _lack(facts.failure) or "Choose a good end that passes, or leave `good` out to have one found."
-    return Verdict(
-        f"The good end, {good.pair.label}, shows the failure too: {counts}. {advice}", status="good_end_fails"
-    )
+    reason = f"The good end, {good.pair.label}, shows the failure too: {counts}. {advice}"
+    return Verdict(reason, status="good_end_fails")
 
 
 def good_end_untestable(facts: Facts) -> Verdict:
@@ -73,10 +71,9 @@ def never_worked(facts: Facts) -> Verdict:
 
 
 def _no_good_end(facts: Facts, reason: str, code: ReasonCode, instead: Trial | None) -> Verdict:
-    has_changed = instead and instead.outcome == "other" and facts.is_fix
-    return Verdict(
-        reason, "became_other_failure" if has_changed else code, "good_end_fails", instead.failure if instead else None
-    )
+    if instead and instead.outcome == "other" and facts.is_fix:
+        code = "became_other_failure"
+    return Verdict(reason, code, "good_end_fails", instead.failure if instead else None)
 
 
 def _lack(failure: Failure | None) -> str:

@@ -75,9 +75,8 @@ def _budget(facts: Facts) -> Verdict:
     elif not facts.bad.failures:
         span = "The failure had not been confirmed at the bad end"
         if instead := facts.usual_trouble(facts.bad.pair):
-            span += (
-                f", which {'had not failed the same way often enough' if instead.provisional else trouble(instead)},"
-            )
+            did = "had not failed the same way often enough" if instead.provisional else trouble(instead)
+            span += f", which {did},"
     elif (conclusion.confidence or 0) < facts.snapshot.rules.confidence:
         span = f"It was not yet clear that {facts.good.pair.label} fails less often than {facts.bad.pair.label}"
     elif conclusion.bad - conclusion.good == 1:

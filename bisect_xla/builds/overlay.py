@@ -45,11 +45,7 @@ class Base:
 
     def feasible(self, edits: Edits) -> Edits:
         """Returns the edits that can be applied, doubtful or not, leaving out new files that a wheel would omit."""
-        return {
-            path: entry
-            for path, entry in edits.items()
-            if (path in self._sizes if path in self._files else self._can_add(path, edits))
-        }
+        return {path: entry for path, entry in edits.items() if self._can_edit(path, edits)}
 
     def lay_over(self, edits: Edits, contents: Mapping[str, bytes], target: Path, sparse: bool = False) -> None:
         """Fills `target`. Its files are hard links into the cache, so they are only unlinked, and never opened.
@@ -101,7 +97,9 @@ class Base:
     def _will_have(self, path: str, edits: Edits) -> bool:
         return edits.get(path, self._files.get(path)) is not None
 
-    def _can_add(self, path: str, edits: Edits) -> bool:
+    def _can_edit(self, path: str, edits: Edits) -> bool:
+        if path in self._files:
+            return path in self._sizes
         return not (self._is_taken(path, edits) or self._doubt_packaging(path, edits))
 
     def _is_taken(self, path: str, edits: Edits) -> bool:

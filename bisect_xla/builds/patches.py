@@ -92,9 +92,8 @@ class Patches:
         try:
             run_git(file.parent, "apply", *_LENIENTLY, "--stat", file.name)
         except git.GitCommandError as error:
-            raise UsageError(
-                f"{original} is no patch ({complaint(error)}). Make it with `git diff`.", key="patches"
-            ) from None
+            message = f"{original} is no patch ({complaint(error)}). Make it with `git diff`."
+            raise UsageError(message, key="patches") from None
         return file
 
     def _diff_of(self, fix: str) -> Path:
@@ -105,9 +104,8 @@ class Patches:
         changes = [c for c in changes if any(e and classes.of(c.path, e) != "inert" for e in (c.old, c.new))]
         if not changes:
             raise UsageError(f"{fix[:10]} changes nothing that a build reads. Name the fix itself.", key="patches")
-        trees.contents(
-            {entry.oid for change in changes for entry in (change.old, change.new) if entry and entry.is_file}
-        )
+        entries = [entry for change in changes for entry in (change.old, change.new) if entry and entry.is_file]
+        trees.contents({entry.oid for entry in entries})
         file = self._context.engine.scratch.folder("patch") / "fix.diff"
         paths = (f":(literal){change.path}" for change in changes)
         run_git(self._mirror.path, "diff-tree", "-p", "--binary", f"--output={file}", str(parent), fix, "--", *paths)

@@ -82,9 +82,8 @@ class SourceBuilds:
 
     def inert(self, commits: Sequence[Commit]) -> set[str]:
         source, inert = self._config.reproducer.source, set()
-        for repo in (
-            r for r in self.inputs if self._context.conditions.overlays or r not in self._config.with_own_lists
-        ):
+        distrusted = () if self._context.conditions.overlays else self._config.with_own_lists
+        for repo in (each for each in self.inputs if each not in distrusted):
             followed = source.paths if source and (source.repo, source.ref) == (repo, "tested") else []
             inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
         return inert
@@ -129,10 +128,8 @@ class SourceBuilds:
         return self._key_of(repo, native_digest, recipe.build_identity, built_against, *recipe.patches.keys(sha))
 
     def _true_needs(self, pair: Pair) -> Needs:
-        shared = self._needs[pair].items()
-        return {
-            repo: self._true_key(key, repo, pair) if self._rests_on_own_lists(repo) else key for repo, key in shared
-        }
+        shared = self._needs[pair]
+        return {r: self._true_key(key, r, pair) if self._rests_on_own_lists(r) else key for r, key in shared.items()}
 
     def _true_key(self, shared: str, repo: Repo, pair: Pair) -> str:
         """Returns the key of a build at these very commits, where the shared one was made at others."""

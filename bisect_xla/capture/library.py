@@ -36,6 +36,7 @@ def _compile(folder: Path) -> None:
     command = [compiler, *_FLAGS, *map(str, _SOURCES), "-o", str(folder / _NAME), *_LIBRARIES]
     done = subprocess.run(owned(*command), capture_output=True, text=True, errors="replace")
     if done.returncode:
-        require_disk_space(folder, Path(tempfile.gettempdir()))  # or the stacks would differ when the job resumes
+        # A full disk must not pass for a missing compiler, or the stacks would differ when the job resumes.
+        require_disk_space(folder, Path(tempfile.gettempdir()))
         errors = [line for line in done.stderr.splitlines() if "error" in line] or [f"exit {done.returncode}"]
         raise NoNativeCapture(f"{compiler} could not build the crash handler ({errors[0]})")

@@ -57,10 +57,3 @@ def open_case(bisection: Bisection, result: Result) -> Case | None:
     own = result.good.pair.key
     passing = Tally.of(t.outcome for t in true_trials if t.pair.key == own or timeline.position(t.pair) in before)
     return Case(result, result.bad.pair, furthest, passing)
-
-
-def commits_of(bisection: Bisection, pair: Pair) -> Pair:
-    """Returns the pair's commits on the timeline. A release's wheels may record commits that the repositories lack."""
-    timeline = bisection.job.timeline
-    position = timeline.position(pair)
-    return timeline.plain(pair if position is None else timeline.pairs[position])

@@ -36,10 +36,8 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
     else:
         parts = [f"Without {_listed(dropped)}, {label} still {with_kept}"]
     untouched = tuple(filter(selects_device, env))
-    detail = f"{'; '.join(parts)}." + (
-        f" Never dropped, as they select the device: {_listed(untouched)}." if untouched else ""
-    )
-    yield Check("environment", "shown" if kept else "refuted", detail, required_env=kept)
+    never = f" Never dropped, as they select the device: {_listed(untouched)}." if untouched else ""
+    yield Check("environment", "shown" if kept else "refuted", f"{'; '.join(parts)}.{never}", required_env=kept)
 
 
 class _Reduction:
@@ -73,10 +71,9 @@ class _Reduction:
 
     def _try(self, names: _Names, doubt: float) -> Seen:
         """Runs with only these variables. Fewer may make the failure rarer, so the control is the last failing set."""
-        seen = self._experiment.compare(
-            self._pair, self._variation(names), (self._pair, self._variation(self.kept)), doubt
-        )
-        if seen.fails and (good := self._experiment.spoils(self._variation(names), self._experiment.rules.rough.doubt)):
+        experiment, variation = self._experiment, self._variation(names)
+        seen = experiment.compare(self._pair, variation, (self._pair, self._variation(self.kept)), doubt)
+        if seen.fails and (good := experiment.spoils(variation, experiment.rules.rough.doubt)):
             return replace(good, fails=False, of="the good side")  # the good side fails too, so this proves nothing
         if seen.fails:
             self.kept = names

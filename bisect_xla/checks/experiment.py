@@ -47,6 +47,7 @@ class Experiment:
     def __init__(self, bisection: Bisection, check: CheckName, trials: list[Trial], case: Case) -> None:
         """`trials` is the list of all checks' trials, to which this experiment appends."""
         self.bisection, self.job, self.rules = bisection, bisection.job, bisection.rules
+        self.evidence = bisection.evidence
         self._check, self._trials, self._case, self._passing = check, trials, case, case.passing
         seen = [trial.failure for trial in bisection.evidence.of(case.failing) if trial.outcome == "target"]
         self._own_failures = [failure for failure in seen if failure] if self.job.config.expect.any else []
@@ -69,7 +70,7 @@ class Experiment:
             fails = fails_like(tally, control, self._passing, doubt)
             if fails or (fails is False and not needs_turns):
                 return self._seen(fails, *own)
-            if self._is_exhausted(tally) or (needs_turns and tally.runs and control.untestable):
+            if self.rules.is_exhausted(tally) or (needs_turns and tally.runs and control.untestable):
                 break
             if streaks.is_quiet and not control.untestable:
                 self.test(*failing)
@@ -82,7 +83,7 @@ class Experiment:
     def spoils(self, variation: Variation, doubt: float | None = None) -> Seen | None:
         """Returns the good side's result if the variation makes it fail too. A distinctive failure skips this test."""
         good = self._case.good_side
-        if good is None or self.bisection.evidence.is_distinctive:
+        if good is None or self.evidence.is_distinctive:
             return None
         seen = self.compare(good, variation, (self._case.failing, variation), doubt)
         return seen if seen.fails is not False else None
@@ -96,16 +97,14 @@ class Experiment:
         return seen
 
     def tally(self, pair: Pair, variation: Variation = PLAIN) -> Tally:
-        marking = self.bisection.evidence.marks.get(pair.key) if variation == PLAIN else None
-        return Tally.of(
-            (trial.outcome for trial in self.trials(pair, variation)), mark=marking.mark if marking else None
-        )
+        marking = self.evidence.marks.get(pair.key) if variation == PLAIN else None
+        outcomes = (trial.outcome for trial in self.trials(pair, variation))
+        return Tally.of(outcomes, mark=marking.mark if marking else None)
 
     def tallies(self) -> dict[str, Tally]:
         """Returns the tally of every pair that was run without a variation."""
-        evidence = self.bisection.evidence
-        pairs = {trial.pair.key: trial.pair for trial in [*evidence.trials, *self._trials]}
-        pairs |= {key: marking.pair for key, marking in evidence.marks.items()}
+        pairs = {trial.pair.key: trial.pair for trial in [*self.evidence.trials, *self._trials]}
+        pairs |= {key: marking.pair for key, marking in self.evidence.marks.items()}
         return {key: self.tally(pair) for key, pair in pairs.items()}
 
     def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
@@ -120,10 +119,16 @@ class Experiment:
             self.job.check_device()
         return with_retries(self.job, lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
 
+    def commits_of(self, pair: Pair) -> Pair:
+        """Returns the pair's commits on the timeline. A release's wheels may record commits that the clones lack."""
+        timeline = self.job.timeline
+        position = timeline.position(pair)
+        return timeline.plain(pair if position is None else timeline.pairs[position])
+
     def made_alike(self, pairs: Sequence[Pair]) -> list[Pair]:
         """Returns true pairs of one build origin: over the same wheels if any fit, and otherwise from source."""
         job, commits = self.job, list(map(self.job.timeline.plain, pairs))
-        tested = {trial.pair.wheels for trial in self.bisection.evidence.trials}
+        tested = {trial.pair.wheels for trial in self.evidence.trials}
         candidates = [prebuilt for prebuilt in job.timeline.prebuilt.values() if prebuilt.wheels in tested]
         # The wheels nearest to the first pair have the torch that it is likeliest to load with.
         here = job.timeline.position(pairs[0]) or 0
@@ -136,9 +141,8 @@ class Experiment:
         return commits
 
     def _all_trials(self) -> list[Trial]:
-        evidence = self.bisection.evidence
-        trials = [*evidence.counted(), *self._trials]
-        return [self._strictly(trial) for trial in trials if not evidence.why_outdated(trial.attempt)]
+        trials = [*self.evidence.counted(), *self._trials]
+        return [self._strictly(trial) for trial in trials if not self.evidence.why_outdated(trial.attempt)]
 
     def _counted(self, setup: tuple[Pair, Variation], streaks: Streaks) -> Tally:
         """Returns the setup's tally without the passes of quiet spells."""
@@ -149,7 +153,7 @@ class Experiment:
         """Returns whether to rerun the control. A better rate saves runs, and one failure in one run is often luck."""
         has_too_few = tally.runs >= 2 and control.failures < _FAILURES_FOR_A_RATE
         lags = self._passing.failures > 0 and control.runs < tally.runs
-        return (has_too_few or lags) and not self._is_exhausted(control)
+        return (has_too_few or lags) and not self.rules.is_exhausted(control)
 
     def _strictly(self, trial: Trial) -> Trial:
         """Counts a different failure as `other`, since `expect: any` would accept whatever a variation breaks."""
@@ -170,7 +174,7 @@ class Experiment:
         if variation != PLAIN:
             attempt = replace(attempt, variant="revert" if variation.undone else "env")
         job.journal.record(self._checks_key, attempt, cost=time.monotonic() - started)
-        self._trials.append(self.bisection.evidence.oracle.judge(attempt))
+        self._trials.append(self.evidence.oracle.judge(attempt))
         job.progress.tested(self._trials[-1])
         return self._trials[-1]
 
@@ -182,9 +186,6 @@ class Experiment:
             raise Untestable(f"Its {duration(search.check_budget)} ran out. Raise search.check_budget to continue.")
         if search.budget and journal.cost(self.job.key) + sum(costs) >= search.budget:
             raise Untestable(f"The job's {duration(search.budget)} ran out. Raise search.budget to continue.")
-
-    def _is_exhausted(self, tally: Tally) -> bool:
-        return tally.untestable or tally.runs >= self.rules.most_runs
 
     def _seen(self, fails: bool | None, pair: Pair, variation: Variation) -> Seen:
         troubles = [trial for trial in self.trials(pair, variation) if not trial.is_evidence]

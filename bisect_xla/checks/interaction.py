@@ -10,7 +10,7 @@ from ..model.pair import Pair, Timeline
 from ..model.text import count, percent
 from ..model.trial import PLAIN
 from ..search import Conclusion, Probe, RouteSearch
-from .case import Case, commits_of
+from .case import Case
 from .experiment import Experiment, Untestable
 
 
@@ -42,7 +42,7 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
         yield Check("interaction", "refuted", f"It is {culprit} alone: with {at_its_end}, it {seen}.")
         return
 
-    if is_fix and not experiment.bisection.evidence.is_distinctive:
+    if is_fix and not experiment.evidence.is_distinctive:
         raise Untestable(f"With {at_its_end}, {culprit} {seen}, but a mismatch between the two could fail like that.")
     conclusion = _search(experiment, axis, experiment.made_alike(axis.pairs))
     crossing = f"With {at_its_end}, {culprit} {seen}"
@@ -73,10 +73,10 @@ def _axis(experiment: Experiment, case: Case) -> Timeline:
     """Returns the other components' steps from their older end to the answer, with the culprit in place."""
     timeline, repo = experiment.job.timeline, case.culprit.repo
     pairs, commits = timeline.by_age(timeline.pairs), timeline.by_age(timeline.commits)
-    held = commits_of(experiment.bisection, timeline.by_age(case.sides)[1])
+    held = experiment.commits_of(timeline.by_age(case.sides)[1])
     start = 0
     if timeline.open_ended and not timeline.is_fix:  # the first pair is only as far as the search might have gone
-        passed = (timeline.position(t.pair) for t in experiment.bisection.evidence.trials if t.outcome == "pass")
+        passed = (timeline.position(t.pair) for t in experiment.evidence.trials if t.outcome == "pass")
         start = min((at for at in passed if at is not None), default=0)
     route, steps = [pairs[start].moved(repo, held.commit(repo))], []
     for commit, arrival in zip(commits[start:], pairs[start + 1 :], strict=True):
@@ -90,12 +90,11 @@ def _axis(experiment: Experiment, case: Case) -> Timeline:
 
 def _rule_out_a_mismatch(experiment: Experiment, case: Case, crossed: Pair) -> None:
     """Raises Untestable if the crossed pair may fail only because its commits never went together."""
-    if case.is_fix or experiment.bisection.evidence.is_distinctive:
+    if case.is_fix or experiment.evidence.is_distinctive:
         return
     repo = case.culprit.repo
-    with_it, before = experiment.made_alike(
-        [crossed, crossed.moved(repo, commits_of(experiment.bisection, case.sides[0]).commit(repo))]
-    )
+    parent = experiment.commits_of(case.sides[0]).commit(repo)
+    with_it, before = experiment.made_alike([crossed, crossed.moved(repo, parent)])
     experiment.control(with_it, case.failing)
     if (seen := experiment.compare(before, PLAIN, (with_it, PLAIN))).fails is not False:
         raise Untestable(f"The crossed pair, {with_it.label}, fails, but without the culprit it {seen}.")

@@ -10,7 +10,7 @@ from ..model.pair import by_age
 from ..model.trial import PLAIN, Variation
 from ..presets.pytorch_xla.bumps import TOGETHER, bumps, distribution
 from ..presets.pytorch_xla.projects import web_url
-from .case import Case, commits_of
+from .case import Case
 from .experiment import Experiment
 
 
@@ -34,7 +34,7 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
 
 def _bumps(experiment: Experiment, case: Case) -> list[Bump]:
     repo = case.culprit.repo
-    sides = [commits_of(experiment.bisection, side).commit(repo) for side in case.sides]
+    sides = [experiment.commits_of(side).commit(repo) for side in case.sides]
     own_page = case.result.projects[repo].web_url
 
     def page(url: str) -> str | None:
@@ -66,13 +66,11 @@ def _swap(experiment: Experiment, case: Case, group: Sequence[Bump]) -> tuple[Ch
     unless = " The set-up may install another." if no == "untested" else ""
     if had == has and had:
         return no, f"But both sides have {name} {had}.{unless}"
-    of_good, of_bad = (
-        Variation(packages=tuple(f"{distribution(bump.name, v)}=={v}" for bump, v in zip(group, own, strict=True)))
-        for own in versions
-    )
+    pinned = ([f"{distribution(b.name, v)}=={v}" for b, v in zip(group, own, strict=True)] for own in versions)
+    of_good, of_bad = (Variation(packages=tuple(packages)) for packages in pinned)
     forward = experiment.compare(good, of_bad, (bad, PLAIN))
     said = f"the good side {of_bad.label} {forward}"
-    if forward.fails and experiment.bisection.evidence.is_distinctive:
+    if forward.fails and experiment.evidence.is_distinctive:
         return "shown", f"That alone is the cause: {said}."
     back = experiment.compare(bad, of_good, (bad, PLAIN))
     said += f", and the bad side {of_good.label} {back}"

@@ -16,7 +16,7 @@ from ..model.pair import Pair
 from ..model.text import one_line
 from ..model.trial import PLAIN, Variation
 from ..storage import digest
-from .case import Case, commits_of
+from .case import Case
 from .experiment import Experiment, Untestable
 from .followups import look_for_a_revert
 
@@ -34,13 +34,13 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
         raise Untestable(f"{why} {look_for_a_revert(experiment, case)}".strip()) from None
     if outcome.result == "refuted":
         outcome = replace(outcome, detail=f"{outcome.detail} {look_for_a_revert(experiment, case)}".strip())
-        yield _with_next_job(experiment, case, outcome, commits_of(experiment.bisection, case.furthest))
+        yield _with_next_job(experiment, case, outcome, experiment.commits_of(case.furthest))
 
 
 def _undo_it(experiment: Experiment, case: Case) -> Iterator[Check]:
     job, culprit, repo = experiment.job, case.culprit, case.culprit.repo
-    end = commits_of(experiment.bisection, case.furthest)
-    good, bad = (commits_of(experiment.bisection, side).commit(repo) for side in case.sides)
+    end = experiment.commits_of(case.furthest)
+    good, bad = (experiment.commits_of(side).commit(repo) for side in case.sides)
     takes_away = (not case.is_fix) != culprit.removed
     verb, done = ("revert", "reverted") if takes_away else ("apply", "applied")
     where = "the bad end" if end == job.timeline.pairs[-1] else f"{case.furthest.label}, the last failing pair tested"
@@ -51,8 +51,7 @@ def _undo_it(experiment: Experiment, case: Case) -> Iterator[Check]:
         files = one_line(", ".join(undone.conflicts), 200)
         raise Untestable(f"It does not {verb} cleanly on {where}: there are conflicts in {files}.")
     if not undone.patch:
-        detail = f"It is already {done} on {where}, which fails all the same."
-        yield Check("revert", "refuted", detail)
+        yield Check("revert", "refuted", f"It is already {done} on {where}, which fails all the same.")
         return
     patch = f"patches/{verb}-{culprit.sha[:10]}.patch"
     (job.journal.folder / patch).parent.mkdir(exist_ok=True)
@@ -65,8 +64,7 @@ def _undo_it(experiment: Experiment, case: Case) -> Iterator[Check]:
     if seen.fails is None:
         raise Untestable(f"With it {done}, {where} {seen}.")
     if seen.fails:
-        detail = f"Still failing: with it {done}, {where} {seen}."
-        yield Check("revert", "refuted", detail, patch=patch)
+        yield Check("revert", "refuted", f"Still failing: with it {done}, {where} {seen}.", patch=patch)
     else:
         as_it_is = experiment.tally(before)
         detail = f"Confirmed: with it {done}, {where} {seen}, against {as_it_is.failures} of {as_it_is.runs} as it is."
@@ -75,14 +73,10 @@ def _undo_it(experiment: Experiment, case: Case) -> Iterator[Check]:
 
 def _with_next_job(experiment: Experiment, case: Case, check: Check, end: Pair) -> Check:
     """Prepares the search for a second cause: from the culprit to the bad end, with the revert in every build."""
-    job, start = experiment.job, commits_of(experiment.bisection, case.sides[1])
+    job, start = experiment.job, experiment.commits_of(case.sides[1])
     if case.is_fix:
         return replace(check, detail=f"{check.detail} The fix needs other changes too.")
-    unless = (
-        ""
-        if experiment.bisection.evidence.is_distinctive
-        else ", unless the revert breaks it in a way that looks the same"
-    )
+    unless = "" if experiment.evidence.is_distinctive else ", unless the revert breaks it in a way that looks the same"
     detail = f"{check.detail} So there is a second cause{unless}."
     if not job.config.search.compile:
         return replace(check, detail=f"{detail} Looking for it needs search.compile.")
@@ -91,7 +85,7 @@ def _with_next_job(experiment: Experiment, case: Case, check: Check, end: Pair) 
     if not has_journal(folder):
         earlier = pins.reverts if (pins := pins_of(job.journal)) else ()
         own = f"{case.culprit.sha[:10]}.patch"
-        good, bad = (commits_of(experiment.bisection, side).commit(repo) for side in case.sides)
+        good, bad = (experiment.commits_of(side).commit(repo) for side in case.sides)
         folder.mkdir(parents=True, exist_ok=True)
         # This is the revert as it applies right after the culprit, where the search starts.
         (folder / own).write_bytes(undo(job.mirrors[repo], bad, bad, good, job.builds.context.engine.scratch).patch)

@@ -5,13 +5,12 @@ from .mark import Marked, mark_pair, undo_mark
 from .plan import Plan, PlannedPair, Timing, plan_job
 from .records import Record
 from .report import remake_reports
-from .scan import Boundary, Scan, scan_job
+from .scan import Scan, scan_job
 from .shell import open_shell
 from .status import Standing, job_status
 from .try_ import Tried, try_pair
 
 __all__ = [
-    "Boundary",
     "Diagnosis",
     "Marked",
     "Plan",

@@ -85,9 +85,8 @@ def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Diagnostic]
         if ends and compiles_upstream(config):
             journal = Journal(engine.scratch.folder("doctor"), access="snapshot", redactor=config.redactor())
             with contextlib.closing(journal):
-                yield from check_preflight(
-                    config, sources, ends, python, BuildContext(engine, cache, journal, sources.progress)
-                )
+                context = BuildContext(engine, cache, journal, sources.progress)
+                yield from check_preflight(config, sources, ends, python, context)
 
     yield from _engine(config, image, cache, inside)
 
@@ -106,9 +105,8 @@ def _git() -> Diagnostic:
     except (git.GitError, OSError):
         version = []
     if tuple(map(int, version[:2])) < _OLDEST_GIT:
-        return Diagnostic(
-            "git", "problem", ".".join(version) or "none", "Install git {}.{} or later.".format(*_OLDEST_GIT)
-        )
+        fix = "Install git {}.{} or later.".format(*_OLDEST_GIT)
+        return Diagnostic("git", "problem", ".".join(version) or "none", fix)
     return Diagnostic("git", "ok", ".".join(version[:3]))
 
 
@@ -139,9 +137,8 @@ def _room(config: Config | None, cache: Cache) -> Iterator[Diagnostic]:
     fix = "Run `bisect-xla cache prune --max-size SIZE`, or set BISECT_XLA_CACHE to a folder on a larger disk."
     yield Diagnostic("disk", "ok", found) if free >= _LEAST_DISK else Diagnostic("disk", "warning", found, fix)
     if compiles_upstream(config) and (lacks := recipe.shortcomings(cache.root)):
-        yield Diagnostic(
-            "size", "warning", "; ".join(lacks), "Use a larger machine, or set `search: {compile: false}`."
-        )
+        fix = "Use a larger machine, or set `search: {compile: false}`."
+        yield Diagnostic("size", "warning", "; ".join(lacks), fix)
 
 
 def _engine(
@@ -162,9 +159,8 @@ def _engine(
                     choice = settle_engine(runtime, image, Progress())
                     yield Diagnostic("image", "ok", image)
                 elif image:
-                    yield Diagnostic(
-                        "image", "warning", f"{image} is not here", f"`run` will pull it, or: docker pull {image}"
-                    )
+                    fix = f"`run` will pull it, or: docker pull {image}"
+                    yield Diagnostic("image", "warning", f"{image} is not here", fix)
                     return
         except InfrastructureError as error:
             found, _, fix = str(error).partition(". ")
@@ -179,9 +175,8 @@ def _engine(
                 yield _python(config, engine, python)
                 yield from inside(engine, python)
         except (InfrastructureError, UsageError) as error:
-            yield Diagnostic(
-                "python", "problem", str(error), "Set runtime.python, or choose an image with Python 3.8+."
-            )
+            fix = "Set runtime.python, or choose an image with Python 3.8+."
+            yield Diagnostic("python", "problem", str(error), fix)
 
 
 def _python(config: Config | None, engine: Engine, python: Python) -> Diagnostic:
@@ -189,9 +184,8 @@ def _python(config: Config | None, engine: Engine, python: Python) -> Diagnostic
     if config and config.has_own_recipe:
         return Diagnostic("python", "ok", found)
     if python.machine != "x86_64":
-        return Diagnostic(
-            "python", "warning", found, "Upstream's wheels are for x86-64. Elsewhere, set `prebuilt: none`."
-        )
+        fix = "Upstream's wheels are for x86-64. Elsewhere, set `prebuilt: none`."
+        return Diagnostic("python", "warning", found, fix)
     if python.libpython is None:
         fix = "torch_xla needs one. On Debian, install libpython{}.{}.".format(*python.series)
         return Diagnostic("python", "warning", f"{found}, without a shared libpython", fix)

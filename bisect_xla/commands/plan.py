@@ -126,10 +126,8 @@ def plan_job(request: Request) -> Plan:
         times = {kind: _build_time(job, knowledge, kind) for kind in job.builds.assumed_seconds}
         seconds = {kind: timing.seconds for kind, timing in times.items()}
         times = {kind: timing for kind, timing in times.items() if kind in stock}
-        always, flaky = (
-            forecast(bisection.last_change.stage(knowledge), knowledge, seconds, rate)
-            for rate in (1.0, _flaky_rate(knowledge, bisection.rules.min_rate))
-        )
+        stage, flaky_rate = bisection.last_change.stage(knowledge), _flaky_rate(knowledge, bisection.rules.min_rate)
+        always, flaky = (forecast(stage, knowledge, seconds, rate) for rate in (1.0, flaky_rate))
         return Plan(
             timeline=job.timeline,
             projects=projects(job.config),

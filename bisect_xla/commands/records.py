@@ -11,6 +11,7 @@ from ..evidence import Evidence, typical
 from ..model.failure import Failure
 from ..model.pair import Pair, Timeline
 from ..model.trial import Mark, Trial
+from ..reports.json_report import pair_fields
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def records(evidence: Evidence, timeline: Timeline, pairs: Sequence[Pair]) -> li
 
 
 def pair_json(pair: Pair) -> dict[str, Any]:
-    return {"label": pair.label, **{name: value or None for name, value in pair.to_json().items()}}
+    return {"label": pair.label, **pair_fields(pair)}
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:

@@ -68,9 +68,7 @@ def scan_job(request: Request, runs: int = 3, every: int = 1) -> Scan:
         # Earlier trials of the pairs in between, from the search or `try`, add detail at no cost.
         seen = [trial.pair for trial in bisection.evidence.trials if trial.attempt.variant != "hybrid"]
         shown = {timeline.position(pair): pair for pair in [*seen, *pairs]}
-        table = records(
-            bisection.evidence, job.timeline, [shown[at] for at in range(len(timeline.pairs)) if at in shown]
-        )
+        table = records(bisection.evidence, timeline, [shown[at] for at in range(len(timeline.pairs)) if at in shown])
         tested = [record for record in table if record.runs and record.mark != "skipped"]
         is_known = bisection.evidence.oracle.is_calibrated
         changes = _changes(timeline.by_age(tested), is_known)

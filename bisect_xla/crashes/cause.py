@@ -62,11 +62,8 @@ class CauseFinder:
         self._log, self._ending, self._totals = log, ending, totals
         self._exceptions = [event for event in events if event.kind == "exception"]
         self._hangs = _most_telling_first([event for event in events if event.kind == "timeout"])
-        self._last_words = [
-            event
-            for event in self._exceptions
-            if event.uncaught and self._rank_exception(event) is Rank.EXCEPTION and not event.ended_a_worker
-        ]
+        uncaught = (event for event in self._exceptions if event.uncaught and not event.ended_a_worker)
+        self._last_words = [event for event in uncaught if self._rank_exception(event) is Rank.EXCEPTION]
         deaths = self._with_own_death(merge_deaths(log, [event for event in events if event.kind == "signal"]))
         self._ranked = [
             *((self._rank_death(event), event) for event in deaths),

@@ -107,12 +107,8 @@ def name_stack(stack: Stack, resolve: Resolver | None, *, aborted: bool, faulted
 def native_site(names: Iterable[str], system_frames: Container[str]) -> list[str]:
     """Returns the frames that identify a bug: the program's own, up to where Python called into it."""
     below_python = takewhile(lambda name: not _INTERPRETER_LOOP.match(name), names)
-    own = (
-        name.replace(f"{ANONYMOUS}::", "")
-        for name in below_python
-        if not _is_common(name) and name not in system_frames
-    )
-    return [name for name, _ in groupby(own)]
+    own = (name for name in below_python if not _is_common(name) and name not in system_frames)
+    return [name for name, _ in groupby(name.replace(f"{ANONYMOUS}::", "") for name in own)]
 
 
 def python_site(functions: Iterable[str]) -> list[str]:

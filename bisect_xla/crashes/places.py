@@ -48,9 +48,8 @@ def compare_hangs(a: Failure, b: Failure) -> Match:
             return Match(None, 0.5, f"both wait in {first[0]}, but called from different places")
         return _apart(first[0], second[0], verb="hangs")
     # A busy loop is caught at a different depth each time, so only the function that loops is the same.
-    shared = [
-        name for name, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first[::-1], second[::-1], strict=False))
-    ]
+    from_outermost = zip(first[::-1], second[::-1], strict=False)
+    shared = [name for name, _ in takewhile(lambda pair: pair[0] == pair[1], from_outermost)]
     if shared and shared[-1] not in _ENTRY_POINTS and min(len(first), len(second)) - len(shared) <= _MOST_INLINED:
         return Match(True, 0.7, f"both are busy inside {shared[-1]}")
     return Match(None, 0.4, f"one was running {first[0]} and the other {second[0]}, which may be parts of one loop")
@@ -107,9 +106,8 @@ def _python(a: Failure, b: Failure) -> Match:
     if a.module and b.module and a.module != b.module and a.python_frames[0] == b.python_frames[0] == first[0]:
         return Match(None, 0.5, f"one fails in {first[0]} of {a.module} and the other in that of {b.module}")
     if len(first) > 1 and len(second) > 1 and first[1] != second[1]:
-        return Match(
-            None, 0.6, f"both fail in {first[0]}, but one is called by {first[1]} and the other by {second[1]}"
-        )
+        why = f"both fail in {first[0]}, but one is called by {first[1]} and the other by {second[1]}"
+        return Match(None, 0.6, why)
     return Match(True, 0.6 if first[0] == "<module>" else 0.85, f"both fail in {first[0]}")
 
 

@@ -54,10 +54,8 @@ def resemble(a: str, b: str) -> bool:
 def _without_shared_clauses(a: str, b: str) -> tuple[list[str], list[str]]:
     """Drops the clauses that both messages have, so that a long shared hint cannot make them look alike."""
     ours, theirs = clauses(a), clauses(b)
-    return (
-        [word for clause in ours if clause not in theirs for word in clause],
-        [word for clause in theirs if clause not in ours for word in clause],
-    )
+    only_ours = [word for clause in ours if clause not in theirs for word in clause]
+    return only_ours, [word for clause in theirs if clause not in ours for word in clause]
 
 
 def _likeness(a: list[str], b: list[str]) -> float:

@@ -31,15 +31,13 @@ _NEVER_SECRET = {
 
 def result_of(bisection: Bisection, conclusion: Conclusion, refinement_error: str | None = None) -> Result:
     snapshot = replace(_snapshot(bisection), refinement_error=refinement_error)
-    return _with_history(with_checks(answer(snapshot, conclusion), bisection.job), bisection, conclusion)
+    return _completed(answer(snapshot, conclusion), bisection, conclusion)
 
 
 def result_so_far(bisection: Bisection) -> Result:
     conclusion = bisection.decide(spent=True)
     assert isinstance(conclusion, Conclusion)
-    return _with_history(
-        with_checks(unfinished(_snapshot(bisection), conclusion), bisection.job), bisection, conclusion
-    )
+    return _completed(unfinished(_snapshot(bisection), conclusion), bisection, conclusion)
 
 
 def cut_short(config: Config, bisection: Bisection | None, status: Status, reason: str) -> Result:
@@ -89,8 +87,9 @@ def _costs(bisection: Bisection) -> Costs:
     return Costs(job.journal.builds(), seconds, tuple(map(bisection.evidence.oracle.judge, attempts)))
 
 
-def _with_history(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
-    """Adds the reverts of a named commit or, where none is named, the commits that the trace points at."""
+def _completed(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    """Adds the checks, and the reverts of a named commit or, if there is none, the commits that the trace points at."""
+    result = with_checks(result, bisection.job)
     notes = revert_notes(bisection.job, wording.named(result))
     result = replace(result, caveats=(*result.caveats, *notes))
     if result.culprits or result.status not in ("found", "range") or not (result.good and result.bad):

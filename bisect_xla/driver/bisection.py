@@ -32,10 +32,8 @@ class Bisection:
         self.rules = self._search.staged.rules
         self._build_faults: list[InfrastructureError] = []
         earlier = [job.runner.logs.reread(attempt) for attempt in job.journal.attempts(job.key)]
-        bad_ends = self._search.staged.bad_ends
-        self.evidence = Evidence(
-            job.scope, bad_ends, job.oracle, earlier, retry_ends, job.builds.distrusts, job.conditions.now
-        )
+        bad_ends, distrusts = self._search.staged.bad_ends, job.builds.distrusts
+        self.evidence = Evidence(job.scope, bad_ends, job.oracle, earlier, retry_ends, distrusts, job.conditions.now)
         self.evidence.marks = job.journal.marks(job.key)
         self._rechecks = Rechecks(job, self.evidence, self.rules)
 

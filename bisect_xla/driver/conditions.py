@@ -66,10 +66,8 @@ class KeptConditions:
         if is_opening and self._is_the_runner and before is not now:
             changed += [f"perhaps {name}, which has {TOO_MANY}" for name in names if now.get(name) == TOO_MANY]
         if changed:
-            what = some_of(changed)
-            self.change(
-                replace(self.now, inputs=self.now.inputs + 1, changed=tuple(changed)), f"Inputs have changed: {what}"
-            )
+            conditions = replace(self.now, inputs=self.now.inputs + 1, changed=tuple(changed))
+            self.change(conditions, f"Inputs have changed: {some_of(changed)}")
         if self._is_the_runner:  # last, so that a kill in between cannot hide the change
             journal.note(note, json.dumps(now))
             journal.note(_LAST_RUN, self._runner.job_key)

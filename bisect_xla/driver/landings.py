@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 
 from ..model.pair import Commit, Pair
 from ..model.stored import from_stored, to_stored
@@ -30,11 +31,10 @@ class Landings:
         name = "landings", job.key, job.timeline.direction, *job.conditions.now.restarts
         self._job, self._name = job, " ".join(map(str, name))
         stored = job.journal.noted(self._name)
-        self._found = {
-            each.step.commit.sha: each for each in (from_stored(_Noted, stored) if stored else _Noted()).found
-        }
+        noted = from_stored(_Noted, stored) if stored else _Noted()
+        self._found = {each.step.commit.sha: each for each in noted.found}
         self._commits = {commit.sha: commit for commit in job.timeline.commits}
-        self._followups: dict[Commit, Followups] = {}
+        self.followups = cache(self._read_followups)
 
     def all(self) -> list[Landing]:
         return [self.landing(each) for sha, each in self._found.items() if sha in self._commits]
@@ -58,20 +58,11 @@ class Landings:
         others = later.others if found.is_hint and not self._job.config.search.compile else found.undone_by
         return Landing(step, found.older_side, later.reverts, (*later.rewrites, *others))
 
-    def followups(self, commit: Commit) -> Followups:
-        if commit not in self._followups:
-            self._followups[commit] = self._read_followups(commit)
-        return self._followups[commit]
-
     def _read_followups(self, commit: Commit) -> Followups:
         job, repo = self._job, commit.repo
         pairs, commits = job.timeline.by_age(job.timeline.pairs), job.timeline.by_age(job.timeline.commits)
-        since = range(commits.index(commit), len(commits))
-        steps = {
-            commits[at]: (pairs[at].commit(repo), pairs[at + 1].commit(repo))
-            for at in since
-            if commits[at].repo == repo
-        }
+        own = (at for at in range(commits.index(commit), len(commits)) if commits[at].repo == repo)
+        steps = {commits[at]: (pairs[at].commit(repo), pairs[at + 1].commit(repo)) for at in own}
         if len(steps) == 1:
             return Followups()
 

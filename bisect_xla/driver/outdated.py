@@ -54,9 +54,8 @@ def note_question(config: Config, journal: Journal) -> None:
 
 def outdated_result(why: str, depth: str) -> Result:
     reason = f"There is no current answer. {why} `bisect-xla run` continues, and earlier/ has the old reports."
-    return Result(
-        "interrupted", reason, depth, {each.name: Project(each.name) for each in COMPONENTS}, reason_code="outdated"
-    )
+    projects = {each.name: Project(each.name) for each in COMPONENTS}
+    return Result("interrupted", reason, depth, projects, reason_code="outdated")
 
 
 def withdraw_reports(folder: Path, why: str) -> bool:

@@ -42,11 +42,8 @@ def ranking(
         return []
     good, bad = sides if sides and not timeline.commits else (timeline.pairs[0], timeline.pairs[-1])
     older, newer = timeline.by_age((good, bad))
-    spans = (
-        {r: (older.commit(r), newer.commit(r)) for r in job.mirrors}
-        if timeline.commits
-        else dict(_at_hand(job, older, newer))
-    )
+    exact = {repo: (older.commit(repo), newer.commit(repo)) for repo in job.mirrors}
+    spans = exact if timeline.commits else dict(_at_hand(job, older, newer))
 
     def compute() -> tuple[str, bool]:
         job.progress.working("Comparing the trace with the commits")

@@ -124,9 +124,8 @@ class Rechecks:
         """Returns whether the sides behave as before, or the pair to run next while that is unclear."""
         if recheck == _NEITHER or (recheck.of == "timeout" and self._slow_runs(recheck)):
             return False
-        (passing, on_passing), (failing, on_failing) = (
-            self._split(recheck.of, s) for s in (recheck.passing, recheck.failing)
-        )
+        passing, on_passing = self._split(recheck.of, recheck.passing)
+        failing, on_failing = self._split(recheck.of, recheck.failing)
         control = Tally.of(trial.outcome for trial in self._trials(recheck.failing) if trial.is_evidence)
         control = failing if failing.failures else control
         unsettled = {}
@@ -140,7 +139,7 @@ class Rechecks:
             fails = fails_like(fresh, control, passing, self._rules.doubt) if control.failures else None
             if fails is None and not should_fail and not passing.failures:
                 fails = True if fresh.failures else False if fresh.passes >= old.passes else None
-            if fails is None and not fresh.untestable and fresh.runs < self._rules.most_runs:
+            if fails is None and not self._rules.is_exhausted(fresh):
                 unsettled[_to_run(recheck.of, side)] = fresh.runs
             elif fails is not should_fail:
                 return False
@@ -170,20 +169,15 @@ class Rechecks:
     def _agreed(self, recheck: Recheck) -> None:
         if recheck.of != "inputs":
             return self._job.conditions.change(replace(self._conditions, recheck=None))
-        kept = "The two sides behave as before, so the earlier trials are kept."
-        return self._found(
-            self._conditions, f"Inputs changed during the job: {some_of(self._conditions.changed)}. {kept}"
-        )
+        return self._inputs_changed(self._conditions, "The two sides behave as before, so the earlier trials are kept.")
 
     def _disagreed(self, recheck: Recheck) -> None:
         conditions, config, sides = self._conditions, self._job.config, _labels(recheck)
         if recheck.of == "inputs":
             self._require_variables(recheck)
             why = f"With them, {sides} did not behave as before, so the" if sides else "The"
-            finding = (
-                f"Inputs changed during the job: {some_of(conditions.changed)}. {why} earlier trials were set aside."
-            )
-            return self._found(replace(conditions, trusted_inputs=conditions.inputs), finding)
+            trusting = replace(conditions, trusted_inputs=conditions.inputs)
+            return self._inputs_changed(trusting, f"{why} earlier trials were set aside.")
         if recheck.of == "overlays":
             finding = (
                 f"True builds of {sides} did not confirm their overlays, so the search went on without any. "
@@ -214,6 +208,9 @@ class Rechecks:
                 f"{TROUBLE[trouble.outcome]}. Set it again to continue, or start over with --fresh.",
                 key="runtime.pass_env",
             )
+
+    def _inputs_changed(self, conditions: Conditions, outcome: str) -> None:
+        self._found(conditions, f"Inputs changed during the job: {some_of(conditions.changed)}. {outcome}")
 
     def _found(self, conditions: Conditions, finding: str) -> None:
         is_new = finding not in conditions.findings

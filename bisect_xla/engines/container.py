@@ -51,9 +51,8 @@ def connect() -> docker.DockerClient:
         address = os.environ.get("DOCKER_HOST", "the default socket")
         denied = "Permission denied" in str(error)
         fix = "Join the docker group" if denied else "Start it or correct DOCKER_HOST"
-        raise InfrastructureError(
-            f"No Docker engine answers at {address}. {fix}, or set runtime.engine to local."
-        ) from None
+        message = f"No Docker engine answers at {address}. {fix}, or set runtime.engine to local."
+        raise InfrastructureError(message) from None
 
 
 def has_image(client: docker.DockerClient, image: str) -> bool:
@@ -113,11 +112,10 @@ class DockerEngine(Engine):
             _await_removal(container, command.timeout + SUPERVISOR_GRACE)
 
     def _supervise_shell(self, shell: Shell, control: Path) -> None:
-        unlogged = LogConfig(type="none")  # or Docker would keep a copy of all that the user sees
+        # With a log, Docker would keep a copy of all that the user sees.
+        options: dict[str, Any] = {"stdin_open": True, "log_config": LogConfig(type="none")}
         with (
-            self._container(
-                _START_SHELL, control, shell.binds, shell.devices, stdin_open=True, log_config=unlogged
-            ) as container,
+            self._container(_START_SHELL, control, shell.binds, shell.devices, **options) as container,
             contextlib.closing(Attachment(self._client, str(container.id))) as attachment,
         ):
             container.start()

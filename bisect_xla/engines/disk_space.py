@@ -10,10 +10,8 @@ from .guest.disks import first_full
 
 
 def require_disk_space(*paths: Path) -> None:
-    existing = (
-        next(place for place in (path, *path.parents) if os.path.exists(place)) for path in map(Path.absolute, paths)
-    )
-    if full := first_full([str(path) for path in existing]):
+    lineages = ((path, *path.parents) for path in map(Path.absolute, paths))
+    if full := first_full([str(next(filter(os.path.exists, lineage))) for lineage in lineages]):
         raise InfrastructureError(
             f"The disk that holds {full} is full. Make room; `bisect-xla cache prune --max-size SIZE` may help."
         ) from None

@@ -80,10 +80,7 @@ class Evidence:
             self._failed_warm_up.add(attempt.pair.key)
         if self._failed_warm_up:
             broken = self._failed_warm_up - self.warm_pairs().keys()
-            self.trials = [
-                _voided(each) if each.attempt.stage == "run" and each.pair.key in broken else each
-                for each in self.trials
-            ]
+            self.trials = [_voided(t) if t.attempt.stage == "run" and t.pair.key in broken else t for t in self.trials]
         return self.trials[-1]
 
     def why_outdated(self, attempt: Attempt) -> str | None:

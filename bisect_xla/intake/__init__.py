@@ -1,7 +1,6 @@
 """Turns a bug report or a command line into a config. The text is only read and written down, never run."""
 
 from .bug_report import BugReport, read_issue, read_log_file
-from .draft import Draft
 from .drafting import draft_from
 from .one_line import read_line
 from .saving import saved
@@ -9,7 +8,6 @@ from .writing import Written, write_draft
 
 __all__ = [
     "BugReport",
-    "Draft",
     "Written",
     "draft_from",
     "read_issue",

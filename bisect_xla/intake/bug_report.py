@@ -93,6 +93,5 @@ def _both_ends(stream: BinaryIO) -> str:
 def _blocks(markdown: str) -> tuple[Block, ...]:
     # Without HTML, a fence counts even where it follows <details> with no empty line between.
     tokens = MarkdownIt("commonmark", {"html": False}).parse(markdown)
-    return tuple(
-        Block(token.info.strip().lower(), token.content) for token in tokens if token.type in ("fence", "code_block")
-    )
+    code = (token for token in tokens if token.type in ("fence", "code_block"))
+    return tuple(Block(token.info.strip().lower(), token.content) for token in code)

@@ -60,9 +60,8 @@ def draft_from(
     if "bad" not in draft.clues:
         draft.clues["bad"] = Inferred("latest", "no version is named", is_guess=report is not None)
         if "good" not in draft.clues:
-            draft.clues["search.depth"] = Inferred(
-                "release", "a quick first answer. Then put its two releases above, and remove this"
-            )
+            why = "a quick first answer. Then put its two releases above, and remove this"
+            draft.clues["search.depth"] = Inferred("release", why)
     return draft
 
 
@@ -87,9 +86,8 @@ def _read(report: BugReport, draft: Draft) -> None:
     draft.clues |= {f"reproducer.env.{name}": clue for name, clue in variables.items()}
     if report.issue:
         draft.clues["github.repo"] = Inferred(report.issue.repo, "")
-        draft.clues["github.issue"] = Inferred(
-            report.issue.number, "with GITHUB_TOKEN set, `run` posts its report there"
-        )
+        why = "with GITHUB_TOKEN set, `run` posts its report there"
+        draft.clues["github.issue"] = Inferred(report.issue.number, why)
 
 
 def _read_failure(report: BugReport, draft: Draft) -> None:

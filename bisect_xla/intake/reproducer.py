@@ -89,11 +89,8 @@ def variables_in(report: BugReport, lines: list[str], invocation: Invocation | N
             clues |= {name: Inferred(text, "it is exported", not is_sure) for name, text in _assigned(found[1]).items()}
     if invocation:
         clues |= {name: Inferred(text, "as the command sets it") for name, text in invocation.variables.items()}
-    return {
-        name: clue
-        for name, clue in clues.items()
-        if not (is_secret_name(name) or _OF_THAT_MACHINE.fullmatch(name) or REDACTED in clue.value or "$" in clue.value)
-    }
+    portable = [name for name in clues if not (is_secret_name(name) or _OF_THAT_MACHINE.fullmatch(name))]
+    return {name: clues[name] for name in portable if not (REDACTED in clues[name].value or "$" in clues[name].value)}
 
 
 def programs_in(report: BugReport) -> list[str]:

@@ -110,9 +110,8 @@ def _lines(draft: Draft, path: Path) -> Iterator[str]:
         elif key in draft.clues:
             yield _setting(f"{indent}{name}", draft.clues[key], hint[1] if hint else "")
         elif hint:
-            yield _commented(
-                f"{indent}# {name}: {hint[0]}" if is_used or not section else f"#   {name}: {hint[0]}", hint[1]
-            )
+            prefix = f"{indent}# " if is_used or not section else "#   "
+            yield _commented(f"{prefix}{name}: {hint[0]}", hint[1])
 
 
 def _setting(name: str, clue: Inferred, purpose: str) -> str:
@@ -128,6 +127,5 @@ def _yaml(value: Any) -> str:
     if isinstance(value, str) and re.fullmatch(r"(?!null$)\w[\w ./=+-]*(?<! )", value, re.ASCII | re.IGNORECASE):
         return value
     style = '"' if isinstance(value, str) else None
-    return yaml.safe_dump(
-        [value], default_flow_style=True, sort_keys=False, default_style=style, width=math.inf
-    ).strip()[1:-1]
+    in_a_list = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, default_style=style, width=math.inf)
+    return in_a_list.strip()[1:-1]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
 from ..model.ending import Ending
 from ..model.failure import Failure
@@ -27,10 +26,8 @@ def judge(attempt: Attempt, target: Target | None) -> Trial:
         return replace(plain, provisional=plain.outcome == "other")
     if target.takes_any:
         return Trial(attempt, "target", "any failure counts", plain.failure) if plain.outcome == "other" else plain
-    shown = [
-        plain.failure or attempt.reading.failure,
-        *filter(partial(_really_failed, attempt), attempt.reading.others),
-    ]
+    others = (failure for failure in attempt.reading.others if _really_failed(attempt, failure))
+    shown = [plain.failure or attempt.reading.failure, *others]
     matches = [(failure, target.match(failure)) for failure in shown if failure.kind != "none"]
     for failure, match in matches:
         if match.same:

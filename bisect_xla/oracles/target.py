@@ -43,9 +43,8 @@ def objection_to(expect: Expect, failure: Failure) -> str | None:
         return f"it is not {expect.signal}"
     if expect.exception and python_type(failure.exception or "") != python_type(expect.exception):
         return f"it is not {expect.exception}"
-    if expect.frames and not any(
-        _has_frames(stack, expect.frames) for stack in (failure.frames, failure.python_frames)
-    ):
+    stacks = failure.frames, failure.python_frames
+    if expect.frames and not any(_has_frames(stack, expect.frames) for stack in stacks):
         return f"its stack lacks {', '.join(expect.frames)}"
     # A traceback quotes source lines, which may hold the text of a message that was never raised.
     texts = [failure.raw_message, failure.message, *(() if failure.exception else failure.excerpt)]

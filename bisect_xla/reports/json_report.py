@@ -16,6 +16,7 @@ SCHEMA = 1
 
 
 def as_json(result: Result) -> dict[str, Any]:
+    totals = result.totals
     return {
         "schema": SCHEMA,
         "status": result.status,
@@ -44,12 +45,9 @@ def as_json(result: Result) -> dict[str, Any]:
         "ranking": [implicated_json(each, result.projects) for each in result.ranking],
         "required_env": None if result.required_env is None else list(result.required_env),
         "explain": [_check(check) for check in result.checks],
-        "marks": [{**_pair(marking.pair), "mark": marking.mark} for marking in result.marks],
+        "marks": [{**pair_fields(marking.pair), "mark": marking.mark} for marking in result.marks],
         "environment": result.environment,
-        "totals": {
-            **fields_of(result.totals, "builds", "runs", "seconds", "installs"),
-            "seconds": round(result.totals.seconds, 3),
-        },
+        "totals": {**fields_of(totals, "builds", "runs", "seconds", "installs"), "seconds": round(totals.seconds, 3)},
         "spent": {kind: round(seconds, 3) for kind, seconds in result.spent.items()},
         "reproduce": dict(wording.commands(result)),
         "trials": [_trial(trial) for trial in (*result.trials, *result.check_trials)],
@@ -72,12 +70,12 @@ def _check(check: Check) -> dict[str, Any]:
     return {"check": check.name, "result": check.result, "detail": check.detail, **particulars}
 
 
-def _pair(pair: Pair) -> dict[str, Any]:
+def pair_fields(pair: Pair) -> dict[str, Any]:
     return {name: value or None for name, value in pair.to_json().items()}
 
 
 def _side(side: Side | None) -> dict[str, Any] | None:
-    return {**_pair(side.pair), "runs": side.runs, "failures": side.failures} if side else None
+    return {**pair_fields(side.pair), "runs": side.runs, "failures": side.failures} if side else None
 
 
 def _commit(commit: Commit, projects: Mapping[Repo, Project]) -> dict[str, Any]:
@@ -97,7 +95,7 @@ def _commit(commit: Commit, projects: Mapping[Repo, Project]) -> dict[str, Any]:
 def _trial(trial: Trial) -> dict[str, Any]:
     attempt = trial.attempt
     return {
-        **_pair(trial.pair),
+        **pair_fields(trial.pair),
         "outcome": trial.outcome,
         "why": trial.why,
         "stage": attempt.stage,

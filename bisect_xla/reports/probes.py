@@ -66,9 +66,7 @@ def probes(result: Result) -> list[TestedPair]:
         is_held = held and trials[key][0].pair.commit(held.repo) == held.sha
         moved = [lane for lane, repo in enumerate(result.projects) if not (held and is_held and repo == held.repo)]
         positions[key] = min((shared[lane, place[lane]], -lane, place[lane]) for lane in moved)[-1]
-    found = [
-        TestedPair(number, positions[key], tuple(own)) for number, (key, own) in enumerate(trials.items(), start=1)
-    ]
+    found = [TestedPair(number, positions[key], tuple(trials[key])) for number, key in enumerate(trials, start=1)]
     return sorted(found, key=lambda probe: probe.position)
 
 

@@ -61,9 +61,8 @@ def question(result: Result, check: CheckName) -> str:
 
 def sides(result: Result) -> Sequence[tuple[str, Side]]:
     """Returns the good side and the bad side, oldest first."""
-    return by_age(
-        result.direction, [(name, side) for name, side in (("good", result.good), ("bad", result.bad)) if side]
-    )
+    known = [(name, side) for name, side in (("good", result.good), ("bad", result.bad)) if side]
+    return by_age(result.direction, known)
 
 
 def likely_sides(result: Result) -> Sequence[tuple[str, Side]]:
@@ -125,25 +124,20 @@ def legend(result: Result) -> str:
 
 
 def labels(names: Mapping[Repo, str], has_wheels: bool) -> str:
-    label = "+".join(string.ascii_lowercase[: len(names)])
+    letters = string.ascii_lowercase[: len(names)]
+    label = "+".join(letters)
     over = f", and {label}@W is their Python files over the binaries of the release or nightly W"
-    parts = " with ".join(
-        f"{name} at commit {letter}" for name, letter in zip(names.values(), label.split("+"), strict=True)
-    )
+    parts = " with ".join(f"{name} at commit {letter}" for name, letter in zip(names.values(), letters, strict=True))
     return f"A pair {label} is {parts}{over if has_wheels else ''}."
 
 
 def suspects(result: Result) -> list[Listed]:
     """Returns the remaining commits or, above commit depth, those that the runs point at, the likeliest first."""
-    ranked = {each.commit.sha: each for each in result.ranking}
     if not result.suspects:
         return listed(result.ranking)
-    return [
-        Listed(
-            each.commit, each.probability, *((why.reasons, why.hunks) if (why := ranked.get(each.commit.sha)) else ())
-        )
-        for each in sorted(result.suspects, key=lambda suspect: -suspect.probability)
-    ]
+    why = {each.commit.sha: (each.reasons, each.hunks) for each in result.ranking}
+    by_probability = sorted(result.suspects, key=lambda suspect: -suspect.probability)
+    return [Listed(each.commit, each.probability, *why.get(each.commit.sha, ((), ()))) for each in by_probability]
 
 
 def listed(ranking: Iterable[Implicated]) -> list[Listed]:
@@ -241,8 +235,5 @@ def detail(trial: Trial) -> str:
         return trial.why
     if trial.attempt.stage == "build" and trial.failure.kind == "exit" and trial.failure.message:
         return trial.failure.message
-    return (
-        trial.failure.headline
-        if trial.attempt.stage in ("run", "warm-up")
-        else f"{trial.why}: {trial.failure.headline}"
-    )
+    headline = trial.failure.headline
+    return headline if trial.attempt.stage in ("run", "warm-up") else f"{trial.why}: {headline}"

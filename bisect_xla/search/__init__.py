@@ -9,8 +9,7 @@ from .knowledge import Knowledge, Landing, Tally, Transition
 from .misfits import fails_like
 from .prior import Suspicion, suspicion_from
 from .refinement import IntoCommits, Refinement, Scope
-from .reverts import LastChange, Undoing
-from .route import Catalogue
+from .reverts import LastChange
 from .rules import Rules
 from .schedule import Capacity, Orders, Task, schedule
 from .search import RouteSearch
@@ -21,7 +20,6 @@ from .wheel_timeline import holding_may_mislead
 
 __all__ = [
     "Capacity",
-    "Catalogue",
     "Conclusion",
     "Forecast",
     "IntoCommits",
@@ -43,7 +41,6 @@ __all__ = [
     "Task",
     "Transition",
     "Turns",
-    "Undoing",
     "confirmed",
     "fails_like",
     "forecast",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from itertools import dropwhile
 
 from .decisions import Conclusion, Probe
@@ -25,7 +26,7 @@ class AmongWheels:
         end = wheels.timeline.pairs[last]
         self._hybrid_end = Stop(last, end.laid_over(nearest))
         self.bad_end = Stop(last, end) if may_compile else self._hybrid_end
-        self._python_since: dict[int, bool] = {}
+        self._has_python_since = cache(lambda at: bool(wheels.catalogue.changing_python(wheels.timeline.commits[at:])))
 
     def decide(self, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion | Bracket:
         failing = self._failing(knowledge)
@@ -70,11 +71,7 @@ class AmongWheels:
 
     def _standing_in(self, failing: Stop, knowledge: Knowledge) -> Stop | Probe | None:
         """Accepts older wheels for the bad end, or returns None if their failure may have been fixed since."""
-        wheels, own, hybrid = (
-            self._wheels,
-            knowledge.of(self.bad_end.pair),
-            knowledge.of(self._hybrid_end.pair),
-        )
+        wheels, own, hybrid = self._wheels, knowledge.of(self.bad_end.pair), knowledge.of(self._hybrid_end.pair)
         if failing.at == wheels.last:
             return failing
         if self.bad_end != self._hybrid_end and (own.runs or own.others):
@@ -87,11 +84,6 @@ class AmongWheels:
             return None if hybrid.others else failing
         route = wheels.through([failing, self._hybrid_end])
         return failing if knowledge.spent else Probe(route.timeline, 1, None)
-
-    def _has_python_since(self, at: int) -> bool:
-        if at not in self._python_since:
-            self._python_since[at] = bool(self._wheels.catalogue.changing_python(self._wheels.timeline.commits[at:]))
-        return self._python_since[at]
 
     def _try_as_bad_end(self, stop: Stop, knowledge: Knowledge) -> Probe | Conclusion:
         wheels = self._wheels

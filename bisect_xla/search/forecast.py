@@ -99,10 +99,8 @@ def _is_bad_from(search: StagedSearch, route: Timeline, change: int) -> _IsBad:
     culprit = route.commits[change - 1]
     commits = [pair.commit(culprit.repo) for pair in timeline.pairs]
     bad = set(commits[commits.index(route.pairs[change].commit(culprit.repo)) :])
-    is_in_the_binaries = bool(timeline.prebuilt) and not wheels.catalogue.changing_python([culprit])
-    return lambda pair: (
-        (wheels.prebuilt[pair.over] if pair.over and is_in_the_binaries else pair).commit(culprit.repo) in bad
-    )
+    is_native = bool(timeline.prebuilt) and not wheels.catalogue.changing_python([culprit])
+    return lambda pair: (wheels.prebuilt[pair.over] if pair.over and is_native else pair).commit(culprit.repo) in bad
 
 
 def _play(

@@ -19,10 +19,8 @@ class PriceList:
     def __init__(self, needs: Sequence[Needs], assumed_seconds: Mapping[str, float]) -> None:
         changes = [False, *map(operator.ne, needs, needs[1:])]
         self.groups = np.cumsum(changes)  # neighbours that are made from the same builds share a number
-        self.distinct = distinct = [needs[0], *compress(needs, changes)]
-        self._kinds = [
-            _Kind(kind, [need.get(kind) for need in distinct], seconds) for kind, seconds in assumed_seconds.items()
-        ]
+        self.distinct = [needs[0], *compress(needs, changes)]
+        self._kinds = [_Kind(kind, self.distinct, seconds) for kind, seconds in assumed_seconds.items()]
         self._quoted: tuple[frozenset[str], int] | None = None
         self._prices: Floats = np.zeros(len(needs))
 
@@ -36,8 +34,9 @@ class PriceList:
 class _Kind:
     """One kind of build. Its keys are numbered along the route, so numbers differ by the native commits between."""
 
-    def __init__(self, kind: str, keys: Sequence[str | None], assumed_seconds: float) -> None:
+    def __init__(self, kind: str, needs: Sequence[Needs], assumed_seconds: float) -> None:
         self._kind, self._assumed_seconds = kind, assumed_seconds
+        keys = [need.get(kind) for need in needs]
         self._numbers = {key: number for number, key in enumerate(dict.fromkeys(filter(None, keys)))}
         self._needed = np.array([self._numbers[key] if key else -1 for key in keys])
 

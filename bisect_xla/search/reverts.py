@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 from ..model.pair import Commit, Pair, Timeline
@@ -50,7 +51,7 @@ class LastChange:
         self.staged, self._may_compile = staged, may_compile
         self._wheels, self._timeline = staged.wheels, staged.timeline
         self._is_fix = staged.timeline.is_fix
-        self._later: dict[Stop, StagedSearch] = {}
+        self._since = cache(staged.since)
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         # The landings come first, since to the search that found one, a pass beyond it is a contradiction.
@@ -90,7 +91,7 @@ class LastChange:
                 return finding
             if finding and finding.seen_at and 0 < finding.seen_at.at < self._wheels.last:
                 undone.append((landing, finding))
-                search = self._from(finding.seen_at)
+                search = self._since(finding.seen_at)
             elif finding:
                 doubted[landing.step.commit] = landing, finding
         return _Followed(search, undone, doubted)
@@ -112,17 +113,16 @@ class LastChange:
 
     def _after(self, step: int, landing: Landing, knowledge: Knowledge, tries: int) -> Probe | Stop | bool:
         """Returns the pair at which the landing is undone, or else whether it was seen to hold right after the step."""
+
+        def rank(pair: Pair) -> tuple[bool, int]:
+            """Puts a pair that has been run first, and a true one before a hybrid, which it overrules."""
+            runs = knowledge.of(pair).runs
+            return not runs, runs and pair.key in knowledge.hybrids
+
         positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._wheels.last + 1)
         for at in positions:
-            # A pair that has been run comes first, and a true one overrules a hybrid.
-            candidates = list(self._candidates(landing.step, at, knowledge))
-            candidates.sort(
-                key=lambda pair: (
-                    not knowledge.of(pair).runs,
-                    knowledge.of(pair).runs and pair.key in knowledge.hybrids,
-                )
-            )
-            pair = next((pair for pair in candidates if not self._is_exhausted(knowledge.of(pair))), None)
+            candidates = sorted(self._candidates(landing.step, at, knowledge), key=rank)
+            pair = next((pair for pair in candidates if not self.staged.rules.is_exhausted(knowledge.of(pair))), None)
             if pair is not None:
                 fails = self._fails(knowledge.of(pair), landing.step, knowledge)
                 if fails is None:
@@ -153,23 +153,13 @@ class LastChange:
         pooled = Tally(sum(each.passes for each in failing), sum(each.failures for each in failing))
         return fails_like(tally, pooled, knowledge.of(step.good), self.staged.rules.doubt)
 
-    def _is_exhausted(self, tally: Tally) -> bool:
-        return tally.untestable or tally.runs >= self.staged.rules.most_runs
-
-    def _from(self, stop: Stop) -> StagedSearch:
-        if stop not in self._later:
-            self._later[stop] = self.staged.since(stop)
-        return self._later[stop]
-
     def _up_to_the_end(self, landing: Landing, undoing: Undoing, knowledge: Knowledge) -> Conclusion:
         """Returns a conclusion that clears no commit from the landing on."""
         at = 0 if self._is_fix else self._wheels.last
         candidates = [self._wheels.cheapest[at], self._timeline.pairs[at]]
         end = Stop(at, max(candidates, key=lambda pair: knowledge.of(pair).runs))
-        finding: Finding = (
-            "outlasts_its_revert" if undoing.effect_stays else "budget" if knowledge.spent else "reverted"
-        )
-        conclusion = self._between(landing, end, finding, None)
+        unsure: Finding = "budget" if knowledge.spent else "reverted"
+        conclusion = self._between(landing, end, "outlasts_its_revert" if undoing.effect_stays else unsure, None)
         return replace(conclusion, doubted=Reverted(landing.step.commit, undoing.by))
 
     def _widened(self, later: Conclusion, landing: Landing) -> Conclusion:

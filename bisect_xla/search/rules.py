@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+from .knowledge import Tally
+
 # This confidence was tuned in the benchmark. Below it, wrong turns cost more than the runs that are saved.
 _ROUGH = 0.6
 
@@ -44,3 +46,6 @@ class Rules:
     @property
     def most_runs_in_all(self) -> int:
         return 10 * self.most_runs
+
+    def is_exhausted(self, tally: Tally) -> bool:
+        return tally.untestable or tally.runs >= self.most_runs

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from ..model.pair import Commit, Repo, Timeline
 from .decisions import Conclusion, Probe
@@ -27,7 +28,8 @@ class RouteSearch:
         self._has_shortcut = _several_move(timeline.commits) and not self._waypoints
         self._repos = [component.name for component in catalogue.components]
         self._shortcut = Shortcut(self.main, self._repos, rules)
-        self._routes: dict[Hashable, Route] = {}
+        self._part = cache(lambda good, bad: self.main.other(timeline.part(good, bad)))
+        self._bypasses: dict[Hashable, Route] = {}
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         decision = self._past_the_detours(knowledge) or self._cheapest_route(knowledge)
@@ -66,25 +68,19 @@ class RouteSearch:
         good, bad = (0, min(self._waypoints)) if timeline.is_fix else (max(self._waypoints), last)
         if good == bad or knowledge.tallies.get(timeline.pairs[0].key, NOTHING).failures:
             return None
-        route = self._route("past the detours", lambda: self.main.other(timeline.part(good, bad)))
-        return _answer(decide(route, knowledge, replace(self.rules, cheap_seconds=float("inf"))))
+        return _answer(decide(self._part(good, bad), knowledge, replace(self.rules, cheap_seconds=float("inf"))))
 
     def _bypass(self, blocked: Conclusion, breaker: Repo, moves_first: bool) -> Route:
-        def make() -> Route:
+        if (name := (*blocked.sides, breaker, moves_first)) not in self._bypasses:
             part = blocked.route.part(blocked.good, blocked.bad)
             first = [breaker] if moves_first else [repo for repo in self._repos if repo != breaker]
             timeline = part.one_at_a_time(first, [(0, len(part.commits))])
             moves = [step for step, commit in enumerate(timeline.commits) if commit.repo == breaker]
             # A breakage that one repository both starts and ends is there whatever the others' commits are.
             its_own = part.commits[0].repo == part.commits[-1].repo == breaker or moves_first
-            return self.main.other(timeline, range(moves[0] + 1, moves[-1] + 1) if its_own else range(0))
-
-        return self._route((*blocked.sides, breaker, moves_first), make)
-
-    def _route(self, name: Hashable, make: Callable[[], Route]) -> Route:
-        if name not in self._routes:
-            self._routes[name] = make()
-        return self._routes[name]
+            closed = range(moves[0] + 1, moves[-1] + 1) if its_own else range(0)
+            self._bypasses[name] = self.main.other(timeline, closed)
+        return self._bypasses[name]
 
 
 def _answer(decision: Probe | Conclusion) -> Probe | Conclusion | None:

@@ -18,10 +18,8 @@ def reweighed(conclusion: Conclusion, hint: Transition | None = None, unlikely: 
     commits, total = conclusion.route.commits, sum(conclusion.suspects.values())
     if not (commits and total):
         return conclusion
-    weights = {
-        at: chance * (_LEFT_TO_THE_UNLIKELY if commits[at - 1].sha in unlikely else 1)
-        for at, chance in conclusion.suspects.items()
-    }
+    factors = dict.fromkeys(unlikely, _LEFT_TO_THE_UNLIKELY)
+    weights = {at: chance * factors.get(commits[at - 1].sha, 1) for at, chance in conclusion.suspects.items()}
     hinted = next((at for at in weights if hint and commits[at - 1] == hint.commit), None)
     scale = total / sum(weights.values()) * (1 if hinted is None else 1 - _TRUST_IN_HINTS)
     shares = {at: scale * weight for at, weight in weights.items()}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
 from ..model.pair import Commit, Pair, Timeline
 from .among_wheels import AmongWheels
@@ -40,8 +41,8 @@ class StagedSearch:
         self.wheels = WheelTimeline(timeline, catalogue, rules, suspicion or {}, outer_wheels)
         self._may_compile, self._may_stand_in = may_compile, may_stand_in
         self._among_wheels = AmongWheels(self.wheels, may_compile, may_stand_in) if timeline.prebuilt else None
-        self._pythons: dict[Bracket, PythonOnly] = {}
-        self._searches: dict[tuple[int, int, bool], RouteSearch] = {}
+        self._python = cache(lambda bracket: PythonOnly(self.wheels, bracket, may_compile))
+        self._search, self._around = cache(self._new_search), cache(self._new_route_around)
 
     @property
     def bad_ends(self) -> list[Pair]:
@@ -119,16 +120,10 @@ class StagedSearch:
             return False
         return are_neighbours and self._python(bracket).changes_native_code
 
-    def _python(self, bracket: Bracket) -> PythonOnly:
-        if bracket not in self._pythons:
-            self._pythons[bracket] = PythonOnly(self.wheels, bracket, self._may_compile)
-        return self._pythons[bracket]
-
     def _from_source(self, bracket: Bracket, hint: Transition | None, knowledge: Knowledge) -> Probe | Conclusion:
         if hint:
-            decision = compare_ends(
-                self.wheels, self._around(hint.commit), bracket, knowledge, self.rules, self.rules.rough.doubt
-            )
+            route = self._around(hint.commit)
+            decision = compare_ends(self.wheels, route, bracket, knowledge, self.rules, self.rules.rough.doubt)
             if isinstance(decision, Probe) or (decision and decision.finding == "found"):
                 return decision
             hint = hint if decision else None  # it stands if those two could not be tested
@@ -140,7 +135,7 @@ class StagedSearch:
         is_known_good = knowledge.of(good.pair).passes > 0 and bool(good.pair.wheels)
         decision = self._search(good.at, bad.at, self.timeline.open_ended and not is_known_good).decide(knowledge)
         if _finding(decision) == "good_end_untestable" and is_known_good:
-            decision = self._search(good.at, bad.at, open_ended=True).decide(knowledge)  # any pair that passes will do
+            decision = self._search(good.at, bad.at, True).decide(knowledge)  # open-ended: any pass will do
         elif _finding(decision) == "good_end_fails" and good.at > 0 and not bad.pair.wheels:
             # No wheel has shown the failure, so their passes mean nothing.
             return self._search(0, bad.at, self.timeline.open_ended).decide(knowledge)
@@ -160,19 +155,14 @@ class StagedSearch:
             return replace(decision, route=route)
         return decision
 
-    def _around(self, hint: Commit) -> Route:
-        def make() -> Route:
-            step = self.timeline.commits.index(hint)
-            return Route(self.timeline.part(step, step + 1), self.catalogue, set(), {})
+    def _new_route_around(self, hint: Commit) -> Route:
+        step = self.timeline.commits.index(hint)
+        return Route(self.timeline.part(step, step + 1), self.catalogue, set(), {})
 
-        return self.wheels.route(hint, make)
-
-    def _search(self, good: int, bad: int, open_ended: bool) -> RouteSearch:
-        if (good, bad, open_ended) not in self._searches:
-            is_whole = (good, bad, open_ended) == (0, self.wheels.last, self.timeline.open_ended)
-            part = self.timeline if is_whole else replace(self.timeline.part(good, bad), open_ended=open_ended)
-            self._searches[good, bad, open_ended] = RouteSearch(part, self.catalogue, self.rules, self.wheels.suspicion)
-        return self._searches[good, bad, open_ended]
+    def _new_search(self, good: int, bad: int, open_ended: bool) -> RouteSearch:
+        is_whole = (good, bad, open_ended) == (0, self.wheels.last, self.timeline.open_ended)
+        part = self.timeline if is_whole else replace(self.timeline.part(good, bad), open_ended=open_ended)
+        return RouteSearch(part, self.catalogue, self.rules, self.wheels.suspicion)
 
 
 def _finding(decision: Probe | Conclusion) -> Finding | None:

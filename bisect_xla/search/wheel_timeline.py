@@ -117,7 +117,7 @@ class WheelTimeline:
     def is_proven(self, decision: Conclusion, knowledge: Knowledge) -> bool:
         """Returns whether the runs of the decision's own route prove it, whatever led there."""
         is_sure = (decision.confidence or 0) >= self.rules.confidence
-        has_passed = knowledge.of(decision.route.pairs[decision.good]).passes > 0
+        has_passed = knowledge.of(decision.sides[0]).passes > 0
         return decision.finding == "found" or (decision.finding in ("untestable", "budget") and is_sure and has_passed)
 
     def conclude(self, finding: Finding, bracket: Bracket) -> Conclusion:

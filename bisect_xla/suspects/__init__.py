@@ -1,8 +1,8 @@
 """Ranks the commits that a failure's trace points at, with the reasons. Nothing is built."""
 
-from .clues import Clue, clues_in
+from .clues import clues_in
 from .followups import Followups, followups
 from .ranking import rank
 from .relatives import revert_stories
 
-__all__ = ["Clue", "Followups", "clues_in", "followups", "rank", "revert_stories"]
+__all__ = ["Followups", "clues_in", "followups", "rank", "revert_stories"]

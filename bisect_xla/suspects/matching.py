@@ -78,12 +78,8 @@ def _message(clue: Clue, footprint: Footprint) -> Hit | None:
 def _check(clue: Clue, footprint: Footprint) -> Hit | None:
     """Matches a check by the words of its condition, since `CHECK_EQ(a, b)` prints `a == b`."""
     words = re.findall(r"[A-Za-z_]\w*", clue.text)
-    matches = [
-        (hunk, line)
-        for hunk in _with(words[0], footprint)
-        for line in hunk.lines.splitlines()
-        if _CHECKS.search(line) and all(_has_word(word, line) for word in words)
-    ]
+    lines = ((hunk, line) for hunk in _with(words[0], footprint) for line in hunk.lines.splitlines())
+    matches = [(hunk, line) for hunk, line in lines if _CHECKS.search(line) and all(_has_word(w, line) for w in words)]
     if not matches:
         return None
     hunk, line = max(matches, key=lambda match: _is_file(clue.file, match[0].path))

@@ -28,10 +28,8 @@ class Bytecode:
         is_installed = (copy.entry / MANIFEST).exists()  # the bytecode of wheels outlives the job
         made = (copy.entry if is_installed else copy.entry.parent) / MANIFEST
         key = digest(copy.entry, made.stat().st_mtime_ns)
-        kept, _ = self._shared[copy] = (
-            self._cache.folder("bytecode", key) if is_installed else self._of_builds / key,
-            set(),
-        )
+        kept = self._cache.folder("bytecode", key) if is_installed else self._of_builds / key
+        self._shared[copy] = kept, set()
         self._link(copy, kept, self.prefix / copy.folder.relative_to("/"))
 
     def keep(self, copy: Copy) -> None:

@@ -61,10 +61,8 @@ class Environments:
         self._files, self._source_commit = files, source_commit
         self._scratch = context.engine.scratch
         # A checkout can take gigabytes, so the pairs of a built-in recipe get them only if they may be used.
-        wants_checkouts = config.has_own_recipe and config.search.depth == "commit"
-        self._checked_out = [
-            r for r in config.repositories if wants_checkouts or files.mention(f"BISECT_{r.upper()}_SRC")
-        ]
+        wants_all = config.has_own_recipe and config.search.depth == "commit"
+        self._checked_out = [r for r in config.repositories if wants_all or files.mention(f"BISECT_{r.upper()}_SRC")]
         self._homes = Homes(config.reproducer, context.engine, context.cache)
         self.secrets = config.runtime.passed
         self.device = Device(config.reproducer.device, context.progress)
@@ -76,14 +74,8 @@ class Environments:
         """Returns the pair's trees, in the order in which modules are looked for."""
         order = trees = list(dict.fromkeys(ready.trees.values()))
         if wanted := self._reproducer.requirements:
-            extra = install_requirements(
-                wanted,
-                {*ready.distributions, *self._builds.never_replaced},
-                self._builds.constraints,
-                self._installer,
-                self._python,
-                self._context,
-            )
+            kept, constraints = {*ready.distributions, *self._builds.never_replaced}, self._builds.constraints
+            extra = install_requirements(wanted, kept, constraints, self._installer, self._python, self._context)
             # They go before a pair's dependencies, whose versions they may choose, but never before its own code.
             order = [extra, *trees] if ready.self_contained else [*trees, extra]
         return [*order, *ready.libraries]
@@ -98,9 +90,8 @@ class Environments:
             device = Device("cpu", self._context.progress)
             own_env = {name: value for name, value in own_env.items() if not selects_device(name)}
         home = self._homes.make(self.secrets | own_env)
-        environment = Environment(
-            ready, venv, list(copies.values()), home, self._scratch.folder("pair"), device, own_env
-        )
+        folder = self._scratch.folder("pair")
+        environment = Environment(ready, venv, list(copies.values()), home, folder, device, own_env)
         # A library may name the cached build that it was linked against.
         environment.binds += [Bind(copy.entry) for copy in copies.values()]
         environment.binds += [*(Bind(each, writable=True) for each in [*folders, self.bytecode.prefix]), *home.binds]

@@ -72,11 +72,8 @@ class ReproducerFiles:
                 if not Path(os.path.realpath(link)).is_relative_to(checkout):  # the copy would hold this machine's file
                     link.unlink()
             for pattern in source.paths:
-                paths = (
-                    [pattern]
-                    if (checkout / pattern).exists()
-                    else glob.glob(pattern, root_dir=checkout, recursive=True)
-                )
+                is_literal = (checkout / pattern).exists()
+                paths = [pattern] if is_literal else glob.glob(pattern, root_dir=checkout, recursive=True)
                 if not paths and source.ref != "tested":
                     raise UsageError(
                         f"{source.repo} has no `{pattern}` at {sha[:10]}. Check the path, or choose another `ref`.",

@@ -104,10 +104,9 @@ class TrialRunner:
         environment = self._prepare_leniently(pair)
         with self._fresh_folder(environment) as folder, self.device.leased("run") as nodes:
             terminal = {name: os.environ[name] for name in _DESCRIBE_TERMINAL if name in os.environ}
-            env = self._environment("run", environment) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
-            shell = Shell(
-                command, folder / self.files.start, env, pair.label, self._binds("run", environment, folder), nodes
-            )
+            env = self._variables("run", environment) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
+            binds = self._binds("run", environment, folder)
+            shell = Shell(command, folder / self.files.start, env, pair.label, binds, nodes)
             if on_ready:
                 on_ready()
             return self._context.engine.interact(shell)
@@ -181,9 +180,8 @@ class TrialRunner:
         timeout = timeout if stage == "run" else self._reproducer.setup_timeout
         with self._scratch.temporary("notes") as notes, environment.device.leased(stage) as nodes:
             self._context.progress.working(f"{doing} {ready.pair.label}", log)
-            env = self._environment(stage, environment, without) | {
-                "BISECT_XLA_NOTES": str(notes)
-            }  # see guest/startup.py
+            env = self._variables(stage, environment, without)
+            env["BISECT_XLA_NOTES"] = str(notes)  # see guest/startup.py
             binds = [*self._binds(stage, environment, folder), Bind(notes, writable=True)]
             command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
             finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns))
@@ -234,27 +232,18 @@ class TrialRunner:
         return NotBuilt(log, Ending(exit_code=0), 0)
 
     def _binds(self, stage: Stage, environment: Environment, folder: Path) -> list[Bind]:
-        binds = [
-            *environment.binds,
-            Bind(environment.venv.folder, writable=stage == "setup"),
-            *self.files.binds(folder),
-        ]
-        return [*binds, Bind(folder, writable=True)]
+        venv = Bind(environment.venv.folder, writable=stage == "setup")
+        return [*environment.binds, venv, *self.files.binds(folder), Bind(folder, writable=True)]
 
-    def _environment(self, stage: Stage, environment: Environment, without: tuple[str, ...] = ()) -> dict[str, str]:
+    def _variables(self, stage: Stage, environment: Environment, without: tuple[str, ...] = ()) -> dict[str, str]:
         own = {name: value for name, value in environment.own_env.items() if name not in without}
         if stage == "warm-up":  # the reproducer's variables may be what sets the bug off
             own = {name: value for name, value in own.items() if name in _SEARCH_PATHS}
         defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._maker.bytecode.prefix)}
-        env = {
-            **self._context.engine.base_env,
-            **defaults,
-            **environment.home.defaults,
-            **environment.device.env(stage),
-        }
+        env = {**self._context.engine.base_env, **defaults, **environment.home.defaults}
+        env |= environment.device.env(stage)
         if self._builds.library_path:
             prepend(env, "LD_LIBRARY_PATH", *self._builds.library_path)
         env |= self._maker.secrets | own | environment.variables
-        return environment.venv.activated(
-            env | {name: path for name, path in environment.home.caches.items() if name in env}
-        )
+        env |= {name: path for name, path in environment.home.caches.items() if name in env}
+        return environment.venv.activated(env)

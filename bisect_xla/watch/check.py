@@ -45,6 +45,5 @@ def _check(request: Request, memory: Memory, good: End | None, done: Survey | No
 def _newest_pair(bisection: Bisection) -> Pair:
     """Returns the newest pair that is no hybrid, since a hybrid can fail from the mismatch alone."""
     job, stops = bisection.job, bisection.search.wheels.stops
-    return (
-        stops[-1].pair if stops and not job.config.search.compile else bisection.search.cheapest(job.timeline.pairs[-1])
-    )
+    is_wheels_only = stops and not job.config.search.compile
+    return stops[-1].pair if is_wheels_only else bisection.search.cheapest(job.timeline.pairs[-1])

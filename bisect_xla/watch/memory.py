@@ -101,9 +101,8 @@ def load(out: Path) -> Memory:
             raise UsageError(f"{path} has format {version}, from a newer bisect-xla. Upgrade, or pass another --out.")
         return from_stored(Memory, text)
     except (ValueError, KeyError, TypeError):
-        raise UsageError(
-            f"{path} is damaged. Remove it to start over; issues that it opened are found again."
-        ) from None
+        message = f"{path} is damaged. Remove it to start over; issues that it opened are found again."
+        raise UsageError(message) from None
 
 
 def save(out: Path, memory: Memory) -> None:

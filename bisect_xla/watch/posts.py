@@ -54,9 +54,8 @@ class Publisher:
             if github.issue:
                 posted = board.comment(github.issue, post)
             else:
-                posted = board.report_failure(
-                    known.key, inert.unlinked(one_line(title, 200))[:250], github.labels, post
-                )
+                safe_title = inert.unlinked(one_line(title, 200))[:250]
+                posted = board.report_failure(known.key, safe_title, github.labels, post)
         if not self._poster.instead:
             known.issue, known.url, known.said = posted.issue, posted.url, said
         return posted
@@ -67,9 +66,8 @@ class Publisher:
             return None
         try:
             with self._poster.board(github.repo) as board:
-                posted = board.comment(
-                    known.issue, Post(digest(known.post, "fixed"), _fixed(self._request.config, known))
-                )
+                post = Post(digest(known.post, "fixed"), _fixed(self._request.config, known))
+                posted = board.comment(known.issue, post)
         except Refused as error:
             if not error.is_final:
                 raise

@@ -109,9 +109,8 @@ class WorkerPool:
         while True:
             if not self.in_flight:
                 missing = (need for need in self._builds.needs([pair])[0].items() if need[1] not in self.at_hand())
-                self.start(
-                    Task(pair, *need) if (need := next(missing, None)) else Task(pair, in_turn=in_turn), variation
-                )
+                need = next(missing, None)
+                self.start(Task(pair, *need) if need else Task(pair, in_turn=in_turn), variation)
             for done in self.wait():
                 if done.fault:
                     raise done.fault
@@ -175,9 +174,8 @@ class WorkerPool:
         attempt = replace(report.attempt, log=str(log.relative_to(journal.folder)), load=self._load(running, report))
         attempt = self._runner.logs.measured(attempt)  # the driver may have redacted more than the worker
         for build in (build for build in report.builds if not build.succeeded):
-            self._builds.source.learn_failure(
-                build.kind, build.key, task.pair, NotBuilt(log, attempt.ending, attempt.seconds)
-            )
+            failure = NotBuilt(log, attempt.ending, attempt.seconds)
+            self._builds.source.learn_failure(build.kind, build.key, task.pair, failure)
         return Done(task, attempt)
 
     def _take_logs(self, contents: Mapping[str, bytes]) -> dict[str, Path]:

@@ -26,24 +26,8 @@ from . import (
 )
 
 _READERS = (
-    abseil,
-    backtrace,
-    c10,
-    captured,
-    fatal,
-    faulthandler,
-    fragments,
-    gdb,
-    gtest,
-    logged,
-    macos,
-    notices,
-    pytest_report,
-    pytest_timeout,
-    sanitizer,
-    traceback,
-    tsl,
-    valgrind,
+    *(abseil, backtrace, c10, captured, fatal, faulthandler, fragments, gdb, gtest),
+    *(logged, macos, notices, pytest_report, pytest_timeout, sanitizer, traceback, tsl, valgrind),
 )
 
 

@@ -20,9 +20,8 @@ OPENING = re.compile(r"^(?:Exception raised from |frame #0: (?!0x)|C\+\+ Capture
 _NUMBERED = re.compile(r"frame[ _]#_?\d+: (.*)")
 _LOCATED = re.compile(r"(?P<symbol>.*) \+ (?:0x(?P<offset>[0-9a-f]+)|\d+) \(0x[0-9a-f]+ in (?P<module>[^)]*)")
 _CAPTURED = re.compile(r"#\d+ (?P<symbol>.*) from (?P<module>\S*):\d+$")
-_BRACKETED = re.compile(
-    r"\[\d+\] (?P<symbol>.*?)(?:\+0x[0-9a-f]+)?\(0x[0-9a-f]+\)(?: in ?(?P<module>\S*))?$"
-)  # Caffe2's
+# Caffe2 prints its frames like this.
+_BRACKETED = re.compile(r"\[\d+\] (?P<symbol>.*?)(?:\+0x[0-9a-f]+)?\(0x[0-9a-f]+\)(?: in ?(?P<module>\S*))?$")
 _NEXT_ERROR = re.compile(r"^(?:Exception raised from |frame #0: )")
 _SIGNAL = re.compile(r"^(?P<signal>SIG[A-Z]+)\(\d+\), PID: (?P<process>\d{1,9})", re.M)
 

@@ -109,12 +109,8 @@ def explanation_after_trace(log: Log, end: int) -> list[str]:
                     break
                 parts.append(further.text)
             return parts
-    return [
-        line.text
-        for _, line in log.after(end, 1)
-        if _logged_alike(line, log.lines[end])
-        and not (_ANOTHER_REPORT.search(line.text) or _ANOTHER_ERROR.match(line.text))
-    ]
+    following = [line.text for _, line in log.after(end, 1) if _logged_alike(line, log.lines[end])]
+    return [text for text in following if not (_ANOTHER_REPORT.search(text) or _ANOTHER_ERROR.match(text))]
 
 
 def _logged_alike(line: Line, other: Line) -> bool:

@@ -56,11 +56,8 @@ def read(log: Log) -> Iterator[Event]:
     # PyTorch numbers the frames of an error in the same way, and once they are folded nothing else tells them apart.
     captured = any(log.find(_CAPTURED_BY_PYTORCH))
     backtraces = [trace for trace in _backtraces(log) if trace.from_the_top or not captured]
-    stops = [
-        (index, signal, stop["thread"])
-        for index, stop in log.find(_STOP)
-        if (signal := signal_named(stop["signal"] or stop["lldb"]))
-    ]
+    named = ((index, signal_named(stop["signal"] or stop["lldb"]), stop["thread"]) for index, stop in log.find(_STOP))
+    stops = [(index, signal, thread) for index, signal, thread in named if signal]
     if stops:
         # gdb also stops at signals that the program survives. Stops after a crash are what it led to.
         index, signal, thread = max(stops, key=lambda stop: stop[1] in CRASHES)
@@ -104,9 +101,7 @@ def _unwrapped(log: Log, index: int, text: str) -> str:
     """Joins the lines onto which gdb has folded a long frame."""
     following = takewhile(lambda line: line and line[0] != "#", (line.text for _, line in log.after(index, 6)))
     for line in following:
-        if text.endswith(("called>", ")")) and not line.startswith(("at ", "from ")):
-            break
-        if _LIBRARY.search(text):
+        if _LIBRARY.search(text) or (text.endswith(("called>", ")")) and not line.startswith(("at ", "from "))):
             break
         text = f"{text} {line}".lstrip()
     return text

@@ -35,9 +35,8 @@ def read(log: Log) -> Iterator[Event]:
     for index, _ in log.find(_BEGINNING):
         stack, end = read_frames(log, index)
         after = next((line.text for _, line in log.after(end, 2) if line.text), "")
-        if _FAULTED.search(after) and not any(
-            _SIGNAL.search(line.text) for _, line in log.before(index, LONGEST_STACK)
-        ):
+        above = (line.text for _, line in log.before(index, LONGEST_STACK))
+        if _FAULTED.search(after) and not any(map(_SIGNAL.search, above)):
             yield Event("signal", index, end, source="tsl", stacks=[without_handler(stack)])
 
 

@@ -19,6 +19,5 @@ def _is_full(path: str) -> bool:
     if disk.f_flag & os.ST_RDONLY:
         return False
     # A file system that does not count something reports a total of 0.
-    return bool(disk.f_blocks and disk.f_bavail * disk.f_frsize < LEAST_BYTES) or bool(
-        disk.f_files and not disk.f_favail
-    )
+    lacks_bytes = disk.f_blocks and disk.f_bavail * disk.f_frsize < LEAST_BYTES
+    return bool(lacks_bytes or (disk.f_files and not disk.f_favail))

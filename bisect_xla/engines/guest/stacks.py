@@ -87,11 +87,5 @@ def _parse(text: str) -> dict[str, Any]:
         address -= 1 if depth else 0
         places = ((path, address - start + offset) for start, end, offset, path in regions if start <= address < end)
         frames.append(next(places, (None, address)))
-    return {
-        "signal": signal,
-        "pid": pid,
-        "thread": thread,
-        "program": program.strip(),
-        "frames": frames,
-        "python": python,
-    }
+    ids = {"signal": signal, "pid": pid, "thread": thread}
+    return {**ids, "program": program.strip(), "frames": frames, "python": python}

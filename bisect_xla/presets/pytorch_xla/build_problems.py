@@ -36,34 +36,25 @@ def compiler(gcc: int | None, env: Mapping[str, str], checkouts: Sequence[Checko
     older = _before(eras.FBGEMM_TAKES_GCC_12, checkouts)
     is_avoided = env.get("USE_FBGEMM", "").upper() in ("0", "OFF") or "-Wno-" in env.get("CXXFLAGS", "")
     if gcc and gcc >= 12 and older and not is_avoided:
-        yield Diagnostic(
-            "compiler",
-            _state(older, "fbgemm"),
-            f"pytorch's fbgemm before {eras.FBGEMM_TAKES_GCC_12} does not compile with GCC {gcc}",
-            'Install gcc-11 and g++-11, or set USE_FBGEMM: "0" in repos.pytorch.build_env.',
-        )
+        found = f"pytorch's fbgemm before {eras.FBGEMM_TAKES_GCC_12} does not compile with GCC {gcc}"
+        fix = 'Install gcc-11 and g++-11, or set USE_FBGEMM: "0" in repos.pytorch.build_env.'
+        yield Diagnostic("compiler", _state(older, "fbgemm"), found, fix)
 
 
 def numpy(version: str, fix: str, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
     """Yields a diagnostic if a checkout is too old for NumPy 2, which these builds have to keep."""
     if older := _before(eras.PYTORCH_TAKES_NUMPY_2, checkouts):
-        yield Diagnostic(
-            "numpy",
-            _state(older, "numpy"),
-            f"pytorch before {eras.PYTORCH_TAKES_NUMPY_2} does not compile with NumPy {version}",
-            fix,
-        )
+        found = f"pytorch before {eras.PYTORCH_TAKES_NUMPY_2} does not compile with NumPy {version}"
+        yield Diagnostic("numpy", _state(older, "numpy"), found, fix)
 
 
 def requirements(unobtainable: Collection[str], checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
     """Reports unobtainable requirements. Only a missing backend is fatal: setup.py often builds without the rest."""
     if unobtainable:
-        yield Diagnostic(
-            "packages",
-            "problem" if any(str(checkout.backend) in unobtainable for checkout in checkouts) else "warning",
-            f"the build requires {', '.join(sorted(unobtainable))}, which neither the engine nor pip's index has",
-            "Install that in the image, or check pip's index-url.",
-        )
+        is_fatal = any(str(checkout.backend) in unobtainable for checkout in checkouts)
+        found = f"the build requires {', '.join(sorted(unobtainable))}, which neither the engine nor pip's index has"
+        fix = "Install that in the image, or check pip's index-url."
+        yield Diagnostic("packages", "problem" if is_fatal else "warning", found, fix)
 
 
 def python_headers(python: Python, tools: Tools, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
@@ -76,9 +67,8 @@ def hermetic_python(python: Python, env: Mapping[str, str], checkouts: Sequence[
     series = env.get("HERMETIC_PYTHON_VERSION") or "{}.{}".format(*python.series)
     if lacking := next((each for each in checkouts if each.pythons and series not in each.pythons), None):
         found = f"xla's Bazel workspace supports Python {', '.join(lacking.pythons)}, and not {series}"
-        yield Diagnostic(
-            "workspace", "problem", found, "Set runtime.python to one of them, or choose an image that has one."
-        )
+        fix = "Set runtime.python to one of them, or choose an image that has one."
+        yield Diagnostic("workspace", "problem", found, fix)
 
 
 def bazel_mode(tools: Tools, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:

@@ -34,11 +34,8 @@ def check_histories(config: Config, sources: Sources) -> Iterator[Diagnostic]:
     for repo, mirror in sources.mirrors.items():
         lacks = [version for version in versions if mirror.remote.is_local and not _has_release(mirror, version)]
         if lacks:
-            outcome = (
-                "only xla's commits can be searched"
-                if is_held and repo == "pytorch"
-                else "the search may end at a release"
-            )
+            can_do_without = is_held and repo == "pytorch"
+            outcome = "only xla's commits can be searched" if can_do_without else "the search may end at a release"
             found = f"{mirror.remote} has no tag for {' or '.join(lacks)}, so {outcome}"
             yield Diagnostic("history", "warning", found, "Run `git fetch --tags` there.")
 
@@ -114,6 +111,5 @@ def check_access(config: Config, sources: Sources) -> Iterator[Diagnostic]:
         yield listed
     if sources.has_releases:
         index, package = sources.index, facts.PACKAGES["xla"]
-        yield check(
-            index, lambda: f", with {count(len(index.wheels(package)), 'wheel')} of {package}", "Check pip's index-url."
-        )
+        fix = "Check pip's index-url."
+        yield check(index, lambda: f", with {count(len(index.wheels(package)), 'wheel')} of {package}", fix)

@@ -73,17 +73,12 @@ class IntoPytorch:
         result, sides = replace(result, caveats=tuple(caveats)), self.timeline.by_age(conclusion.sides)
         if result.status != "range" or self.timeline.hold_the_same(*sides):
             return result
-        older, newer = (
-            each[:10] if each and is_hash(each) else each for each in map(self.timeline.held_version, sides)
-        )
+        versions = map(self.timeline.held_version, sides)
+        older, newer = (each[:10] if each and is_hash(each) else each for each in versions)
         moves = f"torch moves too, from {older} to {newer}" if older and newer else "torch may move too"
         if result.reason_code == "environment_differs":
-            reason = (
-                f"No commit of xla explains it: the two sides differ with the same Python files of xla, and {moves}."
-            )
-            return replace(
-                result, reason_code="no_history", reason=reason, suspects=(), confidence=conclusion.confidence
-            )
+            why = f"No commit of xla explains it: the two sides differ with the same Python files of xla, and {moves}."
+            return replace(result, reason_code="no_history", reason=why, suspects=(), confidence=conclusion.confidence)
         share = 1 if result.likely else _XLAS_SHARE
         return replace(
             result,

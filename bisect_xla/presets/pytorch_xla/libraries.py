@@ -30,13 +30,9 @@ _Resolver = Callable[[Installer, Path], list[str]]
 
 def required_by_wheels(trees: Mapping[Repo, Path]) -> list[str]:
     """Returns what the wheels that were unpacked in these trees require, without their extras."""
-    required = {
-        str(requirement)
-        for repo, tree in trees.items()
-        for requirement in declared_requirements(tree, facts.PACKAGES[repo])
-        if "extra" not in str(requirement.marker) and canonicalize_name(requirement.name) not in _LEFT_OUT
-    }
-    return sorted(required)
+    declared = (each for repo, tree in trees.items() for each in declared_requirements(tree, facts.PACKAGES[repo]))
+    required = (each for each in declared if "extra" not in str(each.marker))
+    return sorted({str(each) for each in required if canonicalize_name(each.name) not in _LEFT_OUT})
 
 
 class Libraries:

@@ -23,9 +23,8 @@ def pinned_libtpu(tree: Path) -> str | None:
     """Returns the libtpu requirement, or None if the wheel names none or bundles it, as nightlies did until 2024-04."""
     if (tree / "torch_xla/lib/libtpu.so").exists():
         return None
-    declared: dict[str, Requirement] = {
-        canonicalize_name(requirement.name): requirement for requirement in declared_requirements(tree, PACKAGES["xla"])
-    }
+    requirements = declared_requirements(tree, PACKAGES["xla"])
+    declared: dict[str, Requirement] = {canonicalize_name(each.name): each for each in requirements}
     # For a while both were named, the older one only to replace it by an empty package.
     pin = declared.get("libtpu") or declared.get("libtpu-nightly")
     if pin is None:

@@ -132,9 +132,8 @@ class Nightlies:
                 if wheel.listed.release:
                     torches[wheel.listed.release].append(wheel)
         pairs = [(_torch_for(xla, torches), xla) for xla in read if xla.listed.repo == "xla"]
-        self._leave_out(
-            [xla.listed for torch, xla in pairs if not torch], "no torch wheel is of the commit that it names"
-        )
+        unpaired = [xla.listed for torch, xla in pairs if not torch]
+        self._leave_out(unpaired, "no torch wheel is of the commit that it names")
         return [_nightly(torch, xla) for torch, xla in pairs if torch]
 
     def _read_all(self, wheels: Sequence[_Listed]) -> list[_Read]:
@@ -143,9 +142,8 @@ class Nightlies:
             summaries = self._fetcher.glimpse([(wheel.file, facts.stamp_file(wheel.repo)) for wheel in new])
             for wheel, summary in zip(new, summaries, strict=True):
                 commits = facts.recorded_commits(wheel.repo, summary.text) if summary else {}
-                self._read[wheel] = (
-                    _Read(wheel, summary.contents, commits) if summary and wheel.repo in commits else None
-                )
+                read = _Read(wheel, summary.contents, commits) if summary and wheel.repo in commits else None
+                self._read[wheel] = read
             self._leave_out([w for w in new if not self._read[w]], "it cannot be read, or names no commit")
         return [read for wheel in wheels if (read := self._read[wheel])]
 

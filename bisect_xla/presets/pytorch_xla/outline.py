@@ -56,9 +56,8 @@ def outline(config: Config, sources: Sources, may_be_one_pair: bool = False) -> 
         return Outline()
     times = [_time(end, key, sources) for key, end in (("good", config.good), ("bad", config.bad)) if end]
     if config.good is None:
-        times.append(
-            _FAR_FUTURE if config.search.find == "fix" else _tip_if_latest(times[0], sources) - _OPEN_RANGE_SECONDS
-        )
+        is_fix = config.search.find == "fix"
+        times.append(_FAR_FUTURE if is_fix else _tip_if_latest(times[0], sources) - _OPEN_RANGE_SECONDS)
     return Outline(min(times), max(times))
 
 

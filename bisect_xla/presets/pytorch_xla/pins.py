@@ -48,11 +48,8 @@ class CommitPins:
         """Returns the pins along the two histories, in one list for each kind of file."""
         anchors = self._in_xla_along(heads)
         by_commit = [anchor for anchor in anchors if anchor.why.startswith(TORCH_COMMIT)]
-        return [
-            by_commit,
-            [anchor for anchor in anchors if not anchor.why.startswith(TORCH_COMMIT)],
-            self._in_pytorch_along(heads),
-        ]
+        by_pin = [anchor for anchor in anchors if not anchor.why.startswith(TORCH_COMMIT)]
+        return [by_commit, by_pin, self._in_pytorch_along(heads)]
 
     def _in_xla_along(self, heads: Heads) -> list[Anchor]:
         path = set(heads["pytorch"])
@@ -70,9 +67,8 @@ class CommitPins:
     def _in_pytorch_along(self, heads: Heads) -> list[Anchor]:
         """Returns an anchor wherever the pin is set. One off the path is skipped: its merge base lacks the change."""
         path, anchors, previous = set(heads["xla"]), [], None
-        for sha, files in zip(
-            heads["pytorch"], self._trees["pytorch"].versions(heads["pytorch"], [XLA_PIN]), strict=True
-        ):
+        versions = self._trees["pytorch"].versions(heads["pytorch"], [XLA_PIN])
+        for sha, files in zip(heads["pytorch"], versions, strict=True):
             if files is not previous and (ref := _ref(files.get(XLA_PIN, b""))):
                 xla = ref if _is_hash(ref) else self._resolve("xla", files[XLA_PIN], sha)
                 if xla in path:

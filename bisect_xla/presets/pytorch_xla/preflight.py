@@ -53,9 +53,8 @@ class Preflight:
             checks += build_problems.hermetic_python(toolchain.python, toolchain.env("xla"), of_xla)
             checks += build_problems.bazel_mode(toolchain.tools("xla"), of_xla)
             checks += self._start_bazel(of_xla)
-        checks += build_problems.requirements(
-            unobtainable - {str(NUMPY_1), "cmake"}, checkouts
-        )  # these two have their own checks
+        # NumPy and CMake have checks of their own.
+        checks += build_problems.requirements(unobtainable - {str(NUMPY_1), "cmake"}, checkouts)
         return [*checks, self._programs(checkouts, unobtainable)]
 
     def _programs(self, checkouts: Sequence[Checkout], unobtainable: set[str]) -> Diagnostic:
@@ -77,9 +76,8 @@ class Preflight:
             fix = "Use Python 3.12 or older, and if reproducer.requirements names NumPy, write numpy<2 there."
             yield from build_problems.numpy(version, fix, checkouts)
         elif str(NUMPY_1) in unobtainable:
-            yield from build_problems.numpy(
-                version, "Make NumPy 1 available in the image or on pip's index.", checkouts
-            )
+            fix = "Make NumPy 1 available in the image or on pip's index."
+            yield from build_problems.numpy(version, fix, checkouts)
         else:
             yield Diagnostic("numpy", "ok", f"builds get NumPy 1, as runs do, in place of NumPy {version}")
 

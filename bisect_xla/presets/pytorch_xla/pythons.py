@@ -32,11 +32,8 @@ def python_for_releases(engine: Engine, wanted: str | None, releases: Releases, 
             return python
     if not served:
         raise UnusableEnd("no one Python has wheels for every release in this range. Narrow it.", "good")
-    fix = (
-        f"Set runtime.image to python:{served[0]}"
-        if engine.name == "docker"
-        else f"Run `uv python install {served[0]}`"
-    )
+    is_docker = engine.name == "docker"
+    fix = f"Set runtime.image to python:{served[0]}" if is_docker else f"Run `uv python install {served[0]}`"
     raise UsageError(
         f"these releases need Python {' or '.join(served)} with a shared libpython, on x86-64 Linux. "
         f"In the {engine.name} engine, {'; '.join(dict.fromkeys(rejected)) or 'none was found'}. "

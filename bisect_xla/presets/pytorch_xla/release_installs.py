@@ -37,9 +37,8 @@ class ReleaseBuilds:
     def ready(self, pair: Pair) -> Ready:
         tree = self._context.cache.obtain("releases", self.key(pair), lambda tree: self._install(pair, tree))
         if not pair.xla:
-            pair = replace(
-                pair, pytorch=facts.installed_commit("pytorch", tree), xla=facts.installed_commit("xla", tree)
-            )
+            pytorch, xla = (facts.installed_commit(repo, tree) for repo in REPOS)
+            pair = replace(pair, pytorch=pytorch, xla=xla)
         return Ready(pair, dict.fromkeys(REPOS, tree), facts.GUARDED_MODULES, facts.NEVER_REPLACED, self_contained=True)
 
     def _install(self, pair: Pair, tree: Path) -> None:

@@ -32,16 +32,14 @@ class Releases:
         if first is None:
             first = max(*self._stable, last) if find == "fix" else min(*self._stable, last)
             if first == last:
-                only = Pair(release=str(last), torch_version=str(self._torch_for(last)))
+                only = self._pair(last)
                 raise NoOtherPair(f"there is no {'newer' if find == 'fix' else 'older'} release than {last}.", only)
         if first == last:
             raise NoRange(f"both ends are release {last}. Move one of them.", key="bad")
         low, high = sorted([first, last])
         versions = sorted({first, last, *(v for v in self._stable if low < v < high)}, reverse=last < first)
-        pairs = (Pair(release=str(version), torch_version=str(self._torch_for(version))) for version in versions)
-        return Timeline(
-            tuple(pairs), (), direction_of("good" if first < last else "bad", find), open_ended=good is None
-        )
+        pairs = tuple(map(self._pair, versions))
+        return Timeline(pairs, (), direction_of("good" if first < last else "bad", find), open_ended=good is None)
 
     def wheels(self, pair: Pair) -> tuple[list[Wheel], list[Wheel]]:
         """Returns the wheels of the pair's torch and of its torch_xla, for every Python and platform."""
@@ -57,8 +55,7 @@ class Releases:
         """Returns the release with this version, if it has wheels for that Python."""
         if not self.is_published(word):
             return None
-        version = self._version(End(word), "good")
-        pair = Pair(release=str(version), torch_version=str(self._torch_for(version)))
+        pair = self._pair(self._version(End(word), "good"))
         return pair if all(self.fitting(pair, python).values()) else None
 
     def fitting(self, pair: Pair, python: Python) -> dict[Repo, list[Wheel]]:
@@ -83,9 +80,8 @@ class Releases:
         if end.word.lower() == "latest":
             return self._stable[-1]
         if (moment := parse_moment(end.word)) is not None:
-            earlier = [
-                w.version for w in self._xla if w.uploaded and w.uploaded <= moment and w.version in self._stable
-            ]
+            stable = (wheel for wheel in self._xla if wheel.version in self._stable)
+            earlier = [wheel.version for wheel in stable if wheel.uploaded and wheel.uploaded <= moment]
             if not earlier:
                 raise UnusableEnd(f"the index dates no release to {end.word} or before. {published}", side)
             return max(earlier)
@@ -98,16 +94,14 @@ class Releases:
                 return wheel.version
         raise UnusableEnd(f"torch_xla has no release {end.word}. {published}", side)
 
+    def _pair(self, release: Version) -> Pair:
+        return Pair(release=str(release), torch_version=str(self._torch_for(release)))
+
     def _torch_for(self, release: Version) -> Version:
         """Returns torch's version for a release: the same, or an earlier patch, since torch has no 2.6.1, say."""
-        fitting = [
-            wheel.version
-            for wheel in [*self._torch, *self._cpu_torch]
-            if wheel.version.release[:2] == release.release[:2]
-            and wheel.version.micro <= release.micro
-            and wheel.version.local in (None, "cpu")
-            and not wheel.version.is_prerelease
-        ]
+        published = (wheel.version for wheel in [*self._torch, *self._cpu_torch])
+        plain = (version for version in published if version.local in (None, "cpu") and not version.is_prerelease)
+        fitting = [each for each in plain if each.release[:2] == release.release[:2] and each.micro <= release.micro]
         if not fitting:
             raise UsageError(f"{self._index} has no torch for torch_xla {release}. Check pip's index-url.")
         return max(fitting)  # 2.6.0+cpu sorts after 2.6.0

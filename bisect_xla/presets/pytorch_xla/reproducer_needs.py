@@ -20,6 +20,7 @@ from .facts import GUARDED_MODULES, PACKAGES
 _FOR_XLAS_TESTS = ["pytest", "absl-py", "expecttest"]
 _IN_XLAS_REPOSITORY = re.compile(r"(?:^|.*/xla/)((?:test|examples|benchmarks)/.+)")
 _TEST_FOLDERS = ("test", "tests")
+_READ_BY_PYTEST = ("conftest.py", "__init__.py")
 
 
 def runs_pytest(command: str) -> bool:
@@ -60,9 +61,7 @@ def files_for(command: str, folder: Path, named: list[str], repositories: Collec
         if path.suffix != ".py" and not (is_pytest and path.is_dir()):
             continue
         above = [parent for parent in path.parents if parent.is_relative_to(folder)] if is_pytest else []
-        found = [
-            file for parent in above for name in ("conftest.py", "__init__.py") if (file := parent / name).exists()
-        ]
+        found = list(filter(Path.exists, (parent / name for parent in above for name in _READ_BY_PYTEST)))
         found += _imported([path, *found], folder, repositories)
         root = _test_folder(path)
         if root and (_is_xlas(root) or (is_pytest and not folder.is_relative_to(root))):

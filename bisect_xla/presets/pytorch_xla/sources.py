@@ -24,12 +24,9 @@ class Sources:
         self.progress = progress
         self.index = Index()
         self.fetcher = Fetcher(Web(lambda: self.index.certificates, own_place or ""), cache, progress)
-        self.releases = Releases(
-            OwnWheels(own_place, self.fetcher.web) if own_place else self.index,
-            Index(facts.TORCH_CPU_INDEX) if prebuilt is None else None,
-            self.fetcher,
-            progress,
-        )
+        index = OwnWheels(own_place, self.fetcher.web) if own_place else self.index
+        cpu_index = Index(facts.TORCH_CPU_INDEX) if prebuilt is None else None
+        self.releases = Releases(index, cpu_index, self.fetcher, progress)
         # With a custom recipe, a tag like v2.6.0 is more likely that project's than torch_xla's.
         takes_pypi = prebuilt == "pypi" and not (config.has_own_recipe and search.compile)
         self.has_releases = takes_upstreams or takes_pypi

@@ -30,7 +30,7 @@ class Toolchain:
     def __init__(
         self, config: Config, mirrors: Mapping[Repo, Mirror], python: Python, context: BuildContext, era: float
     ) -> None:
-        self._config, self._mirrors, self._era = config, mirrors, era
+        self._config, self._era = config, era
         self.python, self.context = python, context
         self.platform = context.platform(python)
         self.repos = [repo for repo in REPOS if not config.repositories[repo].build]  # that the recipe builds
@@ -41,7 +41,7 @@ class Toolchain:
         named = [each for each in map(Requirement, config.reproducer.requirements) if each.name.lower() == "numpy"]
         asks_for_2 = any(version in each.specifier for each in named for version in _NUMPY_2_RELEASES)
         self.keeps_numpy_2 = asks_for_2 or python.series >= (3, 13)
-        self.checkout = functools.cache(self._read_checkout)
+        self.checkout = functools.cache(lambda repo, sha: read_checkout(Trees(mirrors[repo]), sha))
 
     def tools(self, repo: Repo) -> Tools:
         env = self._own_env(repo)
@@ -89,16 +89,10 @@ class Toolchain:
         except NotBuilt:
             return False
 
-    def _read_checkout(self, repo: Repo, sha: str) -> Checkout:
-        return read_checkout(Trees(self._mirrors[repo]), sha)
-
     def _own_env(self, repo: Repo) -> dict[str, str]:
         return {**self.context.engine.base_env, **self._config.repositories[repo].build_env}
 
     def _nearest_gcc(self, repo: Repo) -> int | None:
         wanted = recipe.built_in(repo, self._config.repositories[repo], self._era).build_env["GCC_VERSION"]
-        return (
-            build_problems.nearest_gcc(self.tools(repo), int(wanted))
-            if wanted.isdigit()
-            else self.tools(repo).default_gcc
-        )
+        tools = self.tools(repo)
+        return build_problems.nearest_gcc(tools, int(wanted)) if wanted.isdigit() else tools.default_gcc
