@@ -1,4 +1,4 @@
-"""Fixes that old commits need in order to build today."""
+"""Applies the patches that old commits need in order to build today."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class _Prepared:
 
 
 class Patches:
-    """Those of one repository."""
+    """The config's patches for one repository."""
 
     def __init__(self, config: Config, mirror: Mirror, inputs: BuildInputs, context: BuildContext) -> None:
         self._mirror, self._inputs, self._context = mirror, inputs, context
@@ -42,11 +42,11 @@ class Patches:
         self.identity = [(p.commit, p.since, p.until, file and digest(file.read_bytes())) for p, file in self._wanted]
 
     def keys(self, sha: str) -> list[str]:
-        """Whether a patch applies follows from the files, which are in a build's key anyway."""
+        """Returns the keys of the commit's patches. Whether one applies depends on files that are in the key anyway."""
         return [patch.identity for patch in self._due(sha)]
 
     def apply(self, sha: str, checkout: Path) -> tuple[list[str], list[str]]:
-        """Of those that are due: the names of those that fit, and why each other one does not."""
+        """Applies the commit's patches. Returns the names of those that applied, and why each other one did not."""
         applied, misfits = [], []
         for patch in self._due(sha):
             try:
@@ -92,22 +92,20 @@ class Patches:
         try:
             run_git(file.parent, "apply", *_LENIENTLY, "--stat", file.name)
         except git.GitCommandError as error:
-            raise UsageError(
-                f"{original} is no patch ({complaint(error)}). Make it with `git diff`.", key="patches"
-            ) from None
+            message = f"{original} is no patch ({complaint(error)}). Make it with `git diff`."
+            raise UsageError(message, key="patches") from None
         return file
 
     def _diff_of(self, fix: str) -> Path:
-        """Without its changes to tests and docs, which could only stop it from applying."""
+        """Writes the commit's diff to a file, leaving out tests and docs, which could only stop it from applying."""
         trees, classes = self._inputs.trees, self._inputs.classes
         parent = trees.first_parents([fix])[fix]
         changes = trees.changes([(parent, fix)])[0] if parent else []
         changes = [c for c in changes if any(e and classes.of(c.path, e) != "inert" for e in (c.old, c.new))]
         if not changes:
             raise UsageError(f"{fix[:10]} changes nothing that a build reads. Name the fix itself.", key="patches")
-        trees.contents(
-            {entry.oid for change in changes for entry in (change.old, change.new) if entry and entry.is_file}
-        )
+        entries = [entry for change in changes for entry in (change.old, change.new) if entry and entry.is_file]
+        trees.contents({entry.oid for entry in entries})
         file = self._context.engine.scratch.folder("patch") / "fix.diff"
         paths = (f":(literal){change.path}" for change in changes)
         run_git(self._mirror.path, "diff-tree", "-p", "--binary", f"--output={file}", str(parent), fix, "--", *paths)

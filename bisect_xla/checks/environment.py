@@ -1,4 +1,4 @@
-"""Which of the reproducer's variables does the failure need?"""
+"""Checks which of the reproducer's environment variables the failure needs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _Names = tuple[str, ...]
 
 
 def applies(experiment: Experiment, case: Case) -> bool:
-    """PYTHONPATH alone is not worth the runs, since a test of xla's is given one for its helpers."""
+    """Returns whether there is a variable to drop. PYTHONPATH alone is not, since xla's tests get it for helpers."""
     return not all(selects_device(name) or name == "PYTHONPATH" for name in experiment.job.config.reproducer.env)
 
 
@@ -36,14 +36,12 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
     else:
         parts = [f"Without {_listed(dropped)}, {label} still {with_kept}"]
     untouched = tuple(filter(selects_device, env))
-    detail = f"{'; '.join(parts)}." + (
-        f" Never dropped, as they select the device: {_listed(untouched)}." if untouched else ""
-    )
-    yield Check("environment", "shown" if kept else "refuted", detail, required_env=kept)
+    never = f" Never dropped, as they select the device: {_listed(untouched)}." if untouched else ""
+    yield Check("environment", "shown" if kept else "refuted", f"{'; '.join(parts)}.{never}", required_env=kept)
 
 
 class _Reduction:
-    """A failure is proof, and comes cheaply. So what will go is dropped first, and only the rest is made sure of."""
+    """Drops every variable that it can, since a failure is cheap proof, and then confirms that the rest are needed."""
 
     def __init__(self, experiment: Experiment, case: Case, names: _Names) -> None:
         self._experiment, self._pair, self._names = experiment, case.failing, names
@@ -54,7 +52,7 @@ class _Reduction:
         return self._variation(self.kept).without
 
     def run(self) -> dict[str, Seen]:
-        """What happens without each of the variables that are kept."""
+        """Returns what happens without each of the variables that are kept."""
         rules = self._experiment.rules
         for name in self._names:
             self._try(self._but(name), rules.rough.doubt)
@@ -72,18 +70,17 @@ class _Reduction:
                 return self._settled(without_each)
 
     def _try(self, names: _Names, doubt: float) -> Seen:
-        """Fewer variables may make the failure rarer, so it is compared with the set that failed last."""
-        seen = self._experiment.compare(
-            self._pair, self._variation(names), (self._pair, self._variation(self.kept)), doubt
-        )
-        if seen.fails and (good := self._experiment.spoils(self._variation(names), self._experiment.rules.rough.doubt)):
-            return replace(good, fails=False, of="the good side")  # the reproducer would tell nothing apart
+        """Runs with only these variables. Fewer may make the failure rarer, so the control is the last failing set."""
+        experiment, variation = self._experiment, self._variation(names)
+        seen = experiment.compare(self._pair, variation, (self._pair, self._variation(self.kept)), doubt)
+        if seen.fails and (good := experiment.spoils(variation, experiment.rules.rough.doubt)):
+            return replace(good, fails=False, of="the good side")  # the good side fails too, so this proves nothing
         if seen.fails:
             self.kept = names
         return seen
 
     def _settled(self, without_each: dict[str, Seen]) -> dict[str, Seen]:
-        """A variable without which the reproducer breaks in another way is needed too."""
+        """Raises Untestable if a result is unclear. A variable whose absence breaks the reproducer counts as needed."""
         for name, seen in without_each.items():
             if seen.fails is None and not seen.tally.untestable:
                 raise Untestable(f"Without {name} it {seen}.")

@@ -1,4 +1,4 @@
-"""Is it the culprit's repository alone? If not, which commit of the other does it take?"""
+"""Checks whether the culprit is enough by itself, or also needs a commit of another repository."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..model.pair import Pair, Timeline
 from ..model.text import count, percent
 from ..model.trial import PLAIN
 from ..search import Conclusion, Probe, RouteSearch
-from .case import Case, commits_of
+from .case import Case
 from .experiment import Experiment, Untestable
 
 
@@ -19,7 +19,7 @@ def applies(experiment: Experiment, case: Case) -> bool:
 
 
 def check(experiment: Experiment, case: Case) -> Iterator[Check]:
-    """The culprit is crossed with the other's older end, which for a fix is the bad one."""
+    """Tests the culprit with the other repositories at their older end, which for a fix is the bad end."""
     is_fix, culprit = case.is_fix, case.name(case.culprit)
     if experiment.job.timeline.held:
         yield _with_wheels_held(experiment, case)
@@ -42,7 +42,7 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
         yield Check("interaction", "refuted", f"It is {culprit} alone: with {at_its_end}, it {seen}.")
         return
 
-    if is_fix and not experiment.bisection.evidence.is_distinctive:
+    if is_fix and not experiment.evidence.is_distinctive:
         raise Untestable(f"With {at_its_end}, {culprit} {seen}, but a mismatch between the two could fail like that.")
     conclusion = _search(experiment, axis, experiment.made_alike(axis.pairs))
     crossing = f"With {at_its_end}, {culprit} {seen}"
@@ -73,36 +73,35 @@ def _axis(experiment: Experiment, case: Case) -> Timeline:
     """Returns the other components' steps from their older end to the answer, with the culprit in place."""
     timeline, repo = experiment.job.timeline, case.culprit.repo
     pairs, commits = timeline.by_age(timeline.pairs), timeline.by_age(timeline.commits)
-    held = commits_of(experiment.bisection, timeline.by_age(case.sides)[1])
+    held = experiment.commits_of(timeline.by_age(case.sides)[1])
     start = 0
     if timeline.open_ended and not timeline.is_fix:  # the first pair is only as far as the search might have gone
-        passed = (timeline.position(t.pair) for t in experiment.bisection.evidence.trials if t.outcome == "pass")
+        passed = (timeline.position(t.pair) for t in experiment.evidence.trials if t.outcome == "pass")
         start = min((at for at in passed if at is not None), default=0)
     route, steps = [pairs[start].moved(repo, held.commit(repo))], []
     for commit, arrival in zip(commits[start:], pairs[start + 1 :], strict=True):
         if commit.repo != repo and route[-1] != held:
             route.append(arrival.moved(repo, held.commit(repo)))
             steps.append(commit)
-    if route[-1] != held:  # they were held at earlier commits still
+    if route[-1] != held:  # they were held at even earlier commits
         route, steps = [held], []
     return Timeline(tuple(timeline.by_age(route)), tuple(timeline.by_age(steps)), timeline.direction)
 
 
 def _rule_out_a_mismatch(experiment: Experiment, case: Case, crossed: Pair) -> None:
-    """These two commits never went together, and that alone may fail like a failure that says little."""
-    if case.is_fix or experiment.bisection.evidence.is_distinctive:
+    """Raises Untestable if the crossed pair may fail only because its commits never went together."""
+    if case.is_fix or experiment.evidence.is_distinctive:
         return
     repo = case.culprit.repo
-    with_it, before = experiment.made_alike(
-        [crossed, crossed.moved(repo, commits_of(experiment.bisection, case.sides[0]).commit(repo))]
-    )
+    parent = experiment.commits_of(case.sides[0]).commit(repo)
+    with_it, before = experiment.made_alike([crossed, crossed.moved(repo, parent)])
     experiment.control(with_it, case.failing)
     if (seen := experiment.compare(before, PLAIN, (with_it, PLAIN))).fails is not False:
         raise Untestable(f"The crossed pair, {with_it.label}, fails, but without the culprit it {seen}.")
 
 
 def _search(experiment: Experiment, axis: Timeline, pairs: list[Pair]) -> Conclusion:
-    """It runs its own two ends, so it rests on nothing that was made in another way."""
+    """Searches the axis. It runs its own two ends, so it relies on no pair of another build origin."""
     search = RouteSearch(replace(axis, pairs=tuple(pairs)), experiment.job.builds, experiment.rules)
     while True:
         decision = search.decide(replace(experiment.bisection.knowledge(), tallies=experiment.tallies()))

@@ -1,4 +1,4 @@
-"""When the culprit moves a dependency: from where to where, and is that the cause?"""
+"""Checks whether a dependency that the culprit updates is the cause."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..model.pair import by_age
 from ..model.trial import PLAIN, Variation
 from ..presets.pytorch_xla.bumps import TOGETHER, bumps, distribution
 from ..presets.pytorch_xla.projects import web_url
-from .case import Case, commits_of
+from .case import Case
 from .experiment import Experiment
 
 
@@ -19,7 +19,7 @@ def applies(experiment: Experiment, case: Case) -> bool:
 
 
 def check(experiment: Experiment, case: Case) -> Iterator[Check]:
-    """One for each dependency."""
+    """Yields a check for each dependency that the culprit updates."""
     moved = {bump.name: bump for bump in _bumps(experiment, case)}
     companions = {TOGETHER[name] for name in moved if name in TOGETHER}
     shown = [bump for name, bump in moved.items() if name not in companions]
@@ -34,7 +34,7 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
 
 def _bumps(experiment: Experiment, case: Case) -> list[Bump]:
     repo = case.culprit.repo
-    sides = [commits_of(experiment.bisection, side).commit(repo) for side in case.sides]
+    sides = [experiment.commits_of(side).commit(repo) for side in case.sides]
     own_page = case.result.projects[repo].web_url
 
     def page(url: str) -> str | None:
@@ -52,7 +52,7 @@ def _moves(bump: Bump) -> str:
 
 
 def _swap(experiment: Experiment, case: Case, group: Sequence[Bump]) -> tuple[CheckResult, str]:
-    """The good side gets the bad side's version. Either may not load with the other's code, so then the reverse."""
+    """Gives the good side the bad side's version, and then the reverse, since either may fail to load."""
     (good, bad), name = case.sides, group[0].name
     versions = by_age(case.result.direction, [[bump.old for bump in group], [bump.new for bump in group]])
     sides = zip(case.sides, versions, strict=True)
@@ -66,13 +66,11 @@ def _swap(experiment: Experiment, case: Case, group: Sequence[Bump]) -> tuple[Ch
     unless = " The set-up may install another." if no == "untested" else ""
     if had == has and had:
         return no, f"But both sides have {name} {had}.{unless}"
-    of_good, of_bad = (
-        Variation(packages=tuple(f"{distribution(bump.name, v)}=={v}" for bump, v in zip(group, own, strict=True)))
-        for own in versions
-    )
+    pinned = ([f"{distribution(b.name, v)}=={v}" for b, v in zip(group, own, strict=True)] for own in versions)
+    of_good, of_bad = (Variation(packages=tuple(packages)) for packages in pinned)
     forward = experiment.compare(good, of_bad, (bad, PLAIN))
     said = f"the good side {of_bad.label} {forward}"
-    if forward.fails and experiment.bisection.evidence.is_distinctive:
+    if forward.fails and experiment.evidence.is_distinctive:
         return "shown", f"That alone is the cause: {said}."
     back = experiment.compare(bad, of_good, (bad, PLAIN))
     said += f", and the bad side {of_good.label} {back}"

@@ -1,4 +1,4 @@
-"""Makes the checks that apply and are not settled, and writes the reports after each."""
+"""Runs the checks that apply and are not yet settled, and writes the reports after each."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..driver.answering import redacted, result_of, result_so_far, with_current_
 from ..driver.bisection import Bisection
 from ..driver.errors import blaming_the_machine
 from ..driver.kept_checks import keep_checks, with_checks
-from ..driver.results import begin_answer, keep_result, standing_answer
+from ..driver.results import begin_answer, current_answer, keep_result
 from ..model.checks import Check, CheckName
 from ..model.errors import InfrastructureError, UsageError
 from ..model.result import Result
@@ -29,10 +29,10 @@ class _Question(Protocol):
     def applies(self, experiment: Experiment, case: Case) -> bool: ...
 
     def check(self, experiment: Experiment, case: Case) -> Iterator[Check]:
-        """It may first yield what it knows as `untested`, so that this is reported even if it gets no further."""
+        """Yields the results. It may first yield `untested` ones, which are reported even if it gets no further."""
 
 
-# Those that need no build come first, so that a short budget answers the most.
+# Checks that need no build come first, so that a short budget answers the most questions.
 _QUESTIONS: dict[CheckName, _Question] = {
     "environment": environment,
     "tpu_only": device,
@@ -44,19 +44,19 @@ _STOPPED = "It was stopped. `bisect-xla explain` continues."
 
 
 def has_questions(config: Config, result: Result) -> bool:
-    """Known without opening the job."""
+    """Returns whether any check may apply, without opening the job."""
     is_over = result.status in ("interrupted", "infrastructure") or not (result.bad and result.bad.failures)
     return not is_over and bool(result.culprits or config.reproducer.env or config.reproducer.device == "tpu")
 
 
 def explain_job(request: Request, only: Collection[CheckName] = ()) -> Result:
-    """Checks that need a culprit wait for the search. The others need only a pair that fails."""
+    """Runs the checks. Those that need a culprit wait for the search, and the others need only a failing pair."""
     while True:
         try:
             with request.open("exclusive") as job:
                 return _Session(Bisection(job, retry_ends=False)).run(only or _QUESTIONS)
-        except NotTheLastChange as news:
-            request.progress.note(f"{news}, so the search goes on from there")
+        except NotTheLastChange as change:
+            request.progress.note(f"{change}, so the search goes on from there")
         result = run_job(request.config, request.out, progress=request.progress)
         if not has_questions(request.config, result):
             return replace(result, checks_were_stopped=result.status == "interrupted")
@@ -82,7 +82,7 @@ class _Session:
     def _answer(self) -> tuple[Result, bool]:
         """Returns the result so far, and whether the search has ended. It searches only until the failure shows."""
         bisection = self._bisection
-        if kept := standing_answer(self._job):
+        if kept := current_answer(self._job):
             return with_checks(with_current_costs(kept, bisection), self._job), True
         begin_answer(self._job)
         while isinstance(decision := bisection.decide(bisection.is_spent()), Probe):
@@ -118,7 +118,7 @@ class _Session:
             self._write()
 
     def _why_unfinished(self, work: Callable[[], None]) -> str | None:
-        """No trouble in a check takes the answer away."""
+        """Runs the work, and returns why it stopped early, or None. An error in a check never discards the answer."""
         try:
             with blaming_the_machine():
                 work()

@@ -1,4 +1,4 @@
-"""What the commands share: their common arguments, and how each begins and ends."""
+"""Defines the commands' common arguments and error handling."""
 
 from __future__ import annotations
 
@@ -13,29 +13,12 @@ import typer
 from typer.core import TyperCommand
 
 from ..model.errors import InfrastructureError, UsageError
-from .start import STOPPED
+from .exits import EXIT_CODES, STOPPED
 
 if TYPE_CHECKING:
     from ..config import Config, End
     from ..driver import Request
 
-EXIT_CODES = {
-    "found": 0,
-    "complete": 0,
-    "healthy": 0,
-    "known": 0,
-    "unfinished": 0,
-    "busy": 0,
-    "usage": 2,
-    "range": 3,
-    "budget": 3,
-    "not_reproduced": 4,
-    "good_end_fails": 4,
-    "untestable": 4,
-    "inconclusive": 4,
-    "infrastructure": 5,
-    "interrupted": 130,
-}
 
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The job, in YAML.")]
 Out = Annotated[
@@ -71,7 +54,7 @@ _Value = TypeVar("_Value")
 
 
 def print_json(data: dict[str, Any]) -> None:
-    # Indenting takes several times as long, which only a person's eyes are worth.
+    # Indenting takes several times as long, so it is done only for a terminal.
     print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
 
 
@@ -81,7 +64,7 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
         from ..redaction import Redactor
 
         message = Redactor().text(message)
-        with contextlib.suppress(OSError):  # they may go to the very disk that is full
+        with contextlib.suppress(OSError):  # the output may go to the disk that is full
             print(f"error: {message}", file=sys.stderr)
             if as_json:
                 print_json({"error": message})
@@ -117,7 +100,7 @@ def parse_option(name: str, parse: Callable[[str], _Value], text: str) -> _Value
 
 @contextlib.contextmanager
 def watched_request(config: Config | Path, out: Path | None) -> Iterator[Request]:
-    """Its progress is shown until the block ends."""
+    """Yields a request whose progress is shown until the block ends."""
     from ..api import load_config
     from ..driver import Request
     from .progress import show_progress
@@ -130,7 +113,7 @@ def watched_request(config: Config | Path, out: Path | None) -> Iterator[Request
 def ask(
     path: Path, out: Path | None, as_json: bool, question: Callable[[Request], _Answer], show: Callable[[_Answer], None]
 ) -> _Answer:
-    """Put a question to the driver, and print its answer for a program or for a person."""
+    """Calls `question` with the job's request, and prints its answer as JSON or for a person."""
     with reporting_errors(as_json), watched_request(path, out) as request:
         answer = question(request)
     if as_json:

@@ -1,4 +1,4 @@
-"""The closing summary of a job."""
+"""Prints the closing summary of a job."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rich.text import Text
 
+from ..model.checks import Check
 from ..model.failure import Failure
 from ..model.pair import Commit, Repo
 from ..model.result import Project, Result
@@ -17,7 +18,7 @@ from ..model.trial import TROUBLE
 from ..reports import wording
 from .layout import Page, Row, short_path
 
-_WORTH_LISTING = 0.02  # of the likeliest suspect's probability
+_WORTH_LISTING = 0.02  # as a share of the likeliest suspect's probability
 _DIFF_STYLES = {"@": "cyan", "-": "red", "+": "green"}
 
 
@@ -33,10 +34,7 @@ def print_checks(result: Result, config: Path, out: Path, stderr: bool) -> None:
     page = Page(stderr)
     for check in result.checks:
         page.gap()
-        page.line(
-            f"{wording.question(result, check.name)} {wording.ANSWERS[check.result]}",
-            "dim" if check.result == "untested" else "bold",
-        )
+        page.line(check_heading(result, check), "dim" if check.result == "untested" else "bold")
         page.line(f"  {one_line(check.detail, 1000)}")
         if check.bump and check.bump.url:
             page.rows([("compare", check.bump.url)])
@@ -48,7 +46,7 @@ def print_checks(result: Result, config: Path, out: Path, stderr: bool) -> None:
 
 
 def suspect_rows(suspects: Sequence[wording.Listed], projects: Mapping[Repo, Project], most: int = 10) -> Iterator[Row]:
-    """The first few have their reasons and the hunks that those are about. The others have their best reason."""
+    """Yields the suspects' rows. The first few get all their reasons and hunks, and the others their best reason."""
     floor = (suspects[0].probability or 0) * _WORTH_LISTING if suspects else 0
     shown = [each for each in suspects[:most] if each.probability is None or each.probability >= floor]
     for place, each in enumerate(shown):
@@ -61,6 +59,10 @@ def suspect_rows(suspects: Sequence[wording.Listed], projects: Mapping[Repo, Pro
             yield "suspects", Text(f"{indent}{one_line(line, 140, keep_indent=True)}", _DIFF_STYLES[line[0]])
     if rest := len(suspects) - len(shown):
         yield "suspects", f"and {rest:,} more"
+
+
+def check_heading(result: Result, check: Check) -> str:
+    return f"{wording.question(result, check.name)} {wording.ANSWERS[check.result]}"
 
 
 def print_heading(page: Page, result: Result) -> None:
@@ -87,7 +89,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         name, pair = "range" if result.likely else name, side.pair
         named = ([project.name, pair.published(r), pair.commit(r)[:10]] for r, project in result.projects.items())
         parts = (" ".join(filter(None, words)) for words in named)
-        yield name, "  ".join(filter(None, [" + ".join(parts), wording.way(pair), wording.tally(side)]))
+        yield name, "  ".join(filter(None, [" + ".join(parts), wording.origin(pair), wording.tally(side)]))
     if held := result.held:
         yield "held", f"{result.projects[held.repo].name} at {held.sha[:10]}, while the other repository moved"
     yield from (("marked", f"{marking.pair.label} {marking.mark}") for marking in result.marks)
@@ -95,10 +97,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         yield "confidence", percent(result.confidence) if result.status == "found" else wording.confidence(result)
     yield from (("compare", url) for url in result.compare_urls)
     if outcomes := Counter(trial.outcome for trial in wording.untested(result)):
-        yield (
-            "untestable",
-            "; ".join(f"{TROUBLE[outcome]}: {count(pairs, 'pair')}" for outcome, pairs in outcomes.items()),
-        )
+        yield "untestable", "; ".join(f"{TROUBLE[outcome]}: {count(n, 'pair')}" for outcome, n in outcomes.items())
     yield from (("note", one_line(caveat, 300)) for caveat in result.caveats)
     if result.status != "found" and (legend := wording.legend(result)):
         yield "labels", Text(legend, "dim")

@@ -1,4 +1,4 @@
-"""Can this machine run a job? Each check says what it found and, if that will not do, how to fix it."""
+"""Checks whether this machine can run a job. Each check says what it found, and how to fix a problem."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from ..presets.pytorch_xla.outline import outline
 from ..presets.pytorch_xla.sources import Sources
 from ..storage import Cache, Scratch, Store, default_root
 
-_OLDEST_GIT = (2, 29)  # which fetches the files of a partial clone in bulk
+_OLDEST_GIT = (2, 29)  # the first that fetches the files of a partial clone in bulk
 _LEAST_DISK = 10e9  # two releases with torch's CUDA libraries
 
 
@@ -45,7 +45,7 @@ class Diagnosis:
 
 
 def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
-    """Without a config it contacts nothing but Docker. It pulls no image, and mirrors only to find an end."""
+    """Runs the checks. Without a config it contacts only Docker. It pulls no image, and clones only to find an end."""
     checks = [_git(), _chips(config)]
     try:
         cache = Cache(default_root())
@@ -75,7 +75,7 @@ def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Diagnostic]
             image = image or ends.image(config)
         _find_the_ends(config, sources)
     except (UsageError, InfrastructureError) as error:
-        if all(check.state != "problem" for check in access):  # otherwise those have said why
+        if all(check.state != "problem" for check in access):  # otherwise the access checks have said why
             key = error.key if isinstance(error, UsageError) else None
             yield Diagnostic("config", "problem", str(error), f"See {config.locate(key or 'bad')}.")
 
@@ -85,15 +85,14 @@ def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Diagnostic]
         if ends and compiles_upstream(config):
             journal = Journal(engine.scratch.folder("doctor"), access="snapshot", redactor=config.redactor())
             with contextlib.closing(journal):
-                yield from check_preflight(
-                    config, sources, ends, python, BuildContext(engine, cache, journal, sources.progress)
-                )
+                context = BuildContext(engine, cache, journal, sources.progress)
+                yield from check_preflight(config, sources, ends, python, context)
 
     yield from _engine(config, image, cache, inside)
 
 
 def _find_the_ends(config: Config, sources: Sources) -> None:
-    """As far as they name commits of local clones."""
+    """Resolves the ends that name commits of local clones, and raises UsageError if one is missing."""
     for key, end in (("good", config.good), ("bad", config.bad)):
         for repo, mirror in sources.mirrors.items():
             if end and not end.word and mirror.remote.is_local and (ref := end.ref(repo)):
@@ -106,9 +105,8 @@ def _git() -> Diagnostic:
     except (git.GitError, OSError):
         version = []
     if tuple(map(int, version[:2])) < _OLDEST_GIT:
-        return Diagnostic(
-            "git", "problem", ".".join(version) or "none", "Install git {}.{} or later.".format(*_OLDEST_GIT)
-        )
+        fix = "Install git {}.{} or later.".format(*_OLDEST_GIT)
+        return Diagnostic("git", "problem", ".".join(version) or "none", fix)
     return Diagnostic("git", "ok", ".".join(version[:3]))
 
 
@@ -139,15 +137,14 @@ def _room(config: Config | None, cache: Cache) -> Iterator[Diagnostic]:
     fix = "Run `bisect-xla cache prune --max-size SIZE`, or set BISECT_XLA_CACHE to a folder on a larger disk."
     yield Diagnostic("disk", "ok", found) if free >= _LEAST_DISK else Diagnostic("disk", "warning", found, fix)
     if compiles_upstream(config) and (lacks := recipe.shortcomings(cache.root)):
-        yield Diagnostic(
-            "size", "warning", "; ".join(lacks), "Use a larger machine, or set `search: {compile: false}`."
-        )
+        fix = "Use a larger machine, or set `search: {compile: false}`."
+        yield Diagnostic("size", "warning", "; ".join(lacks), fix)
 
 
 def _engine(
     config: Config | None, image: str | None, cache: Cache, inside: Callable[[Engine, Python], Iterable[Diagnostic]]
 ) -> Iterator[Diagnostic]:
-    """`inside` makes further checks, if the engine and its Python work."""
+    """Checks the engine and its Python and, if they work, runs the further checks of `inside`."""
     runtime = config.runtime if config else Runtime()
     choice = {"engine": "local"}
     if runtime.engine == "local":
@@ -162,9 +159,8 @@ def _engine(
                     choice = settle_engine(runtime, image, Progress())
                     yield Diagnostic("image", "ok", image)
                 elif image:
-                    yield Diagnostic(
-                        "image", "warning", f"{image} is not here", f"`run` will pull it, or: docker pull {image}"
-                    )
+                    fix = f"`run` will pull it, or: docker pull {image}"
+                    yield Diagnostic("image", "warning", f"{image} is not here", fix)
                     return
         except InfrastructureError as error:
             found, _, fix = str(error).partition(". ")
@@ -179,9 +175,8 @@ def _engine(
                 yield _python(config, engine, python)
                 yield from inside(engine, python)
         except (InfrastructureError, UsageError) as error:
-            yield Diagnostic(
-                "python", "problem", str(error), "Set runtime.python, or choose an image with Python 3.8+."
-            )
+            fix = "Set runtime.python, or choose an image with Python 3.8+."
+            yield Diagnostic("python", "problem", str(error), fix)
 
 
 def _python(config: Config | None, engine: Engine, python: Python) -> Diagnostic:
@@ -189,9 +184,8 @@ def _python(config: Config | None, engine: Engine, python: Python) -> Diagnostic
     if config and config.has_own_recipe:
         return Diagnostic("python", "ok", found)
     if python.machine != "x86_64":
-        return Diagnostic(
-            "python", "warning", found, "Upstream's wheels are for x86-64. Elsewhere, set `prebuilt: none`."
-        )
+        fix = "Upstream's wheels are for x86-64. Elsewhere, set `prebuilt: none`."
+        return Diagnostic("python", "warning", found, fix)
     if python.libpython is None:
         fix = "torch_xla needs one. On Debian, install libpython{}.{}.".format(*python.series)
         return Diagnostic("python", "warning", f"{found}, without a shared libpython", fix)

@@ -1,4 +1,4 @@
-"""What has been seen of each pair, for the tables of `status`, `try` and `scan`."""
+"""Summarises each pair's trials, for the tables of `status`, `try` and `scan`."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ..evidence import Evidence, typical
 from ..model.failure import Failure
 from ..model.pair import Pair, Timeline
 from ..model.trial import Mark, Trial
+from ..reports.json_report import pair_fields
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Record:
 
     @property
     def failures(self) -> int:
-        """Until the hunted failure is known, every failure counts."""
+        """The number of failing runs. Every failure counts until the hunted one is known."""
         return sum(map(_failed, self.trials))
 
     @property
@@ -40,7 +41,7 @@ class Record:
 
     @property
     def trouble(self) -> Trial | None:
-        """The typical one of the trials that are not among `runs`."""
+        """The most typical of the trials that are not counted in `runs`."""
         return typical([trial for trial in self.trials if not (trial.is_evidence or trial.provisional)])
 
     def to_json(self) -> dict[str, Any]:
@@ -72,7 +73,7 @@ def records(evidence: Evidence, timeline: Timeline, pairs: Sequence[Pair]) -> li
 
 
 def pair_json(pair: Pair) -> dict[str, Any]:
-    return {"label": pair.label, **{name: value or None for name, value in pair.to_json().items()}}
+    return {"label": pair.label, **pair_fields(pair)}
 
 
 def trial_json(trial: Trial) -> dict[str, Any]:

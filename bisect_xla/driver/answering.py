@@ -22,7 +22,7 @@ from .pins import pins_of
 from .ranking import MOST_SHOWN, revert_notes
 
 TO_CONTINUE = "Run the same command again to continue."
-# Our own words and keys, which a variable of `pass_env` may happen to equal.
+# These fields hold our own words and keys, which a variable of `pass_env` may happen to equal.
 _NEVER_SECRET = {
     *("status", "reason_code", "depth", "direction", "outcome", "stage", "variant", "kind", "mark"),
     *("repo", "sha", "pair", "log", "course", "projects", "result", "check", "name"),
@@ -31,20 +31,18 @@ _NEVER_SECRET = {
 
 def result_of(bisection: Bisection, conclusion: Conclusion, refinement_error: str | None = None) -> Result:
     snapshot = replace(_snapshot(bisection), refinement_error=refinement_error)
-    return _with_history(with_checks(answer(snapshot, conclusion), bisection.job), bisection, conclusion)
+    return _completed(answer(snapshot, conclusion), bisection, conclusion)
 
 
 def result_so_far(bisection: Bisection) -> Result:
     conclusion = bisection.decide(spent=True)
     assert isinstance(conclusion, Conclusion)
-    return _with_history(
-        with_checks(unfinished(_snapshot(bisection), conclusion), bisection.job), bisection, conclusion
-    )
+    return _completed(unfinished(_snapshot(bisection), conclusion), bisection, conclusion)
 
 
 def cut_short(config: Config, bisection: Bisection | None, status: Status, reason: str) -> Result:
     reason = f"{reason} {TO_CONTINUE}"
-    # The machine may still be failing. And a stop can come between any two statements, and leave the search askew.
+    # The machine may still be failing, and an interrupt may have left the search in an inconsistent state.
     with contextlib.suppress(Exception):
         if bisection and isinstance(conclusion := bisection.decide(spent=True), Conclusion):
             return stopped(_snapshot(bisection), conclusion, status, reason)
@@ -83,14 +81,15 @@ def _snapshot(bisection: Bisection) -> Snapshot:
 
 
 def _costs(bisection: Bisection) -> Costs:
-    job, of_checks = bisection.job, checks_of(bisection.job.experiment)
+    job, of_checks = bisection.job, checks_of(bisection.job.key)
     attempts = map(job.runner.logs.reread, job.journal.attempts(of_checks))
-    seconds = job.journal.cost(job.experiment) + job.journal.cost(of_checks)
+    seconds = job.journal.cost(job.key) + job.journal.cost(of_checks)
     return Costs(job.journal.builds(), seconds, tuple(map(bisection.evidence.oracle.judge, attempts)))
 
 
-def _with_history(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
-    """Adds the reverts of a named commit or, where none is named, the commits that the trace points at."""
+def _completed(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    """Adds the checks, and the reverts of a named commit or, if there is none, the commits that the trace points at."""
+    result = with_checks(result, bisection.job)
     notes = revert_notes(bisection.job, wording.named(result))
     result = replace(result, caveats=(*result.caveats, *notes))
     if result.culprits or result.status not in ("found", "range") or not (result.good and result.bad):

@@ -16,12 +16,12 @@ _LAST_RUN = "inputs were last noted for"
 
 
 def inputs_may_have_changed(journal: Journal) -> bool:
-    """Since the last run. Only the opened job can tell whether that matters."""
+    """Returns whether an input file has changed since the last run. Only the opened job can tell if that matters."""
     return has_a_changed_file(json.loads(journal.noted(f"inputs {journal.noted(_LAST_RUN)}") or "{}"))
 
 
 class KeptConditions:
-    """Only the job that runs trials writes them. What another command works out holds until that command ends."""
+    """The job's conditions. Only a command that runs trials stores them, and any other keeps its own in memory."""
 
     def __init__(self, context: BuildContext, runner: TrialRunner, inputs: RunInputs) -> None:
         self._context, self._runner, self._inputs = context, runner, inputs
@@ -35,27 +35,27 @@ class KeptConditions:
         return self._context.conditions
 
     def load(self) -> None:
-        stored = self._journal.noted(f"conditions {self._runner.experiment}")
+        stored = self._journal.noted(f"conditions {self._runner.job_key}")
         self._context.conditions = from_stored(Conditions, stored) if stored else Conditions()
 
     def change(self, conditions: Conditions, say: str | None = None) -> None:
         self._context.conditions = conditions
         if self._is_the_runner:
-            self._journal.note(f"conditions {self._runner.experiment}", to_stored(conditions))
+            self._journal.note(f"conditions {self._runner.job_key}", to_stored(conditions))
             if say:
                 self._context.progress.note(say.removesuffix("."))
 
     def inputs_have_changed(self) -> bool:
-        """Looks at them again, while the job runs."""
+        """Checks the inputs again while the job runs, and returns whether they have changed."""
         return self._is_the_runner and self._compare_inputs(is_opening=False)
 
     def _compare_inputs(self, is_opening: bool) -> bool:
-        """A journal that has no record of its inputs, as those of version 0.1.0, takes them as they are."""
-        journal, note = self._journal, f"inputs {self._runner.experiment}"
+        """Returns whether the inputs differ from the journal's. One without a record, as in 0.1.0, accepts them."""
+        journal, note = self._journal, f"inputs {self._runner.job_key}"
         stored = journal.noted(note)
         if not self._is_the_runner and (stored is None or journal.is_busy):
             return False
-        attempts = journal.attempts(self._runner.experiment)
+        attempts = journal.attempts(self._runner.job_key)
         written = {path for attempt in attempts for path in attempt.wrote}
         # A run says which files it has read that are newer than the job. One that no run wrote is an input too.
         now = self._inputs.fingerprints({path for attempt in attempts for path in attempt.read} - written)
@@ -66,11 +66,9 @@ class KeptConditions:
         if is_opening and self._is_the_runner and before is not now:
             changed += [f"perhaps {name}, which has {TOO_MANY}" for name in names if now.get(name) == TOO_MANY]
         if changed:
-            what = some_of(changed)
-            self.change(
-                replace(self.now, inputs=self.now.inputs + 1, changed=tuple(changed)), f"Inputs have changed: {what}"
-            )
+            conditions = replace(self.now, inputs=self.now.inputs + 1, changed=tuple(changed))
+            self.change(conditions, f"Inputs have changed: {some_of(changed)}")
         if self._is_the_runner:  # last, so that a kill in between cannot hide the change
             journal.note(note, json.dumps(now))
-            journal.note(_LAST_RUN, self._runner.experiment)
+            journal.note(_LAST_RUN, self._runner.job_key)
         return bool(changed)

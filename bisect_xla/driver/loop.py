@@ -1,4 +1,4 @@
-"""The loop: ask the search, test what it names, write that down. It is the same for one worker and for many."""
+"""Runs the search loop: asks what to test, tests it and records it. It serves one worker or many."""
 
 from __future__ import annotations
 
@@ -11,30 +11,30 @@ from .bisection import Bisection
 
 def search(bisection: Bisection) -> Conclusion:
     job, workers = bisection.job, bisection.job.workers
-    faults: Counter[str] = Counter()  # in a row, by pair
+    faults: Counter[str] = Counter()  # consecutive faults, by the pair's key
     job.introduce()
     if workers:
         job.check_device()
     while True:
         knowledge, decision = bisection.review(bisection.is_spent())
-        is_idle, is_direct = not (workers and workers.flight), False
+        is_idle, is_direct = not (workers and workers.in_flight), False
         if isinstance(decision, Conclusion) and is_idle:
             return bisection.unless_the_machines_fault(decision)
         if isinstance(decision, Probe):
             if decision.likely:
                 job.progress.narrowed(decision.route, bisection.evidence.trials, *decision.likely)
-            # A pair that keeps meeting faults is tested alone, with pauses and with ways to tell whose fault it is.
+            # A pair that keeps meeting faults is tested alone, with pauses and with control runs.
             is_direct = not workers or faults[decision.pair.key] > min(job.config.runtime.retries, 1)
             if is_direct and is_idle:
                 only_steers = not workers and decision.outlook is not None
                 bisection.test_or_set_aside(decision.pair, decision.in_turn, only_steers)
                 del faults[decision.pair.key]
         if workers and not is_direct:
-            orders = schedule(decision, knowledge, workers.flight, workers.capacity, job.builds, avoided=+faults)
+            orders = schedule(decision, knowledge, workers.in_flight, workers.capacity, job.builds, avoided=+faults)
             workers.cancel(orders.cancel)
             for task in orders.start:
                 workers.start(task)
-        for done in workers.wait() if workers and workers.flight else ():
+        for done in workers.wait() if workers and workers.in_flight else ():
             if not _record(bisection, done):
                 faults[done.task.pair.key] += 1
                 job.builds.source.forget_failures()
@@ -43,11 +43,11 @@ def search(bisection: Bisection) -> Conclusion:
 
 
 def _record(bisection: Bisection, done: Done) -> bool:
-    """Returns whether the machine worked."""
+    """Records a finished task, and returns whether the machine worked."""
     job = bisection.job
     if done.fault:
         job.progress.note(str(done.fault))
     if done.attempt:
         return bisection.record(done.attempt, done.seconds).outcome != "infrastructure"
-    job.journal.spend(job.experiment, done.seconds)
+    job.journal.spend(job.key, done.seconds)
     return done.fault is None

@@ -1,4 +1,4 @@
-"""Commands in Docker containers, one container each."""
+"""Runs each command in a Docker container of its own."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from ..storage import Scratch, is_locked
 from .attachment import Attachment
 from .base import CONTAINER_HOME, SUPERVISOR_GRACE, Bind, Command, Engine, Shell
 
-LIFELINE_LABEL = "bisect-xla.lifeline"
+JOB_LOCK_LABEL = "bisect-xla.lifeline"
 HOST_LABEL = "bisect-xla.host"
 RESTART_SECONDS = 60
 
@@ -51,9 +51,8 @@ def connect() -> docker.DockerClient:
         address = os.environ.get("DOCKER_HOST", "the default socket")
         denied = "Permission denied" in str(error)
         fix = "Join the docker group" if denied else "Start it or correct DOCKER_HOST"
-        raise InfrastructureError(
-            f"No Docker engine answers at {address}. {fix}, or set runtime.engine to local."
-        ) from None
+        message = f"No Docker engine answers at {address}. {fix}, or set runtime.engine to local."
+        raise InfrastructureError(message) from None
 
 
 def has_image(client: docker.DockerClient, image: str) -> bool:
@@ -89,7 +88,7 @@ class DockerEngine(Engine):
         self._has_waited = False
         self._client = connect()
         if name and not has_image(self._client, image) and not has_image(self._client, name):
-            # On another node, say. If the name has moved on, the next step fails.
+            # The image may be missing on another node. If its name now means another image, the next step fails.
             with contextlib.suppress(UsageError):
                 image_id(self._client, name, Progress())
         with _as_infrastructure("open this job's image (if it was removed, start over with --fresh)"):
@@ -113,11 +112,10 @@ class DockerEngine(Engine):
             _await_removal(container, command.timeout + SUPERVISOR_GRACE)
 
     def _supervise_shell(self, shell: Shell, control: Path) -> None:
-        unlogged = LogConfig(type="none")  # or Docker would keep a copy of all that the user sees
+        # With a log, Docker would keep a copy of all that the user sees.
+        options: dict[str, Any] = {"stdin_open": True, "log_config": LogConfig(type="none")}
         with (
-            self._container(
-                _START_SHELL, control, shell.binds, shell.devices, stdin_open=True, log_config=unlogged
-            ) as container,
+            self._container(_START_SHELL, control, shell.binds, shell.devices, **options) as container,
             contextlib.closing(Attachment(self._client, str(container.id))) as attachment,
         ):
             container.start()
@@ -134,7 +132,7 @@ class DockerEngine(Engine):
         downloads: bool = False,
         **options: Any,
     ) -> Iterator[Container]:
-        """One that has yet to be started, and is removed afterwards."""
+        """Yields a container that has yet to be started, and removes it afterwards."""
         own = [Bind(self.guest), Bind(self.scratch.lifeline), Bind(control, True)]
         own += [Bind(node, True) for node in devices]
         network = None if downloads and self._runtime.network == "none" else self._runtime.network
@@ -150,7 +148,7 @@ class DockerEngine(Engine):
                 mounts=[Mount(at, str(bind.source), "bind", not bind.writable) for at, bind in binds.items()],
                 user=self._user,
                 group_add=[] if self._user == "0:0" else [str(group) for group in os.getgroups()],
-                labels={LIFELINE_LABEL: str(self.scratch.lifeline), HOST_LABEL: socket.gethostname()},
+                labels={JOB_LOCK_LABEL: str(self.scratch.lifeline), HOST_LABEL: socket.gethostname()},
                 auto_remove=True,
                 network_mode=network,
                 mem_limit=self._runtime.memory,
@@ -166,7 +164,7 @@ class DockerEngine(Engine):
             self._remove_own()
 
     def _remove_own(self) -> bool:
-        """Whether the engine answered."""
+        """Removes this engine's containers, and returns whether Docker answered."""
         try:
             while self._unremoved:
                 with contextlib.suppress(APIError):  # it is gone, or going
@@ -177,7 +175,7 @@ class DockerEngine(Engine):
         return True
 
     def _wait_for_a_restart(self) -> None:
-        """If the engine went away under the last container. Once for each time that it does."""
+        """Waits for Docker to come back if it went away during the last container, once for each outage."""
         give_up = time.monotonic() + (0 if self._has_waited else RESTART_SECONDS)
         while not self._remove_own() and time.monotonic() < give_up:
             time.sleep(0.5)
@@ -185,7 +183,7 @@ class DockerEngine(Engine):
 
     @cached_property
     def _unlimited_pinning(self) -> list[Ulimit]:
-        """A rootless or nested engine cannot grant more than it has. Then its own limit has to do."""
+        """The ulimit for unlimited locked memory, or none if a rootless or nested engine cannot grant it."""
         limits = [Ulimit(name="memlock", soft=-1, hard=-1)]
         with (
             self.scratch.temporary("control") as control,
@@ -200,12 +198,12 @@ class DockerEngine(Engine):
         return limits
 
     def _remove_abandoned(self) -> None:
-        """Running containers end by themselves when their job dies, but not those it had yet to start."""
-        for container in self._client.api.containers(all=True, filters={"label": LIFELINE_LABEL}):
-            lifeline, host = Path(container["Labels"][LIFELINE_LABEL]), container["Labels"].get(HOST_LABEL)
+        """Removes the containers of dead jobs. Running ones end by themselves, but unstarted ones do not."""
+        for container in self._client.api.containers(all=True, filters={"label": JOB_LOCK_LABEL}):
+            job_lock, host = Path(container["Labels"][JOB_LOCK_LABEL]), container["Labels"].get(HOST_LABEL)
             # In a container of its own, the tool has a new host name each time.
-            can_tell = host == socket.gethostname() or lifeline.is_relative_to(self.scratch.root.parent)
-            if can_tell and not is_locked(lifeline):
+            can_tell = host == socket.gethostname() or job_lock.is_relative_to(self.scratch.root.parent)
+            if can_tell and not is_locked(job_lock):
                 with contextlib.suppress(APIError):
                     self._client.api.remove_container(container["Id"], force=True)
 

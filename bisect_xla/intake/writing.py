@@ -19,7 +19,7 @@ from ..model.text import one_line
 from ..storage import write_whole
 from .draft import Draft
 
-# Each key in its order, with an example for when nothing is known of it, and what it is for.
+# The keys are in their written order, each with an example value and its purpose.
 _KEYS = {
     "good": ("2.6.0", "a release, a date or {xla: COMMIT}. Left out, it is found by stepping back"),
     "bad": ("latest", "the same forms"),
@@ -110,9 +110,8 @@ def _lines(draft: Draft, path: Path) -> Iterator[str]:
         elif key in draft.clues:
             yield _setting(f"{indent}{name}", draft.clues[key], hint[1] if hint else "")
         elif hint:
-            yield _commented(
-                f"{indent}# {name}: {hint[0]}" if is_used or not section else f"#   {name}: {hint[0]}", hint[1]
-            )
+            prefix = f"{indent}# " if is_used or not section else "#   "
+            yield _commented(f"{prefix}{name}: {hint[0]}", hint[1])
 
 
 def _setting(name: str, clue: Inferred, purpose: str) -> str:
@@ -124,10 +123,9 @@ def _commented(line: str, comment: str) -> str:
 
 
 def _yaml(value: Any) -> str:
-    """On one line, and such that no text can end it."""
+    """Returns the value as one line of YAML, quoted so that no text can break out of it."""
     if isinstance(value, str) and re.fullmatch(r"(?!null$)\w[\w ./=+-]*(?<! )", value, re.ASCII | re.IGNORECASE):
         return value
     style = '"' if isinstance(value, str) else None
-    return yaml.safe_dump(
-        [value], default_flow_style=True, sort_keys=False, default_style=style, width=math.inf
-    ).strip()[1:-1]
+    in_a_list = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, default_style=style, width=math.inf)
+    return in_a_list.strip()[1:-1]

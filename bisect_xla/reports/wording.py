@@ -1,4 +1,4 @@
-"""What the terminal summary and the reports all say, before any of them formats it."""
+"""Words what the terminal summary and the reports all say, before any of them formats it."""
 
 from __future__ import annotations
 
@@ -61,9 +61,8 @@ def question(result: Result, check: CheckName) -> str:
 
 def sides(result: Result) -> Sequence[tuple[str, Side]]:
     """Returns the good side and the bad side, oldest first."""
-    return by_age(
-        result.direction, [(name, side) for name, side in (("good", result.good), ("bad", result.bad)) if side]
-    )
+    known = [(name, side) for name, side in (("good", result.good), ("bad", result.bad)) if side]
+    return by_age(result.direction, known)
 
 
 def likely_sides(result: Result) -> Sequence[tuple[str, Side]]:
@@ -74,7 +73,7 @@ def likely_sides(result: Result) -> Sequence[tuple[str, Side]]:
 
 
 def evidence(result: Result) -> str:
-    """What was measured for the likely commit, as a sentence."""
+    """Returns a sentence on what was measured for the likely commit."""
     if not (result.likely and likely_sides(result)):
         return ""
     (_, older), (_, newer) = likely_sides(result)
@@ -94,7 +93,7 @@ def outcome(side: Side) -> str:
 
 
 def confidence(result: Result) -> str:
-    """It is about the two sides, and never about a likely commit."""
+    """Words the confidence, which is about the two sides and never about a likely commit."""
     if result.confidence is None:
         return "none is claimed"
     if not (result.likely and result.good and result.bad):
@@ -105,7 +104,7 @@ def confidence(result: Result) -> str:
 
 
 def history(result: Result) -> list[str]:
-    """A sentence for each earlier landing that the search went past."""
+    """Returns a sentence for each earlier landing that the search went past."""
     came, went = ("was first fixed by", "came back") if result.direction == "fix" else ("first came with", "was gone")
 
     def named(commit: Commit) -> str:
@@ -125,25 +124,20 @@ def legend(result: Result) -> str:
 
 
 def labels(names: Mapping[Repo, str], has_wheels: bool) -> str:
-    label = "+".join(string.ascii_lowercase[: len(names)])
+    letters = string.ascii_lowercase[: len(names)]
+    label = "+".join(letters)
     over = f", and {label}@W is their Python files over the binaries of the release or nightly W"
-    parts = " with ".join(
-        f"{name} at commit {letter}" for name, letter in zip(names.values(), label.split("+"), strict=True)
-    )
+    parts = " with ".join(f"{name} at commit {letter}" for name, letter in zip(names.values(), letters, strict=True))
     return f"A pair {label} is {parts}{over if has_wheels else ''}."
 
 
 def suspects(result: Result) -> list[Listed]:
-    """One list, the likeliest first: the commits that remain or, above commit depth, those that the runs point at."""
-    ranked = {each.commit.sha: each for each in result.ranking}
+    """Returns the remaining commits or, above commit depth, those that the runs point at, the likeliest first."""
     if not result.suspects:
         return listed(result.ranking)
-    return [
-        Listed(
-            each.commit, each.probability, *((why.reasons, why.hunks) if (why := ranked.get(each.commit.sha)) else ())
-        )
-        for each in sorted(result.suspects, key=lambda suspect: -suspect.probability)
-    ]
+    why = {each.commit.sha: (each.reasons, each.hunks) for each in result.ranking}
+    by_probability = sorted(result.suspects, key=lambda suspect: -suspect.probability)
+    return [Listed(each.commit, each.probability, *why.get(each.commit.sha, ((), ()))) for each in by_probability]
 
 
 def listed(ranking: Iterable[Implicated]) -> list[Listed]:
@@ -172,12 +166,12 @@ def spending(result: Result) -> list[tuple[str, float]]:
 
 
 def named(result: Result) -> tuple[Commit, ...]:
-    """The culprits or, short of that, the likely commit."""
+    """Returns the culprits or, failing that, the likely commit."""
     return result.culprits or ((result.likely,) if result.likely else ())
 
 
 def no_commit(result: Result) -> str:
-    """What stands in a commit's place when none is named."""
+    """Returns the text that replaces the commit when none is named."""
     if result.status == "found" and result.good and result.bad:
         (_, older), (_, newer) = sides(result)
         return f"not searched for; the change came with {newer.pair.label}, after {older.pair.label}"
@@ -194,7 +188,7 @@ def repositories(result: Result) -> str:
 
 
 def commands(result: Result) -> list[tuple[str, str]]:
-    """For each side that was tried, a command that runs it often enough to show the failure 19 times in 20.
+    """Returns a command for each tested side, which runs it often enough to show the failure 19 times in 20.
 
     Where there is a likely commit, the sides are the two pairs that point to it.
     """
@@ -218,18 +212,18 @@ def _typed(pair: Pair, has_wheels: bool) -> str:
     return pair.release or pair.nightly or "+".join(sha[:12] for sha in pair.commits.values()) + made
 
 
-def way(pair: Pair) -> str:
-    """How it was made, where its label and versions do not say."""
+def origin(pair: Pair) -> str:
+    """Returns the pair's build origin, where its label and versions do not show it."""
     return f"nightly {pair.nightly}" if pair.nightly else f"Python over {pair.over}" if pair.over else ""
 
 
 def shortened(lines: Iterable[str]) -> list[str]:
-    """Without the folders of the cache, which are long and mean nothing on another machine."""
+    """Removes the cache's folders from the lines, since they are long and mean nothing on another machine."""
     return [_CACHE_FOLDER.sub("…/", line[:2000]) for line in lines]
 
 
 def untested(result: Result) -> list[Trial]:
-    """The last trial of each pair that never gave evidence."""
+    """Returns the last trial of each pair that never gave evidence."""
     tested = {trial.pair.key for trial in result.trials if trial.is_evidence}
     return list({trial.pair.key: trial for trial in result.trials if trial.pair.key not in tested}.values())
 
@@ -241,8 +235,5 @@ def detail(trial: Trial) -> str:
         return trial.why
     if trial.attempt.stage == "build" and trial.failure.kind == "exit" and trial.failure.message:
         return trial.failure.message
-    return (
-        trial.failure.headline
-        if trial.attempt.stage in ("run", "warm-up")
-        else f"{trial.why}: {trial.failure.headline}"
-    )
+    headline = trial.failure.headline
+    return headline if trial.attempt.stage in ("run", "warm-up") else f"{trial.why}: {headline}"

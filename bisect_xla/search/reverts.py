@@ -1,4 +1,4 @@
-"""The answer is the change that makes the bad end fail. A change that was reverted on the way there is not.
+"""Follows an answer past its reverts, to the change that makes the bad end fail.
 
 The search finds one step at which the failure starts. If a later commit may have undone that step, the pair after that
 commit is tested. If the failure is gone there, the search starts again from it. A fix is followed in the same way.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 from ..model.pair import Commit, Pair, Timeline
@@ -19,7 +20,7 @@ from .shares import reweighed
 from .staged import StagedSearch
 from .wheel_timeline import Bracket, Stop
 
-_MOST_UNTESTABLE = 3  # pairs after a revert, before it is left in doubt
+_MOST_UNTESTABLE = 3  # untestable pairs after a revert, before it is left in doubt
 
 # For each direction, the findings which say that the older end is not what it was taken for.
 _ABOUT_THE_OLDER_END: dict[str, set[Finding]] = {
@@ -38,19 +39,19 @@ class Undoing:
 
 
 class _Followed(NamedTuple):
-    search: StagedSearch  # from the latest revert on
+    search: StagedSearch  # the search from the latest revert on
     undone: list[tuple[Landing, Undoing]]
     doubted: dict[Commit, tuple[Landing, Undoing]]  # the landings that no search can be started after
 
 
 class LastChange:
-    """Like StagedSearch, whose answer it follows past reverts, `decide` is a function of its argument alone."""
+    """Follows the answer of a StagedSearch past reverts. `decide` is a function of its argument alone."""
 
     def __init__(self, staged: StagedSearch, may_compile: bool) -> None:
         self.staged, self._may_compile = staged, may_compile
-        self._wheel_timeline, self._timeline = staged.wheel_timeline, staged.timeline
+        self._wheels, self._timeline = staged.wheels, staged.timeline
         self._is_fix = staged.timeline.is_fix
-        self._later: dict[Stop, StagedSearch] = {}
+        self._since = cache(staged.since)
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         # The landings come first, since to the search that found one, a pass beyond it is a contradiction.
@@ -73,7 +74,7 @@ class LastChange:
         return replace(reweighed(decision, unlikely=gone), history=history)
 
     def stage(self, knowledge: Knowledge) -> StagedSearch:
-        """The search that is under way: the first, or the one that starts after the latest revert."""
+        """Returns the search that is under way: the first, or the one that starts after the latest revert."""
         followed = self._follow(replace(knowledge, spent=True))
         assert not isinstance(followed, Probe)
         return followed.search
@@ -88,15 +89,15 @@ class LastChange:
             finding = self.look_past(landing, knowledge) if stands and step.commit in search.timeline.commits else None
             if isinstance(finding, Probe):
                 return finding
-            if finding and finding.seen_at and 0 < finding.seen_at.at < self._wheel_timeline.last:
+            if finding and finding.seen_at and 0 < finding.seen_at.at < self._wheels.last:
                 undone.append((landing, finding))
-                search = self._from(finding.seen_at)
+                search = self._since(finding.seen_at)
             elif finding:
                 doubted[landing.step.commit] = landing, finding
         return _Followed(search, undone, doubted)
 
     def look_past(self, landing: Landing, knowledge: Knowledge) -> Probe | Undoing | None:
-        """None if it has no revert, and no edit has been seen to end its effect. The latest is tested first."""
+        """Tests the landing's follow-ups, latest first. Returns None if it has no revert and no edit has undone it."""
         doubt, commits = None, self._timeline.commits
         steps = [at for at, commit in enumerate(commits) if commit.sha in (*landing.reverts, *landing.edits)]
         for step in steps if self._is_fix else reversed(steps):
@@ -111,40 +112,39 @@ class LastChange:
         return doubt
 
     def _after(self, step: int, landing: Landing, knowledge: Knowledge, tries: int) -> Probe | Stop | bool:
-        """The pair at which the landing is undone. Otherwise, whether it was seen to hold right after the step."""
-        positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._wheel_timeline.last + 1)
+        """Returns the pair at which the landing is undone, or else whether it was seen to hold right after the step."""
+
+        def rank(pair: Pair) -> tuple[bool, int]:
+            """Puts a pair that has been run first, and a true one before a hybrid, which it overrules."""
+            runs = knowledge.of(pair).runs
+            return not runs, runs and pair.key in knowledge.hybrids
+
+        positions = range(step, -1, -1) if self._is_fix else range(step + 1, self._wheels.last + 1)
         for at in positions:
-            # A pair that has been run comes first, and a true one overrules a hybrid.
-            ways = list(self._ways(landing.step, at, knowledge))
-            ways.sort(
-                key=lambda pair: (
-                    not knowledge.of(pair).runs,
-                    knowledge.of(pair).runs and pair.key in knowledge.hybrids,
-                )
-            )
-            pair = next((pair for pair in ways if not self._is_exhausted(knowledge.of(pair))), None)
+            candidates = sorted(self._candidates(landing.step, at, knowledge), key=rank)
+            pair = next((pair for pair in candidates if not self.staged.rules.is_exhausted(knowledge.of(pair))), None)
             if pair is not None:
                 fails = self._fails(knowledge.of(pair), landing.step, knowledge)
                 if fails is None:
                     return Probe(Timeline((pair,), (), self._timeline.direction), 0, None)
                 return Stop(at, pair) if fails == self._is_fix else at == positions[0]
-            if not (tries := tries - bool(ways)):
+            if not (tries := tries - bool(candidates)):
                 break
         return False
 
-    def _ways(self, step: Transition, at: int, knowledge: Knowledge) -> Iterator[Pair]:
-        """The pairs that can show whether the step still has its effect at this position, the cheapest first."""
-        wheel_timeline, pair, repo = self._wheel_timeline, self._timeline.pairs[at], step.commit.repo
-        wheels = wheel_timeline.prebuilt.get(step.bad.wheels)
+    def _candidates(self, step: Transition, at: int, knowledge: Knowledge) -> Iterator[Pair]:
+        """Yields the pairs that can show whether the step still has its effect at this position, the cheapest first."""
+        wheels, pair, repo = self._wheels, self._timeline.pairs[at], step.commit.repo
+        under = wheels.prebuilt.get(step.bad.wheels)
         # Where only builds from source have shown the failure, a wheel's pass says nothing.
-        if wheels or any(knowledge.of(each).failures for each in wheel_timeline.prebuilt.values()):
-            yield from filter(lambda cheapest: cheapest.wheels, [wheel_timeline.cheapest[at]])
+        if under or any(knowledge.of(each).failures for each in wheels.prebuilt.values()):
+            yield from filter(lambda cheapest: cheapest.wheels, [wheels.cheapest[at]])
         # With the other components held, there is less to build, but a mismatch may pass for the failure.
-        is_safe = knowledge.shortcuts or (knowledge.ways_round and not self._may_compile)
+        is_safe = knowledge.shortcuts or (knowledge.may_bypass and not self._may_compile)
         is_built_against = any(repo in component.against for component in self.staged.catalogue.components)
-        if is_safe and step.good.wheels == step.bad.wheels and (wheels or not is_built_against):
+        if is_safe and step.good.wheels == step.bad.wheels and (under or not is_built_against):
             held = step.bad.moved(repo, pair.commit(repo))
-            yield held.laid_over(wheels) if wheels else held
+            yield held.laid_over(under) if under else held
         if self._may_compile:
             yield pair
 
@@ -153,30 +153,20 @@ class LastChange:
         pooled = Tally(sum(each.passes for each in failing), sum(each.failures for each in failing))
         return fails_like(tally, pooled, knowledge.of(step.good), self.staged.rules.doubt)
 
-    def _is_exhausted(self, tally: Tally) -> bool:
-        return tally.untestable or tally.runs >= self.staged.rules.most_runs
-
-    def _from(self, stop: Stop) -> StagedSearch:
-        if stop not in self._later:
-            self._later[stop] = self.staged.since(stop)
-        return self._later[stop]
-
     def _up_to_the_end(self, landing: Landing, undoing: Undoing, knowledge: Knowledge) -> Conclusion:
-        """No commit from the landing on is cleared."""
-        at = 0 if self._is_fix else self._wheel_timeline.last
-        ways = [self._wheel_timeline.cheapest[at], self._timeline.pairs[at]]
-        end = Stop(at, max(ways, key=lambda pair: knowledge.of(pair).runs))
-        finding: Finding = (
-            "outlasts_its_revert" if undoing.effect_stays else "budget" if knowledge.spent else "reverted"
-        )
-        conclusion = self._between(landing, end, finding, None)
+        """Returns a conclusion that clears no commit from the landing on."""
+        at = 0 if self._is_fix else self._wheels.last
+        candidates = [self._wheels.cheapest[at], self._timeline.pairs[at]]
+        end = Stop(at, max(candidates, key=lambda pair: knowledge.of(pair).runs))
+        unsure: Finding = "budget" if knowledge.spent else "reverted"
+        conclusion = self._between(landing, end, "outlasts_its_revert" if undoing.effect_stays else unsure, None)
         return replace(conclusion, doubted=Reverted(landing.step.commit, undoing.by))
 
     def _widened(self, later: Conclusion, landing: Landing) -> Conclusion:
-        """A hybrid may say where to look, but it clears no commit, and so cannot be a side of a range."""
+        """Widens the range back to the landing. A hybrid clears no commit, so it cannot be a side of a range."""
         newer = later.route.by_age(later.sides)[1]
         at = self._timeline.position(newer)
-        end = Stop((0 if self._is_fix else self._wheel_timeline.last) if at is None else at, newer)
+        end = Stop((0 if self._is_fix else self._wheels.last) if at is None else at, newer)
         wide = self._between(landing, end, later.finding, later.confidence)
         return replace(reweighed(wide, later.hint), from_source=later.from_source)
 
@@ -185,4 +175,4 @@ class LastChange:
         before_the_step = self._timeline.commits.index(landing.step.commit) + self._is_fix
         older = Stop(before_the_step if at is None else at, landing.older_side)
         good, bad = self._timeline.by_age((older, newer))
-        return self._wheel_timeline.conclude(finding, Bracket(good, bad, confidence))
+        return self._wheels.conclude(finding, Bracket(good, bad, confidence))

@@ -1,9 +1,10 @@
-"""The search as a whole: along the timeline, and off it where that is cheaper or a stretch cannot be tested."""
+"""Searches along the timeline, and off it where that is cheaper or a stretch cannot be tested."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from ..model.pair import Commit, Repo, Timeline
 from .decisions import Conclusion, Probe
@@ -16,7 +17,7 @@ from .shortcut import Shortcut
 
 
 class RouteSearch:
-    """`decide` is a function of its argument alone. The routes are kept only because they take time to work out."""
+    """Picks the route to search. `decide` is a function of its argument alone, and routes are only cached."""
 
     def __init__(
         self, timeline: Timeline, catalogue: Catalogue, rules: Rules, suspicion: Suspicion | None = None
@@ -27,24 +28,25 @@ class RouteSearch:
         self._has_shortcut = _several_move(timeline.commits) and not self._waypoints
         self._repos = [component.name for component in catalogue.components]
         self._shortcut = Shortcut(self.main, self._repos, rules)
-        self._routes: dict[Hashable, Route] = {}
+        self._part = cache(lambda good, bad: self.main.other(timeline.part(good, bad)))
+        self._bypasses: dict[Hashable, Route] = {}
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
-        decision = self._past_the_detours(knowledge) or self._cheapest_way(knowledge)
-        if not (knowledge.ways_round and _is_blocked(decision)):
+        decision = self._past_the_detours(knowledge) or self._cheapest_route(knowledge)
+        if not (knowledge.may_bypass and _is_blocked(decision)):
             return decision
         assert isinstance(decision, Conclusion)
         # The repository whose commit starts the breakage is held at its last working commit, and failing that, at its
-        # first mended one.
+        # first fixed one.
         breaker = decision.route.commits[decision.good].repo
         for moves_first in (False, True):
             if isinstance(decision, Conclusion) and _is_blocked(decision):
-                way_round = self._way_round(decision, breaker, moves_first)
-                decision = _answer(decide(way_round, knowledge, self.rules)) or decision
+                bypass = self._bypass(decision, breaker, moves_first)
+                decision = _answer(decide(bypass, knowledge, self.rules)) or decision
         return decision
 
-    def _cheapest_way(self, knowledge: Knowledge) -> Probe | Conclusion:
-        """Along the timeline until that needs a dear build; then by the shortcut, until a pair on it does not work."""
+    def _cheapest_route(self, knowledge: Knowledge) -> Probe | Conclusion:
+        """Follows the timeline until that needs an expensive build, then the shortcut until a pair on it is broken."""
         main, rules = self.main, self.rules
         aside = {key: tally for key, tally in knowledge.tallies.items() if key not in main.timeline.positions}
         if not (knowledge.shortcuts and self._has_shortcut) or any(tally.untestable for tally in aside.values()):
@@ -59,36 +61,30 @@ class RouteSearch:
         return decision or decide(main, knowledge, rules)
 
     def _past_the_detours(self, knowledge: Knowledge) -> Probe | Conclusion | None:
-        """A detour off a merged branch may undo a fix, so it is entered only if the change is not beyond it."""
+        """Searches beyond the detours first. A detour off a merged branch may undo a fix, so it is a last resort."""
         if not self._waypoints or check_ends(self.main, knowledge, self.rules):
             return None
         timeline, last = self.main.timeline, self.main.last
         good, bad = (0, min(self._waypoints)) if timeline.is_fix else (max(self._waypoints), last)
         if good == bad or knowledge.tallies.get(timeline.pairs[0].key, NOTHING).failures:
             return None
-        route = self._route("past the detours", lambda: self.main.other(timeline.part(good, bad)))
-        return _answer(decide(route, knowledge, replace(self.rules, cheap_seconds=float("inf"))))
+        return _answer(decide(self._part(good, bad), knowledge, replace(self.rules, cheap_seconds=float("inf"))))
 
-    def _way_round(self, blocked: Conclusion, breaker: Repo, moves_first: bool) -> Route:
-        def make() -> Route:
+    def _bypass(self, blocked: Conclusion, breaker: Repo, moves_first: bool) -> Route:
+        if (name := (*blocked.sides, breaker, moves_first)) not in self._bypasses:
             part = blocked.route.part(blocked.good, blocked.bad)
             first = [breaker] if moves_first else [repo for repo in self._repos if repo != breaker]
             timeline = part.one_at_a_time(first, [(0, len(part.commits))])
             moves = [step for step, commit in enumerate(timeline.commits) if commit.repo == breaker]
             # A breakage that one repository both starts and ends is there whatever the others' commits are.
             its_own = part.commits[0].repo == part.commits[-1].repo == breaker or moves_first
-            return self.main.other(timeline, range(moves[0] + 1, moves[-1] + 1) if its_own else range(0))
-
-        return self._route((*blocked.sides, breaker, moves_first), make)
-
-    def _route(self, name: Hashable, make: Callable[[], Route]) -> Route:
-        if name not in self._routes:
-            self._routes[name] = make()
-        return self._routes[name]
+            closed = range(moves[0] + 1, moves[-1] + 1) if its_own else range(0)
+            self._bypasses[name] = self.main.other(timeline, closed)
+        return self._bypasses[name]
 
 
 def _answer(decision: Probe | Conclusion) -> Probe | Conclusion | None:
-    """A side route's decision, unless that route does not hold the change, or cannot be said to."""
+    """Returns a side route's decision, or None unless that route is known to hold the change."""
     if isinstance(decision, Probe) or decision.finding in ("found", "untestable"):
         return decision
     has_narrowed = decision.bad - decision.good < len(decision.route.commits)

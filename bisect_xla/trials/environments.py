@@ -33,9 +33,9 @@ class Environment:
     venv: Venv
     copies: list[Copy]
     home: Home
-    folder: Path  # what each run gets a copy of
+    folder: Path  # each run gets a copy of this
     device: Device
-    own_env: Mapping[str, str]  # the reproducer's
+    own_env: Mapping[str, str]  # the reproducer's variables
     variables: dict[str, str] = field(default_factory=dict)
     binds: list[Bind] = field(default_factory=list)
     is_warm: bool = False
@@ -61,29 +61,21 @@ class Environments:
         self._files, self._source_commit = files, source_commit
         self._scratch = context.engine.scratch
         # A checkout can take gigabytes, so the pairs of a built-in recipe get them only if they may be used.
-        wants_checkouts = config.has_own_recipe and config.search.depth == "commit"
-        self._checked_out = [
-            r for r in config.repositories if wants_checkouts or files.mention(f"BISECT_{r.upper()}_SRC")
-        ]
+        wants_all = config.has_own_recipe and config.search.depth == "commit"
+        self._checked_out = [r for r in config.repositories if wants_all or files.mention(f"BISECT_{r.upper()}_SRC")]
         self._homes = Homes(config.reproducer, context.engine, context.cache)
         self.secrets = config.runtime.passed
         self.device = Device(config.reproducer.device, context.progress)
         self.bytecode = Bytecode(context.cache, self._scratch)
         self.outside = Outside(config.reproducer.share, self._homes.downloads, context)
-        self.built_modules: set[str] = set()  # of any pair so far
+        self.built_modules: set[str] = set()  # the modules of every pair so far
 
     def trees(self, ready: Ready) -> list[Path]:
-        """In the order in which modules are looked for."""
+        """Returns the pair's trees, in the order in which modules are looked for."""
         order = trees = list(dict.fromkeys(ready.trees.values()))
         if wanted := self._reproducer.requirements:
-            extra = install_requirements(
-                wanted,
-                {*ready.distributions, *self._builds.never_replaced},
-                self._builds.constraints,
-                self._installer,
-                self._python,
-                self._context,
-            )
+            kept, constraints = {*ready.distributions, *self._builds.never_replaced}, self._builds.constraints
+            extra = install_requirements(wanted, kept, constraints, self._installer, self._python, self._context)
             # They go before a pair's dependencies, whose versions they may choose, but never before its own code.
             order = [extra, *trees] if ready.self_contained else [*trees, extra]
         return [*order, *ready.libraries]
@@ -98,16 +90,15 @@ class Environments:
             device = Device("cpu", self._context.progress)
             own_env = {name: value for name, value in own_env.items() if not selects_device(name)}
         home = self._homes.make(self.secrets | own_env)
-        environment = Environment(
-            ready, venv, list(copies.values()), home, self._scratch.folder("pair"), device, own_env
-        )
+        folder = self._scratch.folder("pair")
+        environment = Environment(ready, venv, list(copies.values()), home, folder, device, own_env)
         # A library may name the cached build that it was linked against.
         environment.binds += [Bind(copy.entry) for copy in copies.values()]
         environment.binds += [*(Bind(each, writable=True) for each in [*folders, self.bytecode.prefix]), *home.binds]
         for repo in self._mirrors:
             environment.variables[f"BISECT_{repo.upper()}"] = str(copies[ready.trees[repo]].folder)
             if ready.pair.commit(repo) and repo in self._checked_out:
-                # The pair's own: what a reproducer compiles in a shared one would leak into the next pair.
+                # Each pair gets its own, or what a reproducer compiles there would leak into the next pair.
                 checkout = self._scratch.folder(repo)
                 check_out(self._mirrors[repo], ready.pair.commit(repo), checkout)
                 environment.variables[f"BISECT_{repo.upper()}_SRC"] = str(checkout)
@@ -118,7 +109,7 @@ class Environments:
         return environment
 
     def has_changed_the_cache(self, environment: Environment) -> bool:
-        """If so, later stands share no file with it. The cache itself notices which entry it has to make again."""
+        """Returns whether a run wrote to a linked file. If so, later pairs get copies, and the cache repairs itself."""
         changed = next(filter(None, (copy.changed_link() for copy in environment.copies)), None)
         if changed:
             self._context.say_once(f"A run wrote to {changed}, so from now on each pair gets a copy of every file")
@@ -132,7 +123,7 @@ class Environments:
         return copy
 
     def _guard_imports(self, environment: Environment, swapped: list[str]) -> None:
-        """A build that lacks a package must not fall back on the machine's copy."""
+        """Installs the import guard, so that a build which lacks a package cannot fall back on the machine's copy."""
         self.built_modules.update(environment.ready.modules)
         trusted, script = [*environment.variables.values(), *swapped], self._context.engine.guest / "startup.py"
         unbuilt = sorted(environment.ready.in_checkouts.keys() - self.built_modules)

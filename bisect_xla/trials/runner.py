@@ -61,8 +61,8 @@ class TrialRunner:
         self._environments: dict[tuple[str, bool, Variation], Environment] = {}
         self.logs = LogReader(config, context.journal.folder)
         self.capture = Capture(context.engine, context.cache)
-        # All that an attempt depends on, besides its pair. Attempts under another name are never reused.
-        self.experiment = digest(
+        # This digest covers all that an attempt depends on, besides its pair. Attempts under another are never reused.
+        self.job_key = digest(
             source_commit,
             keys.reproducer(config),
             self.files.identity,
@@ -75,7 +75,7 @@ class TrialRunner:
         )
 
     def attempt(self, pair: Pair, variation: Variation = PLAIN, warm_up: bool = True) -> Attempt:
-        """Run the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
+        """Runs the reproducer once. If the pair does not get that far, the attempt says where it stopped."""
         try:
             return self._attempt(pair, variation, warm_up)
         except NotBuilt as failure:
@@ -92,11 +92,11 @@ class TrialRunner:
         return self.logs.attempt(pair, "build", failure.ending, failure.seconds, failure.log)
 
     def installed(self, pair: Pair, package: str) -> str | None:
-        """The version that the pair runs with: "" if it has no record of one, and None if it lacks the package."""
+        """Returns the version that the pair runs with: "" if none is recorded, and None if it lacks the package."""
         return installed_version(package, self._maker.trees(self._builds.ready(pair)))
 
     def shell(self, pair: Pair, command: str | None = None, *, on_ready: Callable[[], object] | None = None) -> int:
-        """Put the user, or their `command`, where the reproducer would run. Returns its exit code.
+        """Opens a shell, or runs `command`, where the reproducer would run. Returns its exit code.
 
         `on_ready` is called after the last report of progress: whatever draws on the terminal has to stop then.
         """
@@ -104,16 +104,15 @@ class TrialRunner:
         environment = self._prepare_leniently(pair)
         with self._fresh_folder(environment) as folder, self.device.leased("run") as nodes:
             terminal = {name: os.environ[name] for name in _DESCRIBE_TERMINAL if name in os.environ}
-            env = self._environment("run", environment) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
-            shell = Shell(
-                command, folder / self.files.start, env, pair.label, self._binds("run", environment, folder), nodes
-            )
+            env = self._variables("run", environment) | terminal | {"BISECT_REPRODUCER": self._reproducer.command}
+            binds = self._binds("run", environment, folder)
+            shell = Shell(command, folder / self.files.start, env, pair.label, binds, nodes)
             if on_ready:
                 on_ready()
             return self._context.engine.interact(shell)
 
     def _key(self, pair: Pair, variation: Variation) -> tuple[str, bool, Variation]:
-        """Each variation has an environment of its own, since what is compiled under one may not be under another."""
+        """Returns the environment's key. Each variation has its own, since it may compile different things."""
         return pair.key, self._context.conditions.wants_true_build(pair), replace(variation, undone=None)
 
     def _attempt(self, pair: Pair, variation: Variation, warm_up: bool) -> Attempt:
@@ -136,7 +135,7 @@ class TrialRunner:
         return attempt
 
     def _warm_up(self, environment: Environment) -> Attempt | None:
-        """Returns the attempt if it fails. One that has passed is not repeated."""
+        """Runs the warm-up unless it has passed already, and returns the attempt if it fails."""
         failed = None if environment.is_warm else self._failure_of("warm-up", environment)
         environment.is_warm = failed is None
         return failed
@@ -147,7 +146,7 @@ class TrialRunner:
         return attempt if attempt and not attempt.ending.ok else None
 
     def _prepare_leniently(self, pair: Pair) -> Environment:
-        """Goes on past a step that fails, which is when a shell is needed most. So the result is not for attempts."""
+        """Prepares an environment for a shell, and not for attempts. It goes on past a step that fails."""
         try:
             environment = self._maker.assemble(self._builds.ready(pair))
         except NotBuilt as failure:
@@ -181,14 +180,13 @@ class TrialRunner:
         timeout = timeout if stage == "run" else self._reproducer.setup_timeout
         with self._scratch.temporary("notes") as notes, environment.device.leased(stage) as nodes:
             self._context.progress.working(f"{doing} {ready.pair.label}", log)
-            env = self._environment(stage, environment, without) | {
-                "BISECT_XLA_NOTES": str(notes)
-            }  # see guest/startup.py
+            env = self._variables(stage, environment, without)
+            env["BISECT_XLA_NOTES"] = str(notes)  # see guest/startup.py
             binds = [*self._binds(stage, environment, folder), Bind(notes, writable=True)]
             command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
             finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns))
             self._context.journal.redact_logs()
-            self._look_over(stage, environment, notes, started)
+            self._inspect(stage, environment, notes, started)
             return replace(
                 self.logs.attempt(ready.pair, stage, finished.ending, finished.seconds, log),
                 variant=ready.variant,
@@ -204,7 +202,7 @@ class TrialRunner:
                 read=tuple(sorted(environment.read)),
             )
 
-    def _look_over(self, stage: Stage, environment: Environment, notes: Path, started: float) -> None:
+    def _inspect(self, stage: Stage, environment: Environment, notes: Path, started: float) -> None:
         """Takes note of what a command has used, and raises if it did not test its own pair."""
         if self._maker.has_changed_the_cache(environment):
             raise _CacheChanged
@@ -217,7 +215,7 @@ class TrialRunner:
         environment.read |= read
 
     def _refusal(self, stage: Stage, environment: Environment, imported: str) -> Exception:
-        """A package that other builds have is this pair's to lack. Anything else is for the user to mend."""
+        """Returns the error for a foreign import. The pair is at fault if it lacks a package that other builds have."""
         name, ready = imported.partition(" ")[0], environment.ready
         if name in ready.modules:
             return _ForeignImport(
@@ -234,27 +232,18 @@ class TrialRunner:
         return NotBuilt(log, Ending(exit_code=0), 0)
 
     def _binds(self, stage: Stage, environment: Environment, folder: Path) -> list[Bind]:
-        binds = [
-            *environment.binds,
-            Bind(environment.venv.folder, writable=stage == "setup"),
-            *self.files.binds(folder),
-        ]
-        return [*binds, Bind(folder, writable=True)]
+        venv = Bind(environment.venv.folder, writable=stage == "setup")
+        return [*environment.binds, venv, *self.files.binds(folder), Bind(folder, writable=True)]
 
-    def _environment(self, stage: Stage, environment: Environment, without: tuple[str, ...] = ()) -> dict[str, str]:
+    def _variables(self, stage: Stage, environment: Environment, without: tuple[str, ...] = ()) -> dict[str, str]:
         own = {name: value for name, value in environment.own_env.items() if name not in without}
         if stage == "warm-up":  # the reproducer's variables may be what sets the bug off
             own = {name: value for name, value in own.items() if name in _SEARCH_PATHS}
         defaults = {"PYTHONUNBUFFERED": "1", "PYTHONPYCACHEPREFIX": str(self._maker.bytecode.prefix)}
-        env = {
-            **self._context.engine.base_env,
-            **defaults,
-            **environment.home.defaults,
-            **environment.device.env(stage),
-        }
+        env = {**self._context.engine.base_env, **defaults, **environment.home.defaults}
+        env |= environment.device.env(stage)
         if self._builds.library_path:
             prepend(env, "LD_LIBRARY_PATH", *self._builds.library_path)
         env |= self._maker.secrets | own | environment.variables
-        return environment.venv.activated(
-            env | {name: path for name, path in environment.home.caches.items() if name in env}
-        )
+        env |= {name: path for name, path in environment.home.caches.items() if name in env}
+        return environment.venv.activated(env)

@@ -14,7 +14,7 @@ from .survey import Survey
 
 
 def check_newest(request: Request, memory: Memory, done: Survey | None = None) -> Survey:
-    """In a job that starts at the last good pair, so that a bisection can use its builds and runs.
+    """Tests the newest pair in a job that starts at the last good one, so that a bisection can reuse the work.
 
     `done` is one that was finished a moment ago, which will do if its pair is still the newest.
     """
@@ -32,19 +32,18 @@ def _check(request: Request, memory: Memory, good: End | None, done: Survey | No
     pin_job(request.folder, Pins(good, newest(request.config)))
     with request.open("exclusive") as job:
         bisection = Bisection(job)
-        pair, is_choosy = _newest_pair(bisection), job.oracle.expected is not None
+        pair, has_expectation = _newest_pair(bisection), job.oracle.expected is not None
         if done and done.pair.key == pair.key:
             return done
         while True:
-            survey = Survey(job.config, memory.standing, bisection.evidence.of(pair), is_choosy)
+            survey = Survey(job.config, memory.standing, bisection.evidence.of(pair), has_expectation)
             if survey.is_complete:
                 return survey
             bisection.test(pair)
 
 
 def _newest_pair(bisection: Bisection) -> Pair:
-    """Never a hybrid, which can fail from the mismatch alone."""
-    job, stops = bisection.job, bisection.search.wheel_timeline.stops
-    return (
-        stops[-1].pair if stops and not job.config.search.compile else bisection.search.cheapest(job.timeline.pairs[-1])
-    )
+    """Returns the newest pair that is no hybrid, since a hybrid can fail from the mismatch alone."""
+    job, stops = bisection.job, bisection.search.wheels.stops
+    is_wheels_only = stops and not job.config.search.compile
+    return stops[-1].pair if is_wheels_only else bisection.search.cheapest(job.timeline.pairs[-1])

@@ -1,4 +1,4 @@
-"""What a tick came to."""
+"""Defines the outcome of a tick."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Tick:
 
 
 def quiet_tick(survey: Survey) -> Tick:
-    """For a tick that has nothing to bisect."""
+    """Returns the outcome of a tick that has nothing to bisect."""
     newest, last = survey.side(survey.runs - survey.passes), survey.trials[-1]
     label, shown = newest.pair.label, [known for known in survey.standing if known.key in survey.known]
     if regressions := [known for known in shown if known.is_regression]:
@@ -62,7 +62,7 @@ def quiet_tick(survey: Survey) -> Tick:
         return Tick("untestable", f"{label} {trouble} ({wording.detail(last)}; see {last.attempt.log}).", newest=newest)
     ceiling = percent(survey.rules.rate_ruled_out(survey.passes) + 0.001)
     reason = f"{label} passed {count(survey.passes, 'run')}, so any failure there is rarer than {ceiling}."
-    if survey.strays:
+    if survey.one_offs:
         reason = f"{label} passed {survey.passes} of {survey.runs} runs, and no failure came twice."
     return Tick("healthy", reason, newest=newest)
 

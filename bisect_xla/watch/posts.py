@@ -20,7 +20,7 @@ from .memory import Known, Memory, job_folder, save
 from .survey import is_same
 
 
-class News:
+class Publisher:
     def __init__(self, request: Request, memory: Memory, poster: Poster) -> None:
         self._request, self._memory, self._poster = request, memory, poster
         self._tried: set[tuple[str, bool]] = set()
@@ -28,7 +28,7 @@ class News:
         self.errors: list[str] = []
 
     def post(self) -> None:
-        """Each post is tried once in a tick, and one that fails holds no other back."""
+        """Posts whatever is due. Each post is tried once in a tick, and one that fails holds no other back."""
         github = self._request.config.github
         for known in self._memory.known:
             if github and known.is_regression and (known.post, bool(known.fixed)) not in self._tried:
@@ -42,7 +42,7 @@ class News:
                 save(self._request.folder, self._memory)
 
     def _report(self, github: GitHub, known: Known) -> Posted | None:
-        """Also when somebody has continued its job by hand, and the answer has changed."""
+        """Posts a failure's report, and posts again if its job was continued by hand and the answer has changed."""
         config, job = self._request.config, replace(self._request, out=job_folder(self._request.folder, known.tick))
         result = kept_result(job) or (None if known.issue else remake_reports(job)[0])
         # Version 0.1.0 remembered a post by the wording of its reason.
@@ -54,22 +54,20 @@ class News:
             if github.issue:
                 posted = board.comment(github.issue, post)
             else:
-                posted = board.report_failure(
-                    known.key, inert.unlinked(one_line(title, 200))[:250], github.labels, post
-                )
+                safe_title = inert.unlinked(one_line(title, 200))[:250]
+                posted = board.report_failure(known.key, safe_title, github.labels, post)
         if not self._poster.instead:
             known.issue, known.url, known.said = posted.issue, posted.url, said
         return posted
 
     def _say_fixed(self, github: GitHub, known: Known) -> Posted | None:
-        """A failure that was fixed before it could be posted is no news any more."""
+        """Posts that a failure is fixed, unless it was fixed before it could be reported."""
         if known.is_fix_posted or not known.issue:
             return None
         try:
             with self._poster.board(github.repo) as board:
-                posted = board.comment(
-                    known.issue, Post(digest(known.post, "fixed"), _fixed(self._request.config, known))
-                )
+                post = Post(digest(known.post, "fixed"), _fixed(self._request.config, known))
+                posted = board.comment(known.issue, post)
         except Refused as error:
             if not error.is_final:
                 raise
@@ -109,6 +107,6 @@ def _fixed(config: Config, known: Known) -> str:
 
 
 def _verdict_key(result: Result) -> str:
-    """Changes with what a report claims, and not with its wording."""
+    """Returns a digest that changes with what a report claims, and not with its wording."""
     sides = [side and side.pair.key for side in (result.good, result.bad)]
     return digest(result.status, result.reason_code, sides, [commit.sha for commit in wording.named(result)])

@@ -1,4 +1,4 @@
-"""What the newest pair's trials show, and whether that is enough. No I/O."""
+"""Summarises the newest pair's trials, and decides whether they are enough. No I/O."""
 
 from __future__ import annotations
 
@@ -14,28 +14,30 @@ from ..search import Rules, Tally
 from .memory import Known
 from .odds import passes_to_rule_out
 
-_SIGHTINGS = 2  # one stray flake is not worth a build
-_MOST_STRAYS = 12
+_SIGHTINGS = 2  # a single flake is not worth a build
+_MOST_ONE_OFFS = 12
 
 
 def is_same(config: Config, known: Failure, seen: Failure) -> bool:
-    """Where the logs cannot tell, failures that look alike count as one, or each tick would report it anew."""
+    """Returns whether two failures are one. Unclear lookalikes count as one, or each tick would report them anew."""
     match = Target(config.expect, known).match(seen)
     return config.expect.any or (known.fingerprint == seen.fingerprint if match.same is None else match.same)
 
 
 class Survey:
-    def __init__(self, config: Config, standing: Sequence[Known], trials: Sequence[Trial], is_choosy: bool) -> None:
-        """With `is_choosy`, the config says which failure it is about, and any other is no evidence."""
+    def __init__(
+        self, config: Config, standing: Sequence[Known], trials: Sequence[Trial], has_expectation: bool
+    ) -> None:
+        """`is_choosy` means that the config says which failure it is about, so any other is no evidence."""
         self.trials, self.standing = trials, standing
         self.rules = Rules(config.search.confidence, config.search.min_rate)
         self._least_runs = config.watch.runs
-        counted = ("target",) if is_choosy else ("target", "other")
+        counted = ("target",) if has_expectation else ("target", "other")
         failures = [trial.failure for trial in trials if trial.outcome in counted and trial.failure]
         self.passes = sum(trial.outcome == "pass" for trial in trials)
         self.runs = self.passes + len(failures)
         self._tally = Tally.of(("target" if t.outcome in counted else t.outcome for t in trials), is_end=True)
-        self._is_learning = is_choosy and any(trial.provisional for trial in trials)
+        self._is_learning = has_expectation and any(trial.provisional for trial in trials)
         self.known: dict[str, int] = {}  # how often each showed, by its key
         self._unknown: list[list[Failure]] = []
         for failure in failures:
@@ -56,12 +58,12 @@ class Survey:
         return (group[0], self.side(len(group))) if len(group) >= _SIGHTINGS else None
 
     @property
-    def strays(self) -> list[Failure]:
+    def one_offs(self) -> list[Failure]:
         return [group[0] for group in self._unknown if len(group) < _SIGHTINGS]
 
     @property
     def is_untestable(self) -> bool:
-        return self._tally.untestable or len(self.strays) >= _MOST_STRAYS
+        return self._tally.untestable or len(self.one_offs) >= _MOST_ONE_OFFS
 
     @property
     def is_complete(self) -> bool:
@@ -71,13 +73,13 @@ class Survey:
             return False
         if self.new:
             return True
-        if (self.strays or self._is_learning) and self.runs < self.rules.passes_to_clear:
+        if (self.one_offs or self._is_learning) and self.runs < self.rules.passes_to_clear:
             return False
         return bool(self.known) or all(self._is_ruled_out(known) for known in self._may_be_fixed)
 
     @property
     def fixed(self) -> list[Known]:
-        """Only passes count: a run that fails in another way may not have got as far."""
+        """The failures that are now fixed. Only passes count, since another failure may have ended a run early."""
         return [known for known in self._may_be_fixed if self._is_ruled_out(known)]
 
     def side(self, failures: int) -> Side:
@@ -85,7 +87,7 @@ class Survey:
 
     @property
     def _may_be_fixed(self) -> list[Known]:
-        """Nothing has fixed a regression while the pair is the very one that showed it."""
+        """The failures that did not show, except a regression on the very pair that showed it."""
         unseen = (known for known in self.standing if known.key not in self.known)
         return [known for known in unseen if known.seen.pair.key != self.pair.key or not known.is_regression]
 

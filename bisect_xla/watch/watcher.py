@@ -1,4 +1,4 @@
-"""The steps of a tick. The memory is saved before each long one, so a killed tick is continued by the next."""
+"""Runs the steps of a tick. The memory is saved before each long one, so a killed tick is continued by the next."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..model.pair import Pair
 from ..model.result import Result, Side
 from ..reports import write_reports
 from ..storage import digest
-from .bisect import chase, is_regression
+from .bisect import bisect_sighting, is_regression
 from .check import check_newest
 from .ends import end_at
 from .memory import Known, Passed, Sighting, job_folder, load, save
@@ -37,7 +37,7 @@ class Watcher:
         save(self.request.folder, self.memory)
 
     def look(self, post: Callable[[], None]) -> Tick:
-        """`post` is called before a step that may use up the tick's time."""
+        """Tests the newest pair, and bisects a new failure. Calls `post` before a step that may use up the time."""
         memory = self.memory
         resumed = self._check(None) if memory.is_checking else None
         if resumed or memory.bisecting:
@@ -79,7 +79,7 @@ class Watcher:
         return retest(self.job, job, known.witness, known.seen) if known.witness else None
 
     def _is_outdated(self, known: Known) -> bool:
-        """A real regression may look just like a fault of the machine that has passed since."""
+        """Returns whether an old fault of the machine has passed. A real regression may look just like it."""
         side = None if known.is_regression else self._retest_witness(known)
         return side is not None and not side.failures
 
@@ -89,7 +89,7 @@ class Watcher:
         self.fixed.append(known)
 
     def _bisect(self, sighting: Sighting) -> Tick:
-        result = chase(self.job, self.memory, sighting)
+        result = bisect_sighting(self.job, self.memory, sighting)
         if result.status in ("interrupted", "infrastructure"):
             reason = result.reason.replace(TO_CONTINUE, CONTINUED)
             return Tick(result.status, reason, newest=sighting.seen, result=result)
@@ -106,7 +106,7 @@ class Watcher:
         return outcome
 
     def _notice_fixes(self, good: Pair) -> None:
-        """A pair that passes, between an old failure and the new one, shows that the old one has gone."""
+        """Marks an old failure as fixed if a pair between it and the new one passes."""
         for known in self.memory.standing:
             side = retest(self.job, self.job.folder, good, known.seen, after=known.seen.pair)
             if side and not side.failures:

@@ -1,4 +1,4 @@
-"""The checks of `doctor` that are about upstream's repositories, wheels and recipe."""
+"""Has the checks of `doctor` that are about upstream's repositories, wheels and recipe."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .toolchain import Toolchain
 
 
 def check_histories(config: Config, sources: Sources) -> Iterator[Diagnostic]:
-    """Which clones the search will need, and whether the local ones have the releases that the ends name."""
+    """Reports which clones the search will need, and whether local ones have the releases that the ends name."""
     is_held = may_hold_torch(config)
     pytorch = "pytorch's only if xla does not explain the failure" if is_held else "so is pytorch's"
     yield Diagnostic("history", "ok", f"xla's is needed, and {pytorch}")
@@ -34,17 +34,14 @@ def check_histories(config: Config, sources: Sources) -> Iterator[Diagnostic]:
     for repo, mirror in sources.mirrors.items():
         lacks = [version for version in versions if mirror.remote.is_local and not _has_release(mirror, version)]
         if lacks:
-            outcome = (
-                "only xla's commits can be searched"
-                if is_held and repo == "pytorch"
-                else "the search may end at a release"
-            )
+            can_do_without = is_held and repo == "pytorch"
+            outcome = "only xla's commits can be searched" if can_do_without else "the search may end at a release"
             found = f"{mirror.remote} has no tag for {' or '.join(lacks)}, so {outcome}"
             yield Diagnostic("history", "warning", found, "Run `git fetch --tags` there.")
 
 
 def _has_release(mirror: Mirror, version: str) -> bool:
-    """By the series, since torch and torch_xla differ in their patch releases. It copies nothing."""
+    """Returns whether the repository has a tag of the series, as patch releases differ. It clones nothing."""
     series = ".".join(version.lower().removeprefix("v").split(".")[:2])
     try:
         return bool(run_git(mirror.remote.url, "tag", "--list", f"v{series}.*", f"{series}.*"))
@@ -76,7 +73,7 @@ def check_preflight(
 
 
 def _at_hand(mirror: Mirror, end: End | None, time: float) -> str | None:
-    """The commit at about that end, unless the repository would have to be downloaded for it."""
+    """Returns the commit at about that end, or None if the repository would have to be downloaded for it."""
     if not mirror.at_hand("HEAD"):
         return None
     named = end and not end.is_dated and (ref := end.ref(mirror.repo)) and mirror.at_hand(ref)
@@ -114,6 +111,5 @@ def check_access(config: Config, sources: Sources) -> Iterator[Diagnostic]:
         yield listed
     if sources.has_releases:
         index, package = sources.index, facts.PACKAGES["xla"]
-        yield check(
-            index, lambda: f", with {count(len(index.wheels(package)), 'wheel')} of {package}", "Check pip's index-url."
-        )
+        fix = "Check pip's index-url."
+        yield check(index, lambda: f", with {count(len(index.wheels(package)), 'wheel')} of {package}", fix)

@@ -1,4 +1,4 @@
-"""Without a compiler, xla is searched first, with torch held at its wheels. That needs no clone of pytorch."""
+"""Searches xla first, with torch held at its wheels, when there is no compiler. That needs no clone of pytorch."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _XLAS_SHARE = 0.5  # as in the search's prior, which gives each repository half 
 
 
 def may_hold_torch(config: Config) -> bool:
-    """The runs of a job with its own recipe get a checkout of each repository, and so need both."""
+    """Returns whether torch can be held. It cannot with a custom recipe, whose runs get a checkout of both."""
     source, ends = config.reproducer.source, filter(None, [config.good, config.bad])
     reads_pytorch = config.has_own_recipe or (source and source.repo == "pytorch") or any(end.pytorch for end in ends)
     return config.search.depth == "commit" and not (config.search.compile or reads_pytorch)
@@ -62,7 +62,7 @@ class IntoPytorch:
         return Scope(self.whole())
 
     def qualify(self, result: Result, conclusion: Conclusion, knowledge: Knowledge, error: str | None) -> Result:
-        """Where the two sides have different wheels of torch, xla's commits are not all of the suspects."""
+        """Adds caveats to the result. If the sides have different torch wheels, xla's commits are not all suspects."""
         caveats = list(result.caveats)
         if error:
             caveats.append(
@@ -73,17 +73,12 @@ class IntoPytorch:
         result, sides = replace(result, caveats=tuple(caveats)), self.timeline.by_age(conclusion.sides)
         if result.status != "range" or self.timeline.hold_the_same(*sides):
             return result
-        older, newer = (
-            each[:10] if each and is_hash(each) else each for each in map(self.timeline.held_version, sides)
-        )
+        versions = map(self.timeline.held_version, sides)
+        older, newer = (each[:10] if each and is_hash(each) else each for each in versions)
         moves = f"torch moves too, from {older} to {newer}" if older and newer else "torch may move too"
         if result.reason_code == "environment_differs":
-            reason = (
-                f"No commit of xla explains it: the two sides differ with the same Python files of xla, and {moves}."
-            )
-            return replace(
-                result, reason_code="no_history", reason=reason, suspects=(), confidence=conclusion.confidence
-            )
+            why = f"No commit of xla explains it: the two sides differ with the same Python files of xla, and {moves}."
+            return replace(result, reason_code="no_history", reason=why, suspects=(), confidence=conclusion.confidence)
         share = 1 if result.likely else _XLAS_SHARE
         return replace(
             result,

@@ -1,4 +1,4 @@
-"""One interpreter for the whole job, so that it cannot be what differs between two pairs."""
+"""Chooses one interpreter for the whole job, so that it cannot be what differs between two pairs."""
 
 from __future__ import annotations
 
@@ -32,11 +32,8 @@ def python_for_releases(engine: Engine, wanted: str | None, releases: Releases, 
             return python
     if not served:
         raise UnusableEnd("no one Python has wheels for every release in this range. Narrow it.", "good")
-    fix = (
-        f"Set runtime.image to python:{served[0]}"
-        if engine.name == "docker"
-        else f"Run `uv python install {served[0]}`"
-    )
+    is_docker = engine.name == "docker"
+    fix = f"Set runtime.image to python:{served[0]}" if is_docker else f"Run `uv python install {served[0]}`"
     raise UsageError(
         f"these releases need Python {' or '.join(served)} with a shared libpython, on x86-64 Linux. "
         f"In the {engine.name} engine, {'; '.join(dict.fromkeys(rejected)) or 'none was found'}. "
@@ -46,7 +43,7 @@ def python_for_releases(engine: Engine, wanted: str | None, releases: Releases, 
 
 
 def python_for_nightlies(engine: Engine, days: Counter[str]) -> Python:
-    """The usual one, unless another has wheels on many more `days`."""
+    """Returns the default interpreter, unless another has wheels on many more `days`."""
     enough = _NEARLY_ALL * max(days.values(), default=0)
     named = [f"python{series}" for series, number in days.most_common() if number >= enough]
     for python in find_pythons(engine, ["python", "python3", *named, *engine.pythons] if days else []):

@@ -1,6 +1,6 @@
-"""Makes the engine fit to run the built-in recipe: picks its compiler, and installs the packages that it lacks.
+"""Prepares the engine for the built-in recipe: picks its compiler, and installs the packages that it lacks.
 
-What is mended depends on the image and the config, and not on the range, so all builds with one key are made alike.
+These choices depend on the image and the config, and not on the range, so all builds with one key are made alike.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ class Toolchain:
     def __init__(
         self, config: Config, mirrors: Mapping[Repo, Mirror], python: Python, context: BuildContext, era: float
     ) -> None:
-        self._config, self._mirrors, self._era = config, mirrors, era
+        self._config, self._era = config, era
         self.python, self.context = python, context
         self.platform = context.platform(python)
         self.repos = [repo for repo in REPOS if not config.repositories[repo].build]  # that the recipe builds
@@ -41,7 +41,7 @@ class Toolchain:
         named = [each for each in map(Requirement, config.reproducer.requirements) if each.name.lower() == "numpy"]
         asks_for_2 = any(version in each.specifier for each in named for version in _NUMPY_2_RELEASES)
         self.keeps_numpy_2 = asks_for_2 or python.series >= (3, 13)
-        self.checkout = functools.cache(self._read_checkout)
+        self.checkout = functools.cache(lambda repo, sha: read_checkout(Trees(mirrors[repo]), sha))
 
     def tools(self, repo: Repo) -> Tools:
         env = self._own_env(repo)
@@ -50,20 +50,20 @@ class Toolchain:
             self._tools[key] = find_tools(self.context.engine, self.python, env)
         return self._tools[key]
 
-    def mends(self, repo: Repo) -> dict[str, str]:
-        """The variables that tell the recipe's scripts which compiler to take, and which bazel to copy."""
-        tools, mends = self.tools(repo), {}
+    def tool_env(self, repo: Repo) -> dict[str, str]:
+        """Returns the variables that tell the recipe's scripts which compiler to use, and which bazel to copy."""
+        tools, env = self.tools(repo), {}
         if "CC" not in self._own_env(repo) and (gcc := self._nearest_gcc(repo)) != tools.default_gcc:
-            mends["CC"] = f"gcc-{gcc}"
+            env["CC"] = f"gcc-{gcc}"
         if tools.forbidden_bazel and tools.may_read_bazel:
-            mends["BISECT_BAZEL"] = tools.forbidden_bazel
-        return mends
+            env["BISECT_BAZEL"] = tools.forbidden_bazel
+        return env
 
     def env(self, repo: Repo) -> dict[str, str]:
-        return self._own_env(repo) | self.mends(repo)
+        return self._own_env(repo) | self.tool_env(repo)
 
     def packages(self, checkout: Checkout, against: Path | None = None) -> tuple[Path | None, list[str]]:
-        """A tree with the packages that this build requires and the engine lacks, and those that cannot be had."""
+        """Returns a tree with the build requirements that the engine lacks, and those that cannot be installed."""
         tools, wanted = self.tools(checkout.repo), list(checkout.requirements)
         if against:  # xla's setup.py imports torch
             wanted += declared_requirements(against, facts.PACKAGES["pytorch"])
@@ -89,16 +89,10 @@ class Toolchain:
         except NotBuilt:
             return False
 
-    def _read_checkout(self, repo: Repo, sha: str) -> Checkout:
-        return read_checkout(Trees(self._mirrors[repo]), sha)
-
     def _own_env(self, repo: Repo) -> dict[str, str]:
         return {**self.context.engine.base_env, **self._config.repositories[repo].build_env}
 
     def _nearest_gcc(self, repo: Repo) -> int | None:
         wanted = recipe.built_in(repo, self._config.repositories[repo], self._era).build_env["GCC_VERSION"]
-        return (
-            build_problems.nearest_gcc(self.tools(repo), int(wanted))
-            if wanted.isdigit()
-            else self.tools(repo).default_gcc
-        )
+        tools = self.tools(repo)
+        return build_problems.nearest_gcc(tools, int(wanted)) if wanted.isdigit() else tools.default_gcc

@@ -1,4 +1,4 @@
-"""The `watch` command: when ticks happen, for how long, and what is shown of them."""
+"""Runs the `watch` command: schedules its ticks, limits their time, and shows their outcomes."""
 
 from __future__ import annotations
 
@@ -17,14 +17,15 @@ from ..model.errors import UsageError
 from ..model.text import one_line
 from ..reports import inert
 from ..watch import Tick, has_unfinished_work, tick
-from .bisecting import describe_post, poster
-from .frame import EXIT_CODES, print_json
+from .exits import EXIT_CODES
+from .frame import print_json
 from .layout import Page
+from .posting import describe_post, poster
 from .progress import show_progress
 from .summary import print_summary
 
 _OUT_OF_TIME = "The time limit was reached. The next tick continues."
-# Of several configs' ticks, the one that is earliest here speaks for all.
+# With several configs, the status that is earliest in this list decides the exit code.
 _BY_URGENCY = (
     *("interrupted", "usage", "infrastructure", "untestable", "inconclusive", "good_end_fails", "not_reproduced"),
     *("range", "found", "unfinished", "busy", "known", "healthy"),
@@ -37,7 +38,7 @@ class Schedule:
     time_limit: float | None
 
 
-def watch(paths: Sequence[Path], out: Path | None, schedule: Schedule, is_dry_run: bool, as_json: bool) -> int:
+def watch_configs(paths: Sequence[Path], out: Path | None, schedule: Schedule, is_dry_run: bool, as_json: bool) -> int:
     folders = _folders(paths, out)
     while True:
         started = time.monotonic()
@@ -108,7 +109,7 @@ def _show(path: Path, outcome: Tick, as_json: bool) -> None:
 
 
 class _OutOfTime(KeyboardInterrupt):
-    """All the code that cleans up after Ctrl-C does so for this too."""
+    """The time limit was reached. As a KeyboardInterrupt, it gets the same cleanup as Ctrl-C."""
 
 
 @contextlib.contextmanager
