@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import re
 from bisect import bisect_right
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from ..model.errors import UsageError
+from ..model.text import encoding_of
 
 MOST_BYTES = 1 << 20
 
@@ -32,7 +32,7 @@ def read_text(path: Path) -> str:
     if len(raw) > MOST_BYTES:
         raise UsageError(f"{path}: a config may be 1 MiB at most. Is this the right file?")
     try:
-        text = raw.decode(json.detect_encoding(raw))  # YAML allows the same encodings
+        text = raw.decode(encoding_of(raw))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: this line is not UTF-8. Save the file as UTF-8.") from None

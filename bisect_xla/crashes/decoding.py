@@ -11,11 +11,12 @@ from itertools import chain
 from typing import BinaryIO
 
 from ..model.errors import UsageError
-from ..model.text import size
+from ..model.text import encoding_of, size
 from .sieve import BLOCK_SIZE
 
 MOST_BYTES = 2 * 10**9  # once unpacked
 
+_HEAD_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _GZIP_FORMAT = zlib.MAX_WBITS | 16
 
@@ -25,15 +26,15 @@ def raw_blocks(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def utf8_blocks(stream: BinaryIO) -> Iterator[bytes]:
-    """Yield the text in bounded blocks. Invalid bytes pass through, and the stream need not be seekable."""
+    """Yields the text in bounded blocks. Invalid bytes are replaced, and the stream need not be seekable."""
     with contextlib.suppress(OSError, AttributeError):  # it is no file
         _check_size(os.fstat(stream.fileno()).st_size)
     head, blocks = _peek(_limited(raw_blocks(stream)))
     if head.startswith(_GZIP_MAGIC):
         head, blocks = _peek(_limited(_gunzip(blocks)))
-    if encoding := _wide_encoding(head):
-        return (text.encode() for text in codecs.iterdecode(blocks, encoding, errors="replace"))
-    return blocks
+    # Binary output may happen to start like a byte order mark, so only the text after one counts.
+    encoding = encoding_of(head[4:] if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else head)
+    return (text.encode() for text in codecs.iterdecode(blocks, encoding, errors="replace"))
 
 
 def _check_size(byte_count: int) -> None:
@@ -50,11 +51,12 @@ def _limited(blocks: Iterator[bytes]) -> Iterator[bytes]:
         yield block
 
 
-def _peek(blocks: Iterator[bytes], length: int = 1024) -> tuple[bytes, Iterator[bytes]]:
+def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Returns the first bytes, and the blocks with those bytes put back."""
     head = b""
-    while len(head) < length and (block := next(blocks, None)) is not None:
+    while len(head) < _HEAD_BYTES and (block := next(blocks, None)) is not None:
         head += block
-    return head[:length], chain([head], blocks)
+    return head, chain([head], blocks)
 
 
 def _gunzip(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -70,12 +72,3 @@ def _gunzip(blocks: Iterator[bytes]) -> Iterator[bytes]:
         yield member.flush()
     except zlib.error:
         return
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    """Wide text shows as ASCII spaced out with zeros. A byte order mark may be missing, or be mere junk."""
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        text = head.decode(encoding, errors="replace")
-        if sum(character.isascii() and character.isprintable() for character in text) > len(text) / 4:
-            return encoding
-    return None

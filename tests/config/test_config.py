@@ -45,6 +45,12 @@ def test_files_saved_on_windows(load, encoding):
     assert load(MINIMAL.replace("\n", "\r\n"), encoding).reproducer.command == "python repro.py"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["Zoë", "café", "größe", "5€"])
+def test_letters_beyond_ascii(load, encoding, word):
+    assert load(f"{MINIMAL}  setup: echo {word}\n", encoding).reproducer.setup == f"echo {word}"
+
+
 def test_text_pasted_from_a_web_page(load):
     assert load(MINIMAL.replace(" ", "\xa0")).reproducer.command == "python repro.py"
 

@@ -175,13 +175,26 @@ class Trickle(io.RawIOBase):
         return self._data.read(1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize(
     "pack", [bytes, gzip.compress, lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:])]
 )
 def test_encodings_and_packing(encoding, pack):
     log = traceback("KeyError: 'größe'", "lookup")
     assert read_log(Trickle(pack(log.encode(encoding)))) == read(log)
+
+
+def test_a_log_that_starts_beyond_ascii():
+    assert read("段错误 (核心已转储)\n").failure.signal == "SIGSEGV"
+
+
+def test_utf8_after_a_long_start_of_ascii():
+    assert read("loss 0.3\n" * 100_000 + traceback("KeyError: 'größe'")).failure.message == "'größe'"
+
+
+def test_a_trials_log_is_never_taken_for_another_encoding():
+    log = traceback("KeyError: 'größe'").encode()
+    assert read(b"\xff\xfe\n" + log, pasted=False).failure.message == "'größe'"
 
 
 def test_a_cut_gzip_gives_what_it_has():
