@@ -76,7 +76,7 @@ def test_the_configs_schema_has_the_same_keys_as_the_config():
         children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
         return [*own, *(each for child in children for each in keys(child))]
 
-    sections = [set(section.model_fields) for section in Section.__subclasses__() if section.__name__ != "Mount"]
+    sections = [set(section.model_fields) for section in Section.__subclasses__()]
     assert set(map(frozenset, keys(schema("config").schema))) == set(map(frozenset, sections))
 
 

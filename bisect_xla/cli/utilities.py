@@ -91,4 +91,6 @@ def schema(name: Annotated[str, typer.Argument(metavar="config|report", help="Wh
     with reporting_errors(as_json=False):
         if name not in ("config", "report"):
             raise UsageError("Write `schema config`, or `schema report`.")
-    print((Path(__file__).parents[1] / "schemas" / f"{name}.json").read_text(encoding="utf-8"), end="")
+    from ..config.json_schema import schema_text
+
+    print(schema_text(name), end="")

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
-from pydantic import PrivateAttr, ValidationInfo, field_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
 from ..model.component import Component
 from ..model.pair import Repo
@@ -32,12 +32,7 @@ from .sections import (
     Section,
     Watch,
 )
-from .values import (
-    Several,
-    anchored,
-    existing_path,
-    from_file,
-)
+from .values import Several, anchored, existing_path, from_file
 
 RUNS = "bisect-runs"
 
@@ -48,22 +43,22 @@ def usual_out(config: Path) -> Path:
 
 
 class Config(Section):
-    repos: Repositories = Repositories()  # first, since they say which repository a link in an end leads to
-    good: EndValue | None = None
-    bad: EndValue
+    repos: Repositories = Repositories()  # This comes first, because a link in an end may name one of them.
+    good: EndValue | None = Field(None, description="The end that passes. Left out, it is found by stepping back.")
+    bad: EndValue = Field(description="The end that fails.")
     reproducer: Reproducer
-    expect: Expect = Expect()
-    patterns: Patterns = Patterns()
-    patches: Annotated[list[Patch], Several] = []
-    prebuilt: str | None = None
+    expect: Expect = Field(Expect(), description="The failure to hunt. Left out, it is learned from the bad end.")
+    patterns: Patterns = Field(Patterns(), description="Regexes for failures that are no evidence.")
+    patches: Annotated[list[Patch], Several] = Field([], description="Fixes that some commits need in order to build.")
+    prebuilt: str | None = Field(None, description="pypi, none, or a folder or URL of wheels. Default: upstream's.")
     runtime: Runtime = Runtime()
     search: Search = Search()
-    store: str | None = None
-    cluster: Cluster | None = None
+    store: str | None = Field(None, description="Where builds are shared: a folder, gs://… or s3://….")
+    cluster: Cluster | None = Field(None, description="A Ray cluster, or just its address.")
     github: GitHub | None = None
     watch: Watch = Watch()
-    base: str | None = None
-    out: str | None = None
+    base: str | None = Field(None, description="Where relative paths start. Default: this file's folder.")
+    out: str | None = Field(None, description="The output folder. Default: bisect-runs/NAME beside this file.")
 
     _document: Document = PrivateAttr()
     _folder: Path = PrivateAttr()

@@ -23,13 +23,14 @@ from .values import (
     Folder,
     Location,
     Memory,
-    PathPattern,
+    PathPatterns,
+    Percent,
     PipRequirement,
     Ref,
     Regex,
     Several,
-    Share,
     ShellCommand,
+    Texts,
     Variables,
     anchored,
     existing_path,
@@ -67,8 +68,8 @@ def _wrong_key(key: str, message: str) -> PydanticCustomError:
 
 class Source(Section):
     repo: Annotated[Role, AnyCase] = "xla"
-    ref: Ref = "bad"
-    paths: Annotated[list[str], Several, Field(min_length=1)]
+    ref: Ref = Field("bad", description="bad, good, tested, or a ref.")
+    paths: Texts = Field(min_length=1)
 
     @field_validator("ref")
     @classmethod
@@ -107,28 +108,31 @@ class Mount(Section):
 
 
 class Reproducer(Section):
-    command: Annotated[ShellCommand, Field(pattern=r"\S")]
-    files: Annotated[list[ExistingPath] | None, Several] = None
-    source: Source | None = None
-    mounts: Annotated[list[Mount], Several] = []
-    share: Annotated[list[Folder], Several] = []
-    requirements: Annotated[list[PipRequirement], Several] = []
-    setup: ShellCommand | None = None
-    pass_pattern: Regex | None = None
+    command: ShellCommand = Field(pattern=r"\S", description="Exit 0 passes; 125 means that the pair cannot be tested.")
+    files: Annotated[list[ExistingPath] | None, Several] = Field(
+        None, description="Copied into each run's folder. Default: those that the commands name."
+    )
+    source: Source | None = Field(None, description="Files from a repository.")
+    mounts: Annotated[list[Mount], Several] = Field([], description="SOURCE:TARGET, read-only, for large inputs.")
+    share: Annotated[list[Folder], Several] = Field([], description="Folders that all pairs may write to.")
+    requirements: Annotated[list[PipRequirement], Several] = Field([], description="Packages besides those under test.")
+    setup: ShellCommand | None = Field(None, description="Runs once for each pair. Its failure is no evidence.")
+    pass_pattern: Regex | None = Field(None, description="A regex that a pass must print.")
     env: Variables = {}
     device: Annotated[Literal["cpu", "tpu", "none"], AnyCase] = "cpu"
-    timeout: Duration = 600
-    setup_timeout: Duration = 1800  # apart, since the first import of a new install can take minutes
+    timeout: Duration = Field(600, description="For one run. Default: 10m.")
+    # This limit is separate, because the first import of a new install can take minutes.
+    setup_timeout: Duration = Field(1800, description="For the warm-up, and for setup. Default: 30m.")
 
 
 class Expect(Section):
     any: bool = False
-    log: ExistingPath | None = None
-    signal: str | None = None
-    exception: str | None = None
-    frames: Annotated[list[str], Several] = []
-    message: Regex | None = None
-    hang: bool = False
+    log: ExistingPath | None = Field(None, description="A log that shows the failure.")
+    signal: str | None = Field(None, description="Such as SIGSEGV or 11.")
+    exception: str | None = Field(None, description="The exception's type.")
+    frames: Texts = Field([], description="Functions that the stack must have, innermost first.")
+    message: Regex | None = Field(None, description="A regex.")
+    hang: bool = Field(False, description="Hunt a timeout.")
 
     @field_validator("log")
     @classmethod
@@ -152,17 +156,19 @@ class Patterns(Section):
 
 
 class Repository(Section):
-    url: Location | None = None
+    url: Location | None = Field(None, description="A URL or a local clone. Default: upstream's.")
     branch: Ref | None = None
-    name: str | None = None
-    build: ShellCommand | None = None
-    build_files: Annotated[list[ExistingPath], Several] = []
+    name: str | None = Field(None, description="What reports call the repository.")
+    build: ShellCommand | None = Field(
+        None, description="Leaves wheels or an importable tree in $BISECT_OUT. Default: upstream's recipe."
+    )
+    build_files: Annotated[list[ExistingPath], Several] = Field([], description="Copied to $BISECT_FILES.")
     build_env: Variables = {}
     build_timeout: Duration = 6 * 3600
-    check: ShellCommand | None = None
-    python_paths: Annotated[list[PathPattern], Several] = []
-    python_root: str = "."
-    inert_paths: Annotated[list[PathPattern], Several] = []
+    check: ShellCommand | None = Field(None, description="The warm-up.")
+    python_paths: PathPatterns = Field([], description="Gitignore patterns for files that are shipped as they are.")
+    python_root: str = Field(".", description="The folder that becomes the top of the install.")
+    inert_paths: PathPatterns = Field([], description="Gitignore patterns for files that cannot change the install.")
 
     @field_validator("python_root")
     @classmethod
@@ -179,8 +185,8 @@ class Repositories(Section):
 
 class Patch(Section):
     repo: Annotated[Role | None, AnyCase] = None
-    file: ExistingPath | None = None
-    commit: Ref | None = None
+    file: ExistingPath | None = Field(None, description="A diff.")
+    commit: Ref | None = Field(None, description="The commit that mended the build.")
     since: Ref | None = None
     until: Ref | None = None
 
@@ -201,11 +207,11 @@ class Patch(Section):
 class Runtime(Section):
     engine: Annotated[Literal["auto", "docker", "local"], AnyCase] = "auto"
     image: str | None = None
-    python: str | None = None
+    python: str | None = Field(None, description="The interpreter, inside the engine.")
     network: str | None = None
-    memory: Memory | None = None
-    pass_env: Annotated[list[str], Several] = []
-    retries: Annotated[int, Field(ge=0, le=20)] = 4
+    memory: Memory | None = Field(None, description="Such as 32g.")
+    pass_env: Texts = Field([], description="Your variables that the reproducer may see. Their values are redacted.")
+    retries: int = Field(4, ge=0, le=20, description="After a fault of the machine.")
 
     @field_validator("python")
     @classmethod
@@ -220,14 +226,14 @@ class Runtime(Section):
 
 class Search(Section):
     depth: Annotated[Depth, AnyCase] = "commit"
-    compile: bool = True
+    compile: bool = Field(True, description="false: only wheels, and Python laid over them.")
     find: Annotated[Direction | None, AnyCase] = None
-    confidence: Annotated[Share, Field(ge=0.5, lt=1)] = 0.99
-    min_rate: Annotated[Share, Field(ge=0.001, le=1)] = 0.05
-    shortcuts: bool = True
+    confidence: Annotated[float, Field(ge=0.5, lt=1), Percent] = 0.99
+    min_rate: Annotated[float, Field(ge=0.001, le=1, description="The rarest failure worth finding."), Percent] = 0.05
+    shortcuts: bool = Field(True, description="false: keep to pairs of the timeline.")
     jobs: Annotated[int, Field(ge=1, le=1024)] = 1
-    run_jobs: Annotated[int | None, Field(ge=1)] = None
-    budget: Duration | None = None
+    run_jobs: int | None = Field(None, ge=1, description="How many runs there may be at once.")
+    budget: Duration | None = Field(None, description="For all builds and runs.")
     explain: bool = True
     check_budget: Duration = 6 * 3600
 
@@ -254,9 +260,9 @@ class Cluster(Section):
 
 
 class GitHub(Section):
-    repo: str
-    issue: Annotated[int | None, Field(ge=1)] = None
-    labels: Annotated[list[str], Several] = []
+    repo: str = Field(description="OWNER/NAME.")
+    issue: int | None = Field(None, ge=1, description="Where reports go. Left out, watch opens one for each failure.")
+    labels: Texts = Field([], description="For the issues that watch opens.")
 
     @field_validator("issue", mode="before")
     @classmethod
@@ -273,4 +279,4 @@ class GitHub(Section):
 
 
 class Watch(Section):
-    runs: Annotated[int, Field(ge=1)] = 3
+    runs: int = Field(3, ge=1, description="The fewest runs of the newest pair in a tick.")

@@ -11,12 +11,16 @@ from typing import Annotated, Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pathspec import GitIgnoreSpec
-from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WithJsonSchema
 
 from .ends import plain_ref
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _AMOUNT = r"(\d+(?:\.\d+)?) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
+# Editors are told that these forms are valid. Their YAML parsers read `2.10` as a number and `on` as a boolean.
+TEXT = {"type": ["string", "number", "boolean", "null"]}
+_COMMAND = {"anyOf": [TEXT, {"type": "array", "items": TEXT}]}
+_DURATION = {"type": ["string", "number"], "pattern": r"^\s*[0-9]", "examples": ["90s", "10m", "1h30m"]}
 
 
 def parse_duration(value: Any) -> float:
@@ -145,19 +149,20 @@ def variables(value: Any) -> Any:
     return {name: "" if text is None else text for name, text in value.items()}
 
 
-Duration = Annotated[float, BeforeValidator(parse_duration)]
+Duration = Annotated[float, BeforeValidator(parse_duration), WithJsonSchema(_DURATION)]
 Ref = Annotated[str, AfterValidator(plain_ref)]
-Share = Annotated[float, BeforeValidator(_share)]
 Memory = Annotated[str, BeforeValidator(_memory)]
 ExistingPath = Annotated[Path, BeforeValidator(existing_path)]
 Folder = Annotated[Path, BeforeValidator(_folder)]  # which need not exist yet
 Location = Annotated[str, AfterValidator(_location)]  # a URL, or the absolute path of something that exists
-ShellCommand = Annotated[str, BeforeValidator(_command)]
+ShellCommand = Annotated[str, BeforeValidator(_command), WithJsonSchema(_COMMAND)]
 Regex = Annotated[str, AfterValidator(_regex)]
-PathPattern = Annotated[str, AfterValidator(_path_pattern)]
 PipRequirement = Annotated[str, AfterValidator(_requirement)]
 Variables = Annotated[dict[str, str], BeforeValidator(variables)]
 
 # A single item may stand for a list of one, and a choice may be typed in any case.
 Several = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Percent = BeforeValidator(_share)
+Texts = Annotated[list[str], Several]
+PathPatterns = Annotated[list[Annotated[str, AfterValidator(_path_pattern)]], Several]

@@ -4,6 +4,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
+import yaml
 
 from bisect_xla import api
 from bisect_xla.config import End, load_config
@@ -11,7 +12,7 @@ from bisect_xla.config.dates import parse_moment
 from bisect_xla.config.values import parse_duration
 from bisect_xla.model.errors import UsageError
 
-from ..support.world import EXCEPTION, culprits
+from ..support.world import EXCEPTION, culprits, schema
 
 MINIMAL = "good: 2.4.0\nbad: 2.9.0\nreproducer:\n  command: python repro.py\n"
 
@@ -167,6 +168,29 @@ def test_the_home_folder(load, tmp_path, monkeypatch):
 def test_a_list_of_words_has_our_variables_and_nothing_else_of_the_shells(load):
     command = load(MINIMAL + "  setup: [printf, '%s|', $BISECT_OUT/a b, $HOME, '*', ';', '']").reproducer.setup
     assert subprocess.check_output(["sh", "-c", command], env={"BISECT_OUT": "x y"}) == b"x y/a b|$HOME|*|;||"
+
+
+@pytest.mark.parametrize(
+    ("extra", "is_valid"),
+    [
+        ("  setup: [sleep, 1]\n  env: {A: 1, B: on, C: }\n  timeout: 90", True),
+        ("  mounts: data:/data\n  files: a.py\n  requirements: [numpy]", True),
+        ("expect: any\ncluster: auto\npatches: [a.diff, {repo: xla, commit: 1234567}]", True),
+        ("search:\nx-build: {a: b}\nrepos: {xla: {x-note: a, python_paths: src/}}", True),
+        ("good: {xla: main}", True),
+        ("good: {torch: main}", False),
+        ("  timeot: 5m", False),
+        ("  timeout: soon", False),
+        ("  device: gpu", False),
+        ("expect: crash.txt", False),
+        ("search: {confidence: 99}", False),
+        ("search: {jobs: 0}", False),
+        ("github: {issue: 7}", False),
+    ],
+)
+def test_what_the_schema_tells_editors(extra, is_valid):
+    schema("config").check_schema(schema("config").schema)
+    assert schema("config").is_valid(yaml.safe_load(MINIMAL + extra)) == is_valid
 
 
 def test_anchors_and_merges(load):

@@ -5,13 +5,13 @@ import os
 import subprocess
 import sys
 import textwrap
-from importlib import resources
 
 import yaml
 from jsonschema import Draft202012Validator
 
 from bisect_xla.checks import explain_job
 from bisect_xla.config import load_config
+from bisect_xla.config.json_schema import schema_text
 from bisect_xla.driver import Request, run_job
 from bisect_xla.reports import as_json
 
@@ -113,7 +113,7 @@ class World:
 
 
 def schema(name):
-    return Draft202012Validator(json.loads((resources.files("bisect_xla") / f"schemas/{name}.json").read_text()))
+    return Draft202012Validator(json.loads(schema_text(name)))
 
 
 def merged(base, changes):

@@ -1,0 +1,54 @@
+"""Makes the config's JSON Schema from its models, for completion and checks in editors."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from .schema import Config
+from .sections import COMPONENTS, Cluster, Expect, Mount, Patch
+from .values import TEXT
+
+_SHORT_FORMS = {Cluster: TEXT, Expect: {"const": "any"}, Mount: TEXT, Patch: TEXT}
+
+
+class _AsTyped(GenerateJsonSchema):
+    """Describes what a user may type, which is more than the types that the models hold."""
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        return dict(TEXT)
+
+    def list_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"anyOf": [dict(TEXT), super().list_schema(schema)]}
+
+    def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
+        """Describes an end, which is the only value that has a plain validator."""
+        refs = {"type": "object", "properties": {each.name: TEXT for each in COMPONENTS}, "additionalProperties": False}
+        return {"anyOf": [dict(TEXT), refs], "examples": ["2.6.0", "2025-04-20", "latest"]}
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        keys = super().model_schema(schema) | {"patternProperties": {"^x-": {}}, "additionalProperties": False}
+        return {"anyOf": [dict(_SHORT_FORMS[schema["cls"]]), keys]} if schema["cls"] in _SHORT_FORMS else keys
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        """Allows an empty value, which means the default. Only a default that a user could type is shown."""
+        described = self.nullable_schema(schema)
+        return (
+            described | {"default": schema["default"]}
+            if isinstance(schema["default"], str | int | float)
+            else described
+        )
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def schema_text(name: str) -> str:
+    """Returns the JSON Schema of the `config` or of the `report`."""
+    if name == "report":
+        return (Path(__file__).parents[1] / "schemas/report.json").read_text(encoding="utf-8")
+    top = {"$schema": _AsTyped.schema_dialect, "title": "A bisect-xla config"}
+    return json.dumps(top | Config.model_json_schema(schema_generator=_AsTyped) | top, indent=2) + "\n"
