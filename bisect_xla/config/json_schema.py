@@ -12,7 +12,7 @@ from .schema import Config
 from .sections import COMPONENTS, Cluster, Expect, Mount, Patch
 from .values import TEXT
 
-_SHORT_FORMS = {Cluster: TEXT, Expect: {"const": "any"}, Mount: TEXT, Patch: TEXT}
+_SHORT_FORMS: dict[type, JsonSchemaValue] = {Cluster: TEXT, Expect: {"const": "any"}, Mount: TEXT, Patch: TEXT}
 
 
 class _AsTyped(GenerateJsonSchema):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import git
 
@@ -22,18 +25,64 @@ _GIT = [
     "GIT_NO_LAZY_FETCH=1",  # a look into the user's partial clone would fetch into it
     *("git", "-c", "safe.bareRepository=all", "-c", "core.hooksPath=/dev/null", "-c", "core.autocrlf=false"),
     *("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"),  # nothing goes on after the command
+    *("-c", "core.warnAmbiguousRefs=false"),  # Nobody reads the warnings of `cat-file`, so they could fill its pipe.
     *("-c", "fetch.unpackLimit=1"),  # a pack arrives whole, where loose objects could leave a commit without its files
 ]
 
 
+class Git(git.Git):
+    """Runs GitPython's commands so that they end with this process and ignore the caller's repository.
+
+    Objects are looked up through `git cat-file` processes that stay until `clear_cache`. They are not thread-safe.
+    """
+
+    def execute(self, command: Any, *arguments: Any, **options: Any) -> Any:
+        return super().execute(owned(*_GIT, *command[1:], without=_UNSET), *arguments, **options)
+
+    def find_commit(self, ref: str) -> str | None:
+        """Returns the hash of the commit that `ref` names, if there is one."""
+        if ref.startswith(("-", "^")) or "\n" in ref:
+            return None
+        with contextlib.suppress(git.GitCommandError):  # Git exits on some refs, such as `@{upstream}` without one.
+            name = self.find_object(ref) if ":" in ref else ref  # A suffix would become part of a `:/text` search.
+            return name and self.find_object(f"{name}^{{commit}}")
+        return None
+
+    def find_object(self, name: str) -> str | None:
+        """Returns the hash of the object, if the repository has it. Raises git.GitCommandError."""
+        header = self._ask(self.get_object_header, name)
+        return os.fsdecode(header[0]) if header else None
+
+    def read_object(self, oid: str) -> bytes:
+        """Returns the contents of the object. Raises git.GitCommandError."""
+        found = self._ask(self.get_object_data, oid)
+        if not found or len(found[3]) != found[2]:
+            raise git.GitCommandError("cat-file", 1, f"error: cannot read object {oid}")
+        return bytes(found[3])
+
+    def _ask(self, request: Callable[[str], Any], name: str, may_restart: bool = True) -> Any:
+        """Returns None for a missing object. A process that has died, for example of Ctrl-C, is started again once."""
+        try:
+            return request(name)
+        except BaseException as error:
+            if isinstance(error, ValueError) and "could not be resolved" in str(error):
+                return None
+            self.clear_cache()  # Otherwise the next request could get the answer to this one.
+            if not isinstance(error, ValueError | BrokenPipeError):
+                raise
+        if not may_restart:
+            raise git.GitCommandError("cat-file", 1, f"error: cannot look up {name}")
+        return self._ask(request, name, may_restart=False)
+
+
 def run_git(folder: Path | str, *arguments: str, env: dict[str, str] | None = None) -> str:
-    """Raises git.GitCommandError."""
-    output = git.Git(folder).execute(owned(*_GIT, *arguments, without=_UNSET), env=env, stdout_as_string=False)
+    """Returns the command's output. Raises git.GitCommandError."""
+    output: bytes = Git(folder).execute(["git", *arguments], env=env, stdout_as_string=False)
     return output.decode(errors="replace")
 
 
 def feed_git(folder: Path, *arguments: str, lines: Iterable[str] = ()) -> bytes:
-    """For requests in bulk, which go to standard input. Raises git.GitCommandError."""
+    """Sends `lines` to the command's standard input, and returns its output. Raises git.GitCommandError."""
     request = "".join(f"{line}\n" for line in lines).encode()
     done = subprocess.run(owned(*_GIT, *arguments, without=_UNSET), cwd=folder, input=request, capture_output=True)
     if done.returncode:

@@ -15,7 +15,7 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import Commit, Repo
 from ..model.progress import Progress
 from ..storage import Cache, digest
-from .git_command import complaint, require_git, run_git
+from .git_command import Git, complaint, require_git, run_git
 from .order import steady
 from .remote import Remote, may_pass
 
@@ -24,6 +24,7 @@ class Mirror:
     def __init__(self, repo: Repo, url: str, branch: str | None, cache: Cache, progress: Progress) -> None:
         self.repo = repo
         self.remote = Remote(url)
+        self._clone = Git(url)  # This is used only if the URL is a local path.
         self._branch = branch
         self._cache = cache
         self._progress = progress
@@ -38,6 +39,16 @@ class Mirror:
     def path(self) -> Path:
         require_git()
         return self._cache.obtain("mirrors", self._key, lambda folder: run_git(folder, "init", "--bare", "--template="))
+
+    @cached_property
+    def objects(self) -> Git:
+        return Git(self.path)
+
+    def close(self) -> None:
+        """Ends the processes that look up objects. The next look-up starts them again."""
+        self._clone.clear_cache()
+        if "objects" in vars(self):
+            self.objects.clear_cache()
 
     def find(self, ref: str) -> str | None:
         """The commit that `ref` names today. It stays in the mirror even if the original loses it."""
@@ -59,7 +70,7 @@ class Mirror:
 
     def require(self, sha: str) -> None:
         """A job outlives the cache, and may continue with an empty mirror."""
-        if sha not in self.present and _rev_parse(self.path, sha) is None:
+        if sha not in self.present and self.objects.find_commit(sha) is None:
             self.resolve(sha, f"repos.{self.repo}.url")
         self.present.add(sha)
 
@@ -123,7 +134,7 @@ class Mirror:
         """Like `find`, but it asks no other machine."""
         if self.remote.url.startswith(("/", "file://")):
             return self.find(ref)
-        return _rev_parse(self.path, ref) if self._key in self._cache.keys("mirrors") else None
+        return self.objects.find_commit(ref) if self._key in self._cache.keys("mirrors") else None
 
     @cached_property
     def packed_tags(self) -> str:
@@ -176,9 +187,9 @@ class Mirror:
     def _look_up(self, ref: str) -> str | None:
         self._update()
         if not self.remote.is_local:
-            return _rev_parse(self.path, ref)
+            return self.objects.find_commit(ref)
         # A local clone also knows HEAD, its reflog, and the branches that it has not checked out.
-        return _rev_parse(self.remote.url, ref) or _rev_parse(self.remote.url, f"refs/remotes/origin/{ref}")
+        return self._clone.find_commit(ref) or self._clone.find_commit(f"refs/remotes/origin/{ref}")
 
     def _update(self) -> None:
         if self._updated:
@@ -204,13 +215,13 @@ class Mirror:
         name = f"refs/fetched/{digest(ref)}"
         with contextlib.suppress(git.GitCommandError):
             self._fetch(f"+{ref}:{name}")
-            return _rev_parse(self.path, name)
+            return self.objects.find_commit(name)
         return None
 
     def _keep(self, sha: str) -> None:
         if sha in self._kept:
             return
-        if sha not in self.present and _rev_parse(self.path, sha) is None and self._fetch_ref(sha) is None:
+        if sha not in self.present and self.objects.find_commit(sha) is None and self._fetch_ref(sha) is None:
             raise InfrastructureError(f"Git cannot copy commit {sha} from {self.remote}. Is that clone complete?")
         self.set_ref(f"refs/kept/{sha}", sha)
         self._kept.add(sha)
@@ -219,13 +230,4 @@ class Mirror:
     def _fetch(self, *refspecs: str, patiently: bool = False) -> None:
         with self._writing():
             self.remote.fetch(self.path, refspecs, patiently)
-
-
-def _rev_parse(folder: Path | str, ref: str) -> str | None:
-    if ref.startswith(("-", "^")):
-        return None
-    with contextlib.suppress(git.GitCommandError):
-        # A suffix would become part of a `:/text` search.
-        name = run_git(folder, "rev-parse", "--verify", "--quiet", ref) if ":" in ref else ref
-        return run_git(folder, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
-    return None
+        self.objects.clear_cache()  # A running git keeps the boundary of a shallow history, which may have moved.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -89,15 +90,9 @@ class Trees:
             self.mirror.fetch_blobs(missing)
 
     def contents(self, oids: Collection[str]) -> dict[str, bytes]:
-        if not oids:
-            return {}
         self.fetch(oids)
-        output, contents, start = self._git("cat-file", "--batch=%(objectsize)", lines=oids), {}, 0
-        for oid in oids:
-            body = output.index(b"\n", start) + 1
-            end = body + int(output[start:body])
-            contents[oid], start = output[body:end], end + 1
-        return contents
+        with self._reading():
+            return {oid: self.mirror.objects.read_object(oid) for oid in oids}
 
     def _require(self, shas: Collection[str]) -> None:
         unseen = doubted = [sha for sha in shas if sha not in self.mirror.present]
@@ -107,12 +102,17 @@ class Trees:
         self.mirror.present.update(unseen)
 
     def _missing(self, shas: Collection[str]) -> list[str]:
-        rows = self._git("cat-file", "--batch-check=%(objectname)", lines=shas).decode().splitlines()
-        return [row.split()[0] for row in rows if row.endswith(" missing")]
+        with self._reading():
+            return [sha for sha in shas if not self.mirror.objects.find_object(sha)]
 
     def _git(self, *arguments: str, lines: Iterable[str] = ()) -> bytes:
-        try:
+        with self._reading():
             return feed_git(self.mirror.path, *arguments, lines=lines)
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
         except git.GitCommandError as error:
             raise InfrastructureError(f"Git cannot read the mirror {self.mirror.path}: {complaint(error)}") from None
 

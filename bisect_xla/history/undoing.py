@@ -31,7 +31,7 @@ def undo(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch) -> Un
         mirror.require(sha)
     ref = f"refs/undone/{onto}-{bad}-{good}"
     try:
-        made = good if onto == bad else run_git(mirror.path, "for-each-ref", "--format=%(objectname)", ref)
+        made = good if onto == bad else mirror.objects.find_object(ref)
         if not made:
             if conflicts := _commit(mirror, onto, bad, good, scratch, ref):
                 return Undone(None, conflicts=conflicts)

@@ -1,3 +1,4 @@
+import contextlib
 import subprocess
 from itertools import pairwise
 
@@ -111,6 +112,46 @@ def test_the_users_clone_is_not_touched_even_from_a_git_hook(world, timeline, mo
     before = snapshot()
     timeline()
     assert snapshot() == before
+
+
+@pytest.fixture
+def mirror(world, cache):
+    with contextlib.closing(Mirror("xla", world.xla.path.as_uri(), None, cache, Progress())) as mirror:
+        yield mirror
+
+
+def test_look_ups_share_one_process_until_the_mirror_is_closed(world, mirror):
+    assert mirror.find("main") == world.xla.first
+    process = mirror.objects.cat_file_header.proc
+    assert (mirror.has("nothing"), mirror.has("main")) == (False, True)
+    assert mirror.objects.cat_file_header.proc is process
+    mirror.close()
+    assert process.poll() is not None
+
+
+def test_a_look_up_survives_the_death_of_its_process(mirror):
+    assert mirror.has("main")
+    process = mirror.objects.cat_file_header.proc
+    process.kill()
+    process.wait()
+    assert mirror.has("main")
+
+
+@pytest.mark.parametrize("ref", ["main\nmain", "a b", "main@{upstream}", "main@{99}", "main:build.sh", "\udcff"])
+def test_a_ref_that_names_no_commit_leaves_later_look_ups_right(world, mirror, ref):
+    assert (mirror.has(ref), mirror.find("main"), mirror.has("nothing")) == (False, world.xla.first, False)
+
+
+def test_an_interrupted_look_up_does_not_answer_the_next_one(mirror, monkeypatch):
+    def interrupted(git, name):
+        git.cat_file_header.stdin.write(b"main\n")
+        raise KeyboardInterrupt
+
+    assert mirror.has("main")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(type(mirror.objects), "get_object_header", interrupted)
+        mirror.has("main")
+    assert not mirror.has("nothing")
 
 
 def test_a_commit_survives_a_force_push(world, cache, tmp_path):

@@ -39,3 +39,5 @@ class Sources:
 
     def close(self) -> None:
         self.fetcher.web.close()
+        for mirror in self.mirrors.values():
+            mirror.close()
