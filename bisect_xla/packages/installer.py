@@ -14,6 +14,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from packaging.version import Version
+from pydantic import ByteSize, TypeAdapter
 from uv import find_uv_bin
 
 from ..engines import owned
@@ -25,7 +26,6 @@ from .index import Index
 from .python import Python
 
 _DAMAGED = re.compile(r"invalid package format|structure of .{1,200}? was invalid")
-_UNITS = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
 
 class Unresolvable(Exception):
@@ -87,8 +87,8 @@ class Installer:
                 for line in map(without_credentials, uv.stderr or []):
                     file.write(line)
                     said.append(line.strip())
-                    if started := re.match(r"Downloading (\S+) \(([\d.]+)(\w+)\)", line):
-                        sizes[started[1]] = round(float(started[2]) * _UNITS.get(started[3], 1))
+                    if started := re.match(r"Downloading (\S+) \((\d[\d.]*(?:[KMGT]i)?B)\)", line):
+                        sizes[started[1]] = TypeAdapter(ByteSize).validate_python(started[2])
                     elif finished := re.match(r" *Downloaded (\S+)", line):
                         done += sizes.get(finished[1], 0)
                         self._progress.downloading(done, sum(sizes.values()))

@@ -10,6 +10,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import ByteSize, TypeAdapter
+
 from ..model.errors import UsageError
 from .cache import Cache
 from .files import remove_tree, set_aside
@@ -19,7 +21,6 @@ LIMIT_VARIABLE = "BISECT_XLA_CACHE_LIMIT"
 _DEFAULT_LIMIT = "200GB"
 _BOOKKEEPING = ("claims", "locks", "scratch", "timings")
 _SINGLE = ("uv",)  # kinds that are one entry
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 _Inodes = dict[int, int]  # the bytes of each
 
@@ -41,11 +42,10 @@ class Inventory:
 
 
 def parse_size(text: str, source: str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", text.strip().lower())
-    if not match or (not match[2] and float(match[1]) and not text.strip().lower().endswith("b")):
+    # ByteSize alone would read `50` as bytes and `1,5GB` as one byte, and either would empty the cache.
+    if not (size := re.fullmatch(r"\d+(?:\.\d+)? *(?:[kmgt]i?b?|b)|0+(?:\.0+)?", text.strip().lower())):
         raise UsageError(f"{source}: `{text}` is not a size. Write it like 50GB or 500MB.")
-    unit = 1024 ** list(_UNITS).index(match[2]) if match[3] else _UNITS[match[2] or ""]
-    return round(float(match[1]) * unit)
+    return int(TypeAdapter(ByteSize).validate_python(re.sub("i$", "ib", size[0])))
 
 
 def size_limit() -> int:

@@ -61,9 +61,9 @@ def test_a_job_keeps_the_cache_within_its_limit_and_survives_an_empty_one(world,
 
 
 def test_sizes():
-    sizes = {"50GB": 50 * 10**9, "1.5 g": 15 * 10**8, "2MiB": 2 << 20, "10B": 10, "0": 0}
+    sizes = {"50GB": 50 * 10**9, "1.5 g": 15 * 10**8, "2MiB": 2 << 20, "2Gi": 2 << 30, "10B": 10, "0": 0}
     assert {text: parse_size(text, "") for text in sizes} == sizes
-    for text in ("50", "big", "-1GB"):
+    for text in ("50", "big", "1,5GB", "5 turnips", "-1GB"):
         with pytest.raises(UsageError, match="is not a size"):
             parse_size(text, "")
 
