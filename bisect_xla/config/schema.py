@@ -42,6 +42,10 @@ def usual_out(config: Path) -> Path:
     return Path(os.path.abspath(config.parent)) / RUNS / config.stem
 
 
+def _local_path(text: str) -> str:
+    return unquote(text.removeprefix("file://")) if "://" in text else text
+
+
 class Config(Section):
     repos: Repositories = Repositories()  # This comes first, because a link in an end may name one of them.
     good: EndValue | None = Field(None, description="The end that passes. Left out, it is found by stepping back.")
@@ -92,7 +96,7 @@ class Config(Section):
             return value
         if "://" in value and not value.startswith("file://"):
             raise ValueError("write pypi, none, a folder, or a URL that starts with https://, http:// or gs://")
-        folder = existing_path(unquote(value.removeprefix("file://")) if "://" in value else value, info)
+        folder = existing_path(_local_path(value), info)
         if not folder.is_dir():
             raise ValueError(f"{folder} is a file. Name the folder that holds the wheels")
         return str(folder)
@@ -104,7 +108,7 @@ class Config(Section):
             return value
         if not value.strip() or ("://" in value and not value.startswith("file://")):
             raise ValueError("write a folder, or a bucket like gs://NAME/builds or s3://NAME/builds")
-        folder = anchored(unquote(value.removeprefix("file://")) if "://" in value else value, info)
+        folder = anchored(_local_path(value), info)
         if os.path.isfile(folder):
             raise ValueError(f"{folder} is a file. Name a folder")
         return str(folder)

@@ -97,7 +97,7 @@ def _at_home(path: str) -> str:
     return shlex.quote(os.path.expanduser(path)) if os.path.isfile(os.path.expanduser(path)) else path
 
 
-def _share(value: Any) -> Any:
+def _from_percent(value: Any) -> Any:
     found = re.fullmatch(r"(\d+(?:\.\d+)?) *%", value) if isinstance(value, str) else None
     return f"{found[1]}e-2" if found else value
 
@@ -163,6 +163,6 @@ Variables = Annotated[dict[str, str], BeforeValidator(variables)]
 # A single item may stand for a list of one, and a choice may be typed in any case.
 Several = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Percent = BeforeValidator(_share)
+Percent = BeforeValidator(_from_percent)
 Texts = Annotated[list[str], Several]
 PathPatterns = Annotated[list[Annotated[str, AfterValidator(_path_pattern)]], Several]

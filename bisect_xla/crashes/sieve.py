@@ -73,7 +73,7 @@ class _Window(NamedTuple):
 
 
 class _Marker:
-    """One marker, and the windows it has earned so far."""
+    """Keeps the windows around one marker."""
 
     def __init__(self, text: bytes) -> None:
         self._text = text

@@ -17,7 +17,7 @@ from ..model.progress import Progress
 from ..storage import Cache, digest
 from .git_command import Git, complaint, require_git, run_git
 from .order import steady
-from .remote import Remote, may_pass
+from .remote import Remote, is_transient
 
 
 class Mirror:
@@ -199,7 +199,7 @@ class Mirror:
             self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", patiently=True)
         except git.GitCommandError as error:
             problem = f"cannot fetch {self.remote} ({complaint(error)})."
-            if may_pass(error):
+            if is_transient(error):
                 raise InfrastructureError(f"Git {problem} Check repos.{self.repo}.url and the network.") from None
             fix = "Name a git repository's top folder, or a URL that you may read."
             raise UsageError(f"{problem} {fix}", key=f"repos.{self.repo}.url") from None

@@ -14,11 +14,7 @@ def longest_rise(values: Sequence[int]) -> list[int]:
     for index, value in enumerate(values):
         length = bisect.bisect_right(tops, value)
         before.append(ends[length - 1] if length else -1)
-        if length == len(tops):
-            tops.append(value)
-            ends.append(index)
-        else:
-            tops[length], ends[length] = value, index
+        tops[length : length + 1], ends[length : length + 1] = [value], [index]
     rise, index = [], ends[-1] if ends else -1
     while index >= 0:
         rise.append(index)

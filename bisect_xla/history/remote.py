@@ -74,7 +74,7 @@ class Remote:
 
     def _retrying(self, patiently: bool) -> tenacity.Retrying:
         return tenacity.Retrying(
-            retry=tenacity.retry_if_exception(may_pass),
+            retry=tenacity.retry_if_exception(is_transient),
             wait=tenacity.wait_exponential(),
             stop=tenacity.stop_after_attempt(3 if patiently and not self.is_local else 1),
             reraise=True,
@@ -88,6 +88,6 @@ def origin_of(clone: str) -> str:
     return ""
 
 
-def may_pass(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether it could be a passing fault of the network, rather than a refusal."""
     return isinstance(error, git.GitCommandError) and not _REFUSED.search(error.stderr)

@@ -16,7 +16,8 @@ from typing import IO
 
 from ..model.errors import InfrastructureError
 from ..model.progress import Progress
-from ..storage import Cache, Unsafe, digest, remove_tree
+from ..storage import Cache, Unsafe, digest, remove_tree, write_whole
+from ..storage.files import chunks_of
 from .listing import WheelFile
 from .web import Forbidden, Gone, NoRanges, Web
 from .wheels import check_wheel, unpack_wheel
@@ -77,8 +78,7 @@ class Fetcher:
             pool.shutdown(wait=False, cancel_futures=True)
             if len(known) > before:
                 with self._cache.lock("glimpses"):
-                    store.with_suffix(".partial").write_text(json.dumps(known.copy()))
-                    store.with_suffix(".partial").replace(store)
+                    write_whole(store, json.dumps(known.copy()))
 
     def unpack(self, file: WheelFile, contents: str, tree: Path) -> None:
         """Raises BrokenWheel, unless the wheel is whole and still has the `contents` that were glimpsed."""
@@ -169,7 +169,6 @@ def _fault(wheel: Path, file: WheelFile, contents: str | None) -> str | None:
 
 def _checksum(path: Path, algorithm: str) -> str:
     total = hashlib.new(algorithm, usedforsecurity=False)
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            total.update(chunk)
+    for chunk in chunks_of(path):
+        total.update(chunk)
     return total.hexdigest()

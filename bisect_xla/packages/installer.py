@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -32,26 +33,18 @@ class Unresolvable(Exception):
     """The packages asked for do not exist, or exclude each other. Trying again would not help."""
 
 
+@dataclass(frozen=True)
 class Installer:
-    def __init__(
-        self,
-        index: Index,
-        python: Python,
-        cache: Cache,
-        scratch: Scratch,
-        progress: Progress,
-        links: Sequence[str] = (),
-    ) -> None:
-        self._index = index
-        self._python = python
-        self._cache = cache
-        self._scratch = scratch
-        self._progress = progress
-        self._links = links
+    _index: Index
+    _python: Python
+    _cache: Cache
+    _scratch: Scratch
+    _progress: Progress
+    _links: Sequence[str] = ()
 
     def with_links(self, pages: Sequence[str]) -> Installer:
         """One that also looks on these pages."""
-        return Installer(self._index, self._python, self._cache, self._scratch, self._progress, pages)
+        return replace(self, _links=pages)
 
     def versions(self, package: str) -> set[Version]:
         """Those of which the index has a wheel for the engine's interpreter."""
@@ -91,9 +84,9 @@ class Installer:
                         sizes[started[1]] = TypeAdapter(ByteSize).validate_python(started[2])
                     elif finished := re.match(r" *Downloaded (\S+)", line):
                         done += sizes.get(finished[1], 0)
-                        self._progress.downloading(done, sum(sizes.values()))
-                    if started:
-                        self._progress.downloading(done, sum(sizes.values()))
+                    else:
+                        continue
+                    self._progress.downloading(done, sum(sizes.values()))
             except BaseException:
                 uv.kill()
                 raise

@@ -8,7 +8,7 @@ import ssl
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx
 import tenacity
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _TRIES = 3
 _TAIL_BYTES = 1 << 16
 _WORTH_ANOTHER_TRY = (408, 429)
+
+_Value = TypeVar("_Value")
 
 
 class Gone(Exception):
@@ -52,8 +54,7 @@ class Web:
                 response.read()
                 return response
 
-        with _as_infrastructure(url):
-            return _retrying()(once)
+        return _with_retries(url, once)
 
     def open(self, url: str) -> io.BufferedReader:
         """A file that fetches only what is read from it. Raises NoRanges."""
@@ -78,8 +79,7 @@ class Web:
         while True:
             before = file.stat().st_size
             try:
-                with _as_infrastructure(url):
-                    return _retrying()(once)
+                return _with_retries(url, once)
             except InfrastructureError:
                 if file.stat().st_size <= before:
                     raise
@@ -139,25 +139,21 @@ class _RemoteFile(io.RawIOBase):
         return len(data)
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if isinstance(error, httpx.HTTPStatusError):
         return error.response.is_server_error or error.response.status_code in _WORTH_ANOTHER_TRY
     return isinstance(error, httpx.HTTPError)
 
 
-def _retrying() -> tenacity.Retrying:
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_may_pass),
-        wait=tenacity.wait_exponential(0.5),
-        stop=tenacity.stop_after_attempt(_TRIES),
-        reraise=True,
-    )
-
-
-@contextlib.contextmanager
-def _as_infrastructure(url: str) -> Iterator[None]:
+def _with_retries(url: str, request: Callable[[], _Value]) -> _Value:
+    """Repeats the request after a transient fault, and turns the last fault into an InfrastructureError."""
     try:
-        yield
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_transient),
+            wait=tenacity.wait_exponential(0.5),
+            stop=tenacity.stop_after_attempt(_TRIES),
+            reraise=True,
+        )(request)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error).partition("\n")[0] or type(error).__name__
         is_forbidden = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == httpx.codes.FORBIDDEN

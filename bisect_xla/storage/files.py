@@ -10,7 +10,7 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 
@@ -25,15 +25,19 @@ def _as_text(value: object) -> str:
     return str(value)
 
 
+def chunks_of(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(lambda: file.read(1 << 20), b"")
+
+
 def digest_files(folder: Path) -> str:
     """Changes with the names and contents of what is under `folder`, and with nothing else."""
     total = hashlib.sha256()
     for path in sorted(folder.rglob("*")):
         if path.is_file():
             total.update(os.fsencode(f"{path.relative_to(folder)}\0{path.stat().st_size}\0"))
-            with path.open("rb") as file:
-                while chunk := file.read(1 << 20):
-                    total.update(chunk)
+            for chunk in chunks_of(path):
+                total.update(chunk)
     return total.hexdigest()[:24]
 
 

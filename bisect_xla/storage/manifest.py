@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from .files import remove_tree, write_whole
+from .files import chunks_of, remove_tree, write_whole
 
 MANIFEST = ".bisect-xla-manifest.json"
 # In a larger entry, a file is only read if its time has changed, as when the cache was copied from another machine.
@@ -85,9 +85,8 @@ def _describe(entry: Path, path: str, status: os.stat_result) -> list[int]:
         return []
     checksum = zlib.crc32(os.fsencode(os.readlink(entry / path))) if stat.S_ISLNK(status.st_mode) else 0
     if stat.S_ISREG(status.st_mode) and status.st_mode & stat.S_IRUSR:
-        with (entry / path).open("rb") as file:
-            while chunk := file.read(1 << 20):
-                checksum = zlib.crc32(chunk, checksum)
+        for chunk in chunks_of(entry / path):
+            checksum = zlib.crc32(chunk, checksum)
     return [status.st_size, status.st_mtime_ns, checksum]
 
 
