@@ -1,4 +1,4 @@
-"""YAML in, validated settings out."""
+"""Reads a config from YAML or from options, and validates it."""
 
 from .ends import End
 from .load import load_config, named_out

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 
 def named_files(command: str, folder: Path) -> list[str]:
-    """The relative paths in `command` that exist, seen from `folder`."""
+    """Returns the relative paths in `command` that exist under `folder`."""
     words = (re.sub(r"^\$\{?PWD\}?/", "", word) for word in _candidates(command))
     relative = [word for word in words if word and not word.startswith("/")]
     # A pattern counts only if it names a folder or a suffix: a lone `*` is more often arithmetic.
@@ -23,13 +23,13 @@ def named_files(command: str, folder: Path) -> list[str]:
 
 
 def absolute_scripts(command: str) -> list[Path]:
-    """Scripts that `command` runs from where they are. A result depends on them as much as on the command."""
+    """Returns the scripts that `command` runs by absolute path. A result depends on their contents too."""
     words = (word for word in _candidates(command) if word.startswith("/") and word.endswith((".py", ".sh")))
     return [Path(word) for word in dict.fromkeys(words) if os.path.isfile(word)]
 
 
 def script_of(command: str) -> str | None:
-    """The relative path of the script that `command` starts with, as in `python -u repro.py` or `./run.sh`."""
+    """Returns the relative path of the script that `command` starts, as in `python -u repro.py` or `./run.sh`."""
     words = [word for word in shell_words(command) if not re.match(r"\w+=", word)]
     if words and re.fullmatch(r"python[\d.]*|(ba)?sh|pytest", words[0]):
         words = [word for word in words[1:] if not re.fullmatch(r"-[uBsqvxe]+", word)]
@@ -46,7 +46,7 @@ def _candidates(command: str) -> Iterator[str]:
     for previous, word in zip(["", *words], words, strict=False):
         if previous in (">", ">>"):
             continue
-        yield word.partition("::")[0]  # a pytest node
+        yield word.partition("::")[0]  # The word may be a pytest node ID.
         yield word.partition("=")[2]
         if previous in ("-m", "unittest"):
             yield from (word.partition(".")[0], f"{word.partition('.')[0]}.py")
@@ -59,5 +59,5 @@ def shell_words(command: str) -> list[str]:
     lexer.whitespace_split = True
     try:
         return list(lexer)
-    except ValueError:  # a here-document with a lone quote, say
+    except ValueError:  # A here-document may hold a lone quote.
         return command.split()

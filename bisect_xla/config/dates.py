@@ -1,4 +1,4 @@
-"""Dates and times, as people and their tools write them."""
+"""Parses dates and times as people and their tools write them."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _YEAR = r"(?:19|20)\d\d"
 _HALF = r" *[ap]\.?m\b\.?"
 _CLOCK = rf"\d\d?(?::\d\d){{1,2}}(?:[.,]\d+)?(?:{_HALF})?|\d\d?{_HALF}"
-_BEFORE_THE_YEAR = rf"(?P<clock_inside>{_CLOCK}) +(?:(?P<zone_inside>[a-z]+|[+-]\d+) +)?"  # as git and `date` print
-# Strict enough that a branch, a hash or a release is never taken for a date. dateutil would take nearly anything.
+_BEFORE_THE_YEAR = rf"(?P<clock_inside>{_CLOCK}) +(?:(?P<zone_inside>[a-z]+|[+-]\d+) +)?"  # Git and `date` print this.
+# These patterns keep a branch, a hash or a release from being read as a date. dateutil would take nearly anything.
 _DAYS = (
     rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?",
     r"20[12]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])",
@@ -30,7 +30,7 @@ _MOMENT = re.compile(
     re.IGNORECASE,
 )
 _SHORT_YEAR = re.compile(r"\d\d?([-/])\d\d?\1\d\d")
-# Hours from UTC. Names that several zones share, such as CST, IST and BST, are left out.
+# The values are hours from UTC. Names that several zones share, such as CST, IST and BST, are left out.
 _ABBREVIATIONS = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9}
 _ABBREVIATIONS |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _PLACES = {"PT": "America/Los_Angeles", "ET": "America/New_York"}
@@ -38,7 +38,7 @@ _PLACES = {"PT": "America/Los_Angeles", "ET": "America/New_York"}
 
 @functools.cache
 def parse_moment(text: str) -> float | None:
-    """Seconds since the epoch for a timestamp or for the end of a day (UTC unless it says), and None for other text.
+    """Returns the Unix time of a timestamp or of the end of a day, or None for other text. The default zone is UTC.
 
     Raises ValueError for a date that does not exist, or that could be either of two.
     """
@@ -46,7 +46,7 @@ def parse_moment(text: str) -> float | None:
         raise ValueError(f"`{text}` does not say which number is the year. Write it like 2025-04-20")
     if not (found := _MOMENT.fullmatch(text)):
         return None
-    from dateutil import parser  # most ends are no dates
+    from dateutil import parser  # Most ends are not dates, so the import waits.
 
     one, other = (int(found[name] or 0) for name in ("one", "other"))
     if one != other and 1 <= min(one, other) <= max(one, other) <= 12:
@@ -58,7 +58,7 @@ def parse_moment(text: str) -> float | None:
     try:
         written = parser.parse(f"{found['day']} {clock}", ignoretz=True, dayfirst=one > 12)
     except (ValueError, OverflowError):
-        if re.fullmatch(r"\d{4}[\d.]+", text):  # then it is a version such as 2025.4.0, or a hash
+        if re.fullmatch(r"\d{4}[\d.]+", text):  # The text is a version such as 2025.4.0, or a hash.
             return None
         raise ValueError(f"`{text}` is not a real date or time. Write it like 2025-04-20") from None
     return datetime.combine(written.date(), written.time(), zone).timestamp()

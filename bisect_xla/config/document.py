@@ -1,4 +1,4 @@
-"""A YAML file as plain text values, with the line of every key.
+"""Reads a YAML file as plain text values, and keeps the line of every key.
 
 YAML's own typing would read release 2.10 as 2.1, a SHA of digits as a number and `on` as true. Here every scalar stays
 as it was typed, and the schema decides what it means.
@@ -17,7 +17,7 @@ from ..model.errors import UsageError
 from ..redaction import REDACTED, is_secret_name
 from .text import read_text, without_tabs
 
-# After aliases are expanded:
+# These limits apply after aliases are expanded.
 MOST_VALUES = 50_000
 MOST_CHARACTERS = 4 << 20
 
@@ -44,12 +44,12 @@ def dotted(key: KeyPath) -> str:
 
 class Document:
     def __init__(self, path: Path, text: str | None = None) -> None:
-        """With `text`, the file is not read, and need not exist."""
+        """Reads the file at `path`, unless `text` is given."""
         self.path = path
         self.text = read_text(path) if text is None else text
         self._lines: dict[KeyPath, int] = {}
         self._values = self._characters = 0
-        self._secrets: dict[tuple[int, int], str] = {}  # by where each starts and ends, what stays of it
+        self._secrets: dict[tuple[int, int], str] = {}  # This maps each secret's span to the prefix that stays.
         try:
             root = self._compose()
             self.data = self._plain(root, ()) if root else None
@@ -67,25 +67,25 @@ class Document:
 
     @property
     def text_without_secrets(self) -> str:
-        """However short they are, and however they are quoted."""
+        """Returns the text with the values of secrets redacted, however short they are and however they are quoted."""
         text = self.text
         for (start, end), kept in sorted(self._secrets.items(), reverse=True):
             text = f'{text[:start]}"{kept}{REDACTED}"{text[start + len(text[start:end].rstrip()) :]}'
         return text
 
     def locate(self, key: KeyPath) -> str:
-        """`file:line` of the key, or of the nearest enclosing key that the file has."""
+        """Returns `file:line` of the key, or of the nearest enclosing key that the file has."""
         lines = {_usually_spelt(typed): line for typed, line in self._lines.items()}
         while key and _usually_spelt(key) not in lines:
             key = key[:-1]
         return f"{self.path}:{lines[_usually_spelt(key)]}" if key else str(self.path)
 
     def label(self, key: KeyPath) -> str:
-        """What to put before a message about the key, so that the user finds it."""
+        """Returns the prefix for a message about the key, which tells the user where it is."""
         return f"{self.locate(key)}: {dotted(key)}"
 
     def _compose(self) -> yaml.Node | None:
-        """YAML forbids tabs. They are taken if every width at which the text parses gives the same config."""
+        """Parses the text. Tabs, which YAML forbids, are taken if every width that parses gives the same config."""
         try:
             return self._only_document(self.text)
         except yaml.MarkedYAMLError:
@@ -98,7 +98,7 @@ class Document:
                     )
                     readings.setdefault(sense, (text, self._only_document(text)))
             if texts and not readings:
-                self._only_document(texts[0])  # whose complaint is the real one
+                self._only_document(texts[0])  # This raises the error that is not about tabs.
             if len(readings) != 1:
                 raise
             [(self.text, root)] = readings.values()
@@ -134,10 +134,11 @@ class Document:
         if _OWN_TAG.match(self.text, node.start_mark.index):
             raise UsageError(f"{self.locate(key)}: YAML would drop this `!`. Put the value in quotes.")
         name, _, assigned = text.partition("=")
-        if key and isinstance(key[-1], int) and assigned and is_secret_name(name):  # as in a list of variables
+        # A list of variables has such items.
+        if key and isinstance(key[-1], int) and assigned and is_secret_name(name):
             self._secrets[node.start_mark.index, node.end_mark.index] = f"{name}="
         if node.tag.endswith(":null"):
-            # To YAML, `issue: #123` is a comment.
+            # YAML reads the number in `issue: #123` as a comment.
             number = _usually_spelt(key[-1:]) == ("issue",) and _ISSUE_NUMBER.match(self.text, node.end_mark.index)
             return number[1] if number else None
         quoted = node.style is None and _CURLY_QUOTED.fullmatch(text)

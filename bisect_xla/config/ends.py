@@ -1,4 +1,4 @@
-"""`good` and `bad`, from what was typed or pasted."""
+"""Parses `good` and `bad` from what was typed or pasted."""
 
 from __future__ import annotations
 
@@ -20,14 +20,15 @@ _PAGE = re.compile(
     rf"(?:(?:pull/\d+/)?commits?/(?P<sha>{_HASH})(?:\.patch|\.diff)?|(?P<pull>pull/\d+)(?:/\w+)?"
     r"|releases/tag/(?P<tag>[^?#]+?)|(?:tree|commits?)/(?P<branch>[^?#]+?))/?(?:[?#].*)?"
 )
-_MENTION = re.compile(rf"[\w.-]+/(?P<name>[\w.-]+)(?:@(?P<sha>{_HASH})|#(?P<pull>\d+))")  # as GitHub shortens those
+# GitHub shortens links like this.
+_MENTION = re.compile(rf"[\w.-]+/(?P<name>[\w.-]+)(?:@(?P<sha>{_HASH})|#(?P<pull>\d+))")
 _VERSION = re.compile(r"[vV]?\d+(\.\d+)+")
 _ROLES: Mapping[str, Repo] = {repo: repo for repo in REPOS}
 
 
 @dataclass(frozen=True)
 class End:
-    """One end of the range: a word that covers both repositories, or a ref for each."""
+    """An end of the range is one word that covers both repositories, or a ref for each."""
 
     word: str | None = None
     pytorch: str | None = None
@@ -35,7 +36,7 @@ class End:
 
     @classmethod
     def parse(cls, text: str) -> End:
-        """From the command line, where two refs are PYTORCH+XLA, and one may be left out. Raises ValueError."""
+        """Parses a command-line end. Two refs are PYTORCH+XLA, and one may be left out. Raises ValueError."""
         pytorch, plus, xla = text.partition("+")
         if not plus or parse_moment(text) is not None:
             return _end(text, _ROLES)
@@ -58,7 +59,7 @@ class End:
 
     @property
     def moment(self) -> float | None:
-        """For a date, or for `latest`, which is later than any."""
+        """Returns the Unix time of a date, infinity for `latest`, and None for any other end."""
         return math.inf if (self.word or "").lower() == "latest" else parse_moment(self.word or "")
 
     @property
@@ -79,13 +80,13 @@ def is_hash(text: str) -> bool:
 
 
 def version_tags(version: str) -> list[str]:
-    """The tags that may stand for it, the likeliest first."""
+    """Returns the tags that may stand for the version, the likeliest first."""
     number = version.lower().removeprefix("v")
     return [f"v{number}", number, f"v{number}.0", f"{number}.0", f"V{number}"]
 
 
 def plain_ref(text: str) -> str:
-    """A link becomes what it leads to."""
+    """Returns the ref that `text` names or links to. Raises ValueError."""
     text = text.strip()
     if text.startswith("-"):
         raise ValueError(f"`{text}` looks like an option. No ref starts with a dash")
@@ -97,7 +98,7 @@ def plain_ref(text: str) -> str:
 
 
 def _link(text: str) -> tuple[str, str] | None:
-    """The repository's name, and the ref."""
+    """Returns the repository's name and the ref, if `text` is a link."""
     if page := _PAGE.fullmatch(text):
         ref = page["sha"] or (page["pull"] and f"{page['pull']}/head") or unquote(page["tag"] or page["branch"])
         return page["name"].lower(), ref
@@ -108,7 +109,7 @@ def _link(text: str) -> tuple[str, str] | None:
 
 def _end(value: Any, roles: Mapping[str, Repo]) -> End:
     """`roles` says which repository a link's name stands for."""
-    if isinstance(value, str) and re.fullmatch(rf"{_HASH}\+{_HASH}", value):  # a pair, as reports label it
+    if isinstance(value, str) and re.fullmatch(rf"{_HASH}\+{_HASH}", value):  # Reports label a pair like this.
         value = dict(zip(REPOS, value.split("+"), strict=True))
     typed = {key.lower(): ref for key, ref in value.items()} if isinstance(value, dict) else {"word": value}
     if isinstance(value, dict) and (unknown := sorted(set(typed) - set(REPOS))):

@@ -1,4 +1,4 @@
-"""Reads a config, and words what is wrong with it."""
+"""Loads a config, and describes what is wrong with it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The config as a whole: its top keys, and where it came from."""
+"""Defines the config's top-level keys, and remembers which file it came from."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ RUNS = "bisect-runs"
 
 
 def usual_out(config: Path) -> Path:
-    """The output folder of a config that names none."""
+    """Returns the output folder of a config that names none."""
     return Path(os.path.abspath(config.parent)) / RUNS / config.stem
 
 
@@ -92,7 +92,7 @@ class Config(Section):
         if value.lower() in ("pypi", "none"):
             return value.lower()
         if re.match(r"(https?|gs)://.", value):
-            _ = urlsplit(value).port  # raises ValueError for what no client could read
+            _ = urlsplit(value).port  # This raises ValueError for a malformed URL.
             return value
         if "://" in value and not value.startswith("file://"):
             raise ValueError("write pypi, none, a folder, or a URL that starts with https://, http:// or gs://")
@@ -119,7 +119,7 @@ class Config(Section):
 
     @property
     def path_from_folder(self) -> str:
-        """How a command that is run in `folder` names this config."""
+        """Returns the path by which a command that runs in `folder` names this config."""
         if self.base is None:
             return self.path.name
         path = Path(os.path.realpath(self.path))
@@ -131,22 +131,22 @@ class Config(Section):
 
     @property
     def text(self) -> str:
-        """As it was typed, but for the values of secrets."""
+        """Returns the config as it was typed, with the values of secrets redacted."""
         return self._document.text_without_secrets
 
     @property
     def folder(self) -> Path:
-        """Where relative paths start."""
+        """Returns the folder in which relative paths start."""
         return self._folder
 
     @property
     def home(self) -> Path:
-        """The same as `folder`, except on a worker, which has a copy of the files."""
+        """Returns the user's own folder. That is `folder`, except on a worker, where `folder` is a copy."""
         return self._home
 
     @property
     def components(self) -> Sequence[Component]:
-        """What a trial tests, in build order."""
+        """Returns the components that a trial tests, in build order."""
         return COMPONENTS
 
     @property
@@ -159,18 +159,18 @@ class Config(Section):
 
     @property
     def with_own_lists(self) -> list[Repo]:
-        """The repositories of which the user says that some paths need no build."""
+        """Returns the repositories for which the user lists paths that need no build."""
         return [name for name, repo in self.repositories.items() if repo.python_paths or repo.inert_paths]
 
     @property
     def commands(self) -> str:
-        """All that runs in a run's folder, one command on each line."""
+        """Returns every command that runs in a run's folder, one on each line."""
         checks = (repo.check for repo in self.repositories.values())
         return "\n".join(filter(None, [self.reproducer.command, self.reproducer.setup, *checks]))
 
     @property
     def named_files(self) -> list[str]:
-        """The user's files that the commands name, from `folder`. They are the default of `reproducer.files`."""
+        """Returns the files under `folder` that the commands name. These are the default of `reproducer.files`."""
         mounted = [mount.target for mount in self.reproducer.mounts]
         named = named_files(self.commands, self.folder)
         named = [path for path in named if not any(PurePosixPath(path).is_relative_to(at) for at in mounted)]
@@ -183,7 +183,7 @@ class Config(Section):
         return self.model_copy(update={"good": good, "bad": bad})
 
     def in_folder(self, folder: Path) -> Config:
-        """Where the files that its commands name are looked for."""
+        """Returns a copy of the config that looks for its files in `folder`."""
         moved = self.model_copy()
         moved._folder = folder
         return moved
@@ -193,5 +193,5 @@ class Config(Section):
         return Redactor(variables, self.runtime.pass_env)
 
     def locate(self, key: str) -> str:
-        """`file:line: key`, or the option that set it, to put before a message about a dotted key."""
+        """Returns the prefix for a message about a dotted key: `file:line: key`, or the option that set it."""
         return self._document.label(tuple(key.split(".")))

@@ -1,4 +1,4 @@
-"""The keys of each section of the config. docs/config.md describes them for users."""
+"""Defines the keys of each section of the config. docs/config.md describes them for users."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Section(BaseModel):
                 raise _wrong_key(typed, f"`{key}` is already set, in another spelling. Keep one of them.")
             if key in cls.model_fields:
                 known[key] = value
-            elif not typed.lower().startswith("x-"):  # x-keys are a home for YAML anchors
+            elif not typed.lower().startswith("x-"):  # Keys that start with `x-` hold YAML anchors.
                 close = difflib.get_close_matches(key, cls.model_fields, n=1, cutoff=0.65)
                 fix = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(cls.model_fields)}."
                 raise _wrong_key(typed, f"unknown key. {fix}")
@@ -87,7 +87,7 @@ class Source(Section):
 
 class Mount(Section):
     source: ExistingPath
-    target: str  # absolute, or relative to the run's folder
+    target: str  # The path is absolute, or relative to the run's folder.
 
     @model_validator(mode="before")
     @classmethod
@@ -220,7 +220,7 @@ class Runtime(Section):
 
     @property
     def passed(self) -> dict[str, str]:
-        """The variables of `pass_env` that are set."""
+        """Returns the variables of `pass_env` that are set."""
         return {name: os.environ[name] for name in self.pass_env if name in os.environ}
 
 

@@ -1,4 +1,4 @@
-"""A config that is given as options on the command line, in place of a file."""
+"""Builds a config from options on the command line, in place of a file."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ _HOLD_VARIABLES = ("env", "build_env")
 
 
 class Settings:
-    """Values by their keys, each with the option that it came from."""
+    """Holds values by key, each with the option that it came from."""
 
     def __init__(self) -> None:
         self.values: dict[Key, Any] = {}
         self._options: dict[Key, str] = {}
 
     def add(self, name: str, value: Any, option: str) -> None:
-        """`name` is a dotted key. A mapping sets its own keys, and leaves the others beside them alone."""
+        """Sets the dotted key `name`. A mapping sets only its own keys, and leaves their siblings alone."""
         try:
             added = list(leaves(value, _key(name)))
         except ValueError as error:
@@ -52,7 +52,7 @@ class Settings:
         self.add(name.strip(), _value(text, option), option)
 
     def add_default(self, name: str, value: Any, option: str) -> None:
-        """Adds those of its keys that are not set yet."""
+        """Sets those keys of `value` that are not set yet."""
         for key, leaf in leaves(value, _key(name)):
             if not self._overlapping(key):
                 self.values[key], self._options[key] = leaf, option
@@ -64,7 +64,7 @@ class Settings:
         self.add(name, value, f"--set {name}")
 
     def option(self, key: KeyPath) -> str:
-        """The option that set the key, or else the one that would."""
+        """Returns the option that set the key, or else the one that would."""
         name = _key(dotted(key))
         options = {self._options[other] for other in self._overlapping(name)}
         if len(options) == 1:
@@ -81,7 +81,7 @@ class Settings:
         return yaml.safe_dump(data, sort_keys=False, width=math.inf)
 
     def as_config(self, path: Path) -> Config:
-        """The config that `as_yaml` would give at `path`. Messages about its keys name options, and not lines."""
+        """Returns the config that `as_yaml` would give at `path`. Messages about its keys name options, not lines."""
         return validate(_Options(path, self))
 
     def _overlapping(self, key: Key) -> list[Key]:
@@ -98,7 +98,7 @@ class _Options(Document):
 
 
 def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
-    """The innermost values of nested mappings, with their keys in the usual spelling. Raises ValueError."""
+    """Yields the innermost values of nested mappings, with their normalised keys. Raises ValueError."""
     if _holds_variables(key) and isinstance(value, list):
         value = variables(value)
     if isinstance(value, Mapping) and value:
@@ -113,7 +113,7 @@ def _holds_variables(key: Key) -> bool:
 
 
 def _key(name: str) -> Key:
-    """A variable keeps its case and its dots."""
+    """Splits a dotted name into a key. A variable keeps its case and its dots."""
     key: Key = ()
     while name and not _holds_variables(key):
         part, _, name = name.partition(".")
@@ -122,7 +122,7 @@ def _key(name: str) -> Key:
 
 
 def _value(text: str, option: str) -> Any:
-    """Only a list, a mapping or a quoted text is parsed, since YAML would cut other text at `: ` or ` #`."""
+    """Parses a list, a mapping or quoted text. Other text stays as it is, since YAML would cut it at `: ` or ` #`."""
     if text in ("", "~", "null", "Null", "NULL"):
         return None
     if not text.startswith(("[", "{", '"', "'")):
@@ -138,7 +138,7 @@ def _value(text: str, option: str) -> Any:
 
 
 def _unquoted(value: Any) -> Any:
-    """Booleans and numbers as an editor expects them. Text that would not survive, such as 2.10, stays text."""
+    """Returns booleans and numbers typed, as an editor expects. Text that would change, such as 2.10, stays text."""
     if isinstance(value, str) and re.fullmatch(r"true|false|\d{1,9}(\.\d{1,9})?", value):
         typed = yaml.safe_load(value)
         return typed if str(typed).lower() == value else value
@@ -147,8 +147,8 @@ def _unquoted(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Inferred:
-    """A setting that was worked out from a bug report or a command."""
+    """Holds a setting that was inferred from a bug report or a command."""
 
     value: Any
-    why: str  # may quote the report
+    why: str  # The reason may quote the report.
     is_guess: bool = False

@@ -1,4 +1,4 @@
-"""A config's text, without what editors and web pages do to it. Every line keeps its number."""
+"""Reads a config's text, and undoes what editors and web pages did to it. Every line keeps its number."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _with_plain_layout(text: str) -> str:
     """Repairs no-break and zero-width spaces, except where they are part of a quoted value or a block."""
     if not _ODD.search(text):
         return text
-    probe = text.expandtabs(4) + "\n"  # YAML's scanner takes no tabs
+    probe = text.expandtabs(4) + "\n"  # YAML's scanner takes no tabs.
     places = [odd.start() for odd in _ODD.finditer(probe)]
     if all(_in_literals(probe, places)):
         return text
@@ -57,9 +57,9 @@ def _with_plain_layout(text: str) -> str:
 
 
 def _in_literals(text: str, places: list[int]) -> list[bool]:
-    """Says of each place whether it lies in a block, or between quotes: YAML's, or those within a command."""
-    edges: list[int] = []  # where each literal starts and ends
-    with contextlib.suppress(yaml.YAMLError):  # whoever parses the text reports it
+    """Returns whether each position lies in a block or between quotes, either YAML's or those within a command."""
+    edges: list[int] = []  # The list alternates the start and the end of each literal.
+    with contextlib.suppress(yaml.YAMLError):  # The parser reports the error later.
         for token in yaml.scan(text, yaml.SafeLoader):
             if not isinstance(token, yaml.ScalarToken):
                 continue
@@ -75,7 +75,7 @@ def _in_literals(text: str, places: list[int]) -> list[bool]:
 
 
 def without_tabs(text: str) -> list[str]:
-    """For each width that an editor may give them, the likeliest first."""
+    """Returns the text with its tabs expanded, once for each common width, the likeliest first."""
 
     def spaced(width: int, gap: str) -> str:
         indented = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(width), text)

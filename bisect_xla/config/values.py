@@ -1,4 +1,4 @@
-"""The kinds of value that a config holds, read from the text that the user typed."""
+"""Defines the types of a config's values, which are parsed from the text that the user typed."""
 
 from __future__ import annotations
 
@@ -36,13 +36,13 @@ def parse_duration(value: Any) -> float:
 
 
 def anchored(path: str | Path, info: ValidationInfo) -> Path:
-    """Relative paths start at the config's folder, or at its `base`."""
+    """Returns the absolute path. A relative one starts at the config's folder, or at its `base`."""
     assert info.context is not None
     return Path(os.path.normpath(info.context["folder"] / os.path.expanduser(path)))
 
 
 def from_file(config: Path, path: str) -> Path:
-    """`path` as seen from the config file itself, whichever links lead to that file."""
+    """Returns `path` relative to the real config file, after following any links to that file."""
     return Path(os.path.normpath(Path(os.path.realpath(config)).parent / os.path.expanduser(path)))
 
 
@@ -87,7 +87,7 @@ def _joined(words: list[Any], info: ValidationInfo) -> str:
         if words[1:]:
             raise ValueError(f"a list holds one command's words, and `{words[0]}` is several. Join commands with &&")
         return str(words[0])
-    # Our own variables are all that a word could not say otherwise.
+    # Only the BISECT_ variables are expanded, since a word has no other way to name those paths.
     parts = (re.split(r"(\$BISECT_[A-Z_]+|\$\{BISECT_[A-Z_]+\})", os.path.expanduser(word)) for word in words)
     quoted = ("".join(f'"{p}"' if at % 2 else p and shlex.quote(p) for at, p in enumerate(each)) for each in parts)
     return " ".join(word or "''" for word in quoted)
@@ -136,7 +136,8 @@ def _requirement(value: str) -> str:
 
 
 def variables(value: Any) -> Any:
-    if isinstance(value, list) and all(isinstance(item, str) and "=" in item for item in value):  # as Compose has them
+    # Docker Compose has this form.
+    if isinstance(value, list) and all(isinstance(item, str) and "=" in item for item in value):
         names = [item.partition("=")[0] for item in value]
         if twice := [name for name, times in Counter(names).items() if times > 1]:
             raise ValueError(f"`{twice[0]}` is set twice. Keep one of them")
@@ -153,8 +154,8 @@ Duration = Annotated[float, BeforeValidator(parse_duration), WithJsonSchema(_DUR
 Ref = Annotated[str, AfterValidator(plain_ref)]
 Memory = Annotated[str, BeforeValidator(_memory)]
 ExistingPath = Annotated[Path, BeforeValidator(existing_path)]
-Folder = Annotated[Path, BeforeValidator(_folder)]  # which need not exist yet
-Location = Annotated[str, AfterValidator(_location)]  # a URL, or the absolute path of something that exists
+Folder = Annotated[Path, BeforeValidator(_folder)]  # The folder need not exist yet.
+Location = Annotated[str, AfterValidator(_location)]  # The value is a URL, or an absolute path that exists.
 ShellCommand = Annotated[str, BeforeValidator(_command), WithJsonSchema(_COMMAND)]
 Regex = Annotated[str, AfterValidator(_regex)]
 PipRequirement = Annotated[str, AfterValidator(_requirement)]

@@ -14,10 +14,10 @@ _MOST_LEARNED_PREFIXES = 8
 
 
 class Line(NamedTuple):
-    text: str  # without prefixes or indentation
-    origin: str = ""  # the rank, pod or process that a prefix named
-    level: str = ""  # "I", "W" or "E", where a logger's prefix gave one
-    flagged: bool = False  # pytest put an `E` in front
+    text: str  # The text has no prefixes or indentation.
+    origin: str = ""  # This is the rank, pod or process that a prefix named.
+    level: str = ""  # This is "I", "W" or "E", if a logger's prefix gave a level.
+    flagged: bool = False  # pytest put an `E` in front of the line.
 
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B|[\x00-\x08\x0e-\x1f]")
@@ -58,7 +58,7 @@ _PREFIX = re.compile(
     )""",
     re.VERBOSE,
 )
-# What stands in front of one of these, and of the next line too, is a prefix even if it is of no known kind.
+# Text in front of one of these, and of the next line too, is a prefix even if it is of no known kind.
 _STARTS_ITS_LINE = re.compile(
     r'File "[^"]*", line \d|(?:Original |Exception Group )?Traceback \(most'
     r"|(?:PC: )?@ +0x|(?:frame )?#\d+:? +(?:0x|\w+::)"
@@ -77,24 +77,24 @@ def clean_lines(text: str, pasted: bool) -> list[Line]:
 
 
 def visible(text: str) -> str:
-    """Without colour codes and control characters."""
+    """Returns the text without colour codes and control characters."""
     return _INVISIBLE.sub("", text)
 
 
 def _split(text: str, pasted: bool) -> Iterator[str]:
     text = visible(text).replace("\r\r\n", "\n")
     text = _MIXED_EXCEPTIONS.sub(r"\1: ", repaired(text) if pasted else text)
-    text = _GLUED_EXCEPTION.sub("\\g<0>\n", text)  # another process had not ended its line
+    text = _GLUED_EXCEPTION.sub("\\g<0>\n", text)  # Another process had not ended its line.
     for line in text.splitlines():
         for piece in _hidden_lines(line, pasted):
             yield piece[:LONGEST_LINE]
 
 
 def _hidden_lines(line: str, pasted: bool) -> list[str]:
-    """One line can hold a whole report: escaped in a JSON string, or run together by a web page."""
+    """Splits a line that holds a whole report, escaped in a JSON string or run together by a web page."""
     if "\\n" in line and _ESCAPED_REPORT.search(line):
         if _RAISED_HERE.match(line):
-            return [line]  # it is merely quoted in a message
+            return [line]  # The report is only quoted in a message.
         return line.replace('\\"', '"').replace("\\t", "\t").split("\\n")
     if pasted and "CurrentStackTrace" in line.partition("Begin stack trace ***")[2]:
         return _BETWEEN_FUNCTIONS.split(line)
@@ -130,7 +130,7 @@ def _learn_prefix(texts: list[str]) -> re.Pattern[str] | None:
 
 
 def _unknown_part(prefix: str) -> str:
-    """Without the known prefixes at its end, which may name the process."""
+    """Returns the prefix without the known prefixes at its end, which may name the process."""
     for boundary in re.finditer(r"[\s\[|]", prefix):
         if not _without_prefixes(Line(prefix[boundary.start() :])).text:
             return prefix[: boundary.start()]
@@ -138,8 +138,8 @@ def _unknown_part(prefix: str) -> str:
 
 
 def _shape(prefix: str) -> str:
-    """A regex for this prefix on any line: a word with a digit in it may vary."""
-    if prefix.isdigit():  # a line number, copied from a web page with nothing after it
+    """Returns a regex for this prefix on any line. A word with a digit in it may vary."""
+    if prefix.isdigit():  # A line number was copied from a web page, with nothing after it.
         return r"\d+"
     tokens = re.findall(r"\w+|\s+|.", prefix)
     return "".join(

@@ -1,4 +1,4 @@
-"""A user's file of any common packing and encoding, as blocks of UTF-8."""
+"""Reads a user's file, which may be gzipped and in any common encoding, as blocks of UTF-8."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..model.errors import UsageError
 from ..model.text import encoding_of, size
 from .sieve import BLOCK_SIZE
 
-MOST_BYTES = 2 * 10**9  # once unpacked
+MOST_BYTES = 2 * 10**9  # The limit also applies after unpacking.
 
 _HEAD_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -27,7 +27,7 @@ def raw_blocks(stream: BinaryIO) -> Iterator[bytes]:
 
 def utf8_blocks(stream: BinaryIO) -> Iterator[bytes]:
     """Yields the text in bounded blocks. Invalid bytes are replaced, and the stream need not be seekable."""
-    with contextlib.suppress(OSError, AttributeError):  # it is no file
+    with contextlib.suppress(OSError, AttributeError):  # The stream may not be a file.
         _check_size(os.fstat(stream.fileno()).st_size)
     head, blocks = _peek(_limited(raw_blocks(stream)))
     if head.startswith(_GZIP_MAGIC):
@@ -60,7 +60,7 @@ def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
 
 
 def _gunzip(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Unlike `gzip.open`, this keeps all that precedes a cut or a damaged spot."""
+    """Yields the unpacked blocks, and stops quietly at a cut or a damaged spot."""
     member = zlib.decompressobj(_GZIP_FORMAT)
     try:
         for packed in blocks:

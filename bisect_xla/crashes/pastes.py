@@ -1,4 +1,4 @@
-"""Undo what web pages, Markdown and copying did to pasted text. A trial's own log needs none of this."""
+"""Undoes what web pages, Markdown and copying did to pasted text. A trial's own log needs none of this."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from itertools import pairwise
 
 _NARROWEST_TERMINAL = 79
 
-# Colour codes whose escape character was replaced or lost, and characters without a width.
+# This matches colour codes whose escape character was replaced or lost, and zero-width characters.
 _DEBRIS = re.compile(
     r"""(?:␛|\ufffd|\^\[|\\(?:x1b|033|u001b))\[[\d;?]*[A-Za-z]
       | \[\d{1,2}(?:;\d{1,3}){0,8}m(?!\w*\]) | [\ufeff\u200b]""",
@@ -21,7 +21,7 @@ _HTML_ENTITY = re.compile(r"&(?:quot|lt|gt|amp|nbsp|#\d{1,5}|#x[0-9a-f]{1,4});")
 _HTML_TAG = re.compile(r"<br ?/?>|</(?:pre|code|details|summary)>|<(pre|code|details|summary)>")
 _ESCAPED_MARKDOWN = re.compile(r"\\\*\\\*|\\_\\_|\\<module")
 _BACKSLASH = re.compile(r"\\(?=[][*_<>#~])")
-# What Markdown, and GitHub's links to issues, make of a log that is pasted outside a code block.
+# These undo what Markdown and GitHub's issue links make of a log that is pasted outside a code block.
 _MARKUP = [
     (re.compile(pattern, re.M), replacement)
     for pattern, replacement in (
@@ -32,8 +32,8 @@ _MARKUP = [
         (r"`(?<=[ :]`)((?:[\w.]{1,99}(?:Error|Exception): |Segmentation fault)[^`\n]{0,2000})`", r"\n\1\n"),
     )
 ]
-_PAGER = re.compile(r"---?Type <\w+> [^-\n]{1,80}---?\n?")  # gdb's
-_BLOCK_QUOTE = re.compile(r"(?:^ *>(?!>).*\n?){2,}", re.M)  # one such line alone is pytest's pointer
+_PAGER = re.compile(r"---?Type <\w+> [^-\n]{1,80}---?\n?")  # This is gdb's pager prompt.
+_BLOCK_QUOTE = re.compile(r"(?:^ *>(?!>).*\n?){2,}", re.M)  # One such line alone is pytest's pointer.
 # Text copied from a terminal can have spaces up to the window's edge in place of a line break.
 _PADDING = re.compile(r"(?<=[^\s|│]) {20,}(?=\*\*\* |@ +0x|File \"|(?:frame )?#\d|\w+Error: )")
 _REST_OF_A_SYMBOL = re.compile(r"(?!frame #|\d+[-:])\w+[:<>+,&*)]")
@@ -61,7 +61,7 @@ def without_closing_markup(line: str) -> str:
 
 
 def _without_tags(text: str) -> str:
-    """A tag that follows a space or a quote and is never closed is a word, as in `unknown token <code>`."""
+    """Removes HTML tags. An unclosed tag after a space or a quote is a word, as in `unknown token <code>`."""
     closed = set(re.findall(r"</(\w+)>", text))
 
     def replacement(tag: re.Match[str]) -> str:
@@ -72,7 +72,7 @@ def _without_tags(text: str) -> str:
 
 
 def _unfolded(lines: list[str]) -> Iterable[str]:
-    """A terminal breaks long lines at its edge. Native frames that stop in mid-word at one column show where."""
+    """Rejoins lines that a terminal wrapped. Native frames that stop in mid-word at one column give its width."""
     broken = {
         re.sub(r"\d", "0", line)
         for line, following in pairwise(lines)

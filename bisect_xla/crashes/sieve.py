@@ -1,4 +1,4 @@
-"""Cut a log of any size down to the parts worth reading, at the speed of a substring search.
+"""Cuts a log of any size down to the parts worth reading, at the speed of a substring search.
 
 The start and the end are always kept, so a short log is read whole. From the rest come windows around markers. A marker
 followed by the same words as before earns no second window, so repeated noise cannot crowd out a rare line. What can
@@ -17,12 +17,12 @@ from typing import NamedTuple
 BLOCK_SIZE = 256 * 1024
 TAIL_SIZE = 512 * 1024
 CUT = "*** part of the log is left out ***"
-UNREAD = r"\[bisect-xla: \d+ bytes of output left out\]"  # unlike a CUT, this may stand in place of a failure
+UNREAD = r"\[bisect-xla: \d+ bytes of output left out\]"  # Unlike a CUT, this may hide a failure.
 # A worker's traceback starts in one of these functions, which catch an exception only to report it.
 WORKER_TOPS = r"_bootstrap(?:_inner)?|_wrap|(?:_mp)?_start_fn|_process_worker|_worker_loop|spawn_main"
 LONGEST_LINE = 4000
-PIECE = re.compile(rf"[^\r\n]{{1,{LONGEST_LINE}}}")  # a regex can take quadratic time on an enormous line
-ANCHORS = re.compile(r"^\^|(?<!\\)\$$")  # without them, a user's pattern also matches a line that has a prefix
+PIECE = re.compile(rf"[^\r\n]{{1,{LONGEST_LINE}}}")  # A regex can take quadratic time on an enormous line.
+ANCHORS = re.compile(r"^\^|(?<!\\)\$$")  # A user's pattern without these also matches a line that has a prefix.
 
 # Each marker costs one pass over the log, and longer ones are found faster.
 _MARKERS = (
@@ -44,7 +44,7 @@ _MARKERS = (
     b"*** bisect-xla: ",
     b"Current thread 0x",
 )
-# Dead workers and failed tests: a word that is quick to find, and a regex that begins with it.
+# These find dead workers and failed tests. Each word is quick to find, and its regex begins with it.
 _DECISIVE = {
     b"Exception in thread ": rb"Exception in thread ",
     b"Traceback (most": rb'Traceback \(most[^"]{0,4000}".{0,500}?, in (?:\x1b\[\d+m)?(?:%b)\b' % WORKER_TOPS.encode(),
@@ -53,14 +53,16 @@ _DECISIVE = {
     b"FAILED ": rb"FAILED (?:\(\w| \] \d)",
     b"[bisect-xla: ": UNREAD.encode(),
 }
-_MOST_DECISIVE_BYTES = 2 << 20  # about 60 failures that lie far apart. Reading takes up to 40 times this in memory.
-_REACH = 16 * 1024  # how far a window extends on each side of its marker
-_WINDOWS_PER_END = 4  # each marker keeps its first few windows and its last few
+# This fits about 60 failures that lie far apart. Reading takes up to 40 times this in memory.
+_MOST_DECISIVE_BYTES = 2 << 20
+_REACH = 16 * 1024  # A window extends this far on each side of its marker.
+_WINDOWS_PER_END = 4  # Each marker keeps its first few windows and its last few.
 _WORDING_SIZE = 48
 _MOST_HITS_PER_BLOCK = 2048
 _LONGEST_STUB = 4096
 _MOST_WORDINGS = 10_000
-_GAP = "\n".join(["", CUT, *[""] * 64, CUT, ""]).encode()  # wider than any reader looks for the next line of a report
+# The gap is wider than any reader looks for the next line of a report.
+_GAP = "\n".join(["", CUT, *[""] * 64, CUT, ""]).encode()
 
 
 class _Window(NamedTuple):
@@ -82,7 +84,7 @@ class _Marker:
         self.last: deque[_Window] = deque(maxlen=_WINDOWS_PER_END)
 
     def search(self, view: _Window, start: int, region: bytes) -> None:
-        """Look in `region`, which lies at `start` in `view` and has enough of `view` around it to cut windows."""
+        """Searches `region`, which lies at `start` in `view` and has enough of `view` around it to cut windows."""
         if not _may_hold(region, self._text):
             return
         sequels = [piece[:_WORDING_SIZE] for piece in region.split(self._text, _MOST_HITS_PER_BLOCK)[1:]]
@@ -94,7 +96,7 @@ class _Marker:
         self.last += map(window, reversed(self._novel(reversed(sequels), _WINDOWS_PER_END)))
 
     def _novel(self, sequels: Iterable[bytes], most: int) -> list[bytes]:
-        """The first few that differ from all before them in more than their numbers."""
+        """Returns the first few sequels that differ from all earlier ones in more than their numbers."""
         if len(self._wordings) > _MOST_WORDINGS:
             self._wordings.clear()
         novel: list[bytes] = []
@@ -109,12 +111,12 @@ class _Marker:
 
 
 class _UsersPattern:
-    """One of the user's regexes. Each block's first match earns a window, of which the first and last few are kept."""
+    """Keeps windows around one of the user's regexes: the first match of each of the first and last few blocks."""
 
     def __init__(self, pattern: str) -> None:
         try:
             self._regex = re.compile(ANCHORS.sub("", pattern))
-        except re.error:  # the engine's Python may be too old for its syntax
+        except re.error:  # The engine's Python may be too old for the pattern's syntax.
             self._regex = re.compile(re.escape(pattern))
         self.first: list[_Window] = []
         self.last: deque[_Window] = deque(maxlen=_WINDOWS_PER_END)
@@ -127,7 +129,7 @@ class _UsersPattern:
 
 
 class _Decisive:
-    """The windows around every dead worker and failed test, for as long as they fit."""
+    """Keeps the windows around every dead worker and failed test, for as long as they fit."""
 
     def __init__(self) -> None:
         self._regexes = {word: re.compile(regex) for word, regex in _DECISIVE.items()}
@@ -161,7 +163,8 @@ class Sieve:
         self._tail_size = max(tail_size, 2 * _REACH)
         self._start = b""
         self._recent = bytearray()
-        self._offset = self._searched = 0  # where `_recent` starts in the log, and how much of it has been searched
+        # These are where `_recent` starts in the log, and how much of it has been searched.
+        self._offset = self._searched = 0
 
     def feed(self, block: bytes) -> None:
         self._start += block[: _REACH - len(self._start)]
@@ -169,7 +172,7 @@ class Sieve:
         while len(self._recent) - self._searched >= BLOCK_SIZE + self._tail_size - _REACH:
             end = self._searched + BLOCK_SIZE
             view = _Window(self._offset, bytes(self._recent[: end + _REACH]))
-            region = view.data[self._searched : end + _WORDING_SIZE]  # a marker may straddle the end
+            region = view.data[self._searched : end + _WORDING_SIZE]  # A marker may straddle the end.
             for marker in self._markers:
                 marker.search(view, self._searched, region)
             self._decisive.search(view, self._searched)
@@ -194,7 +197,7 @@ def sift(blocks: Iterable[bytes], patterns: Iterable[str] = ()) -> str:
 
 
 def _may_hold(region: bytes, word: bytes) -> bool:
-    return all(byte in region for byte in word)  # one byte is found 20 times faster than a word
+    return all(byte in region for byte in word)  # One byte is found 20 times faster than a word.
 
 
 def _join(windows: list[_Window]) -> bytearray:

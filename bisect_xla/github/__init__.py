@@ -1,4 +1,4 @@
-"""GitHub's issues: reading one, and keeping one post for each thing that is said."""
+"""Reads GitHub issues, and keeps one post up to date for each report."""
 
 from .board import Board, Post, Posted, PrintingBoard
 from .client import Client, Refused

@@ -12,15 +12,15 @@ from .marker import Marker, marker_in
 
 LABEL = "bisect-xla"
 
-Item = dict[str, Any]  # an issue or a comment
+Item = dict[str, Any]  # An item is an issue or a comment.
 
 
 @dataclass(frozen=True)
 class Post:
-    key: str  # equal for every version of one post
+    key: str  # The key is the same for every version of one post.
     text: str
-    named: tuple[str, ...] = ()  # the commits that it blames
-    preface: str = ""  # a paragraph for just below the text's first
+    named: tuple[str, ...] = ()  # These are the commits that the post blames.
+    preface: str = ""  # This paragraph goes below the text's first one.
 
     def body(self, earlier: Marker | None = None, failure: str = "") -> str:
         once_named = dict.fromkeys([*earlier.withdrawn, *earlier.named] if earlier else ())
@@ -42,7 +42,7 @@ class Posted:
 
 
 class Board:
-    """The issues of one repository."""
+    """Posts to the issues of one repository."""
 
     def __init__(self, client: Client, repo: str) -> None:
         self._client, self._issues = client, f"/repos/{repo}/issues"
@@ -52,7 +52,7 @@ class Board:
         return self._client.persistently(lambda: self._comment(issue, post))
 
     def report_failure(self, failure: str, title: str, labels: Sequence[str], post: Post) -> Posted:
-        """Opens an issue for the failure. If it has one, the post goes there."""
+        """Opens an issue for the failure, or posts to the issue that the failure already has."""
         self._client.require_token()
         return self._client.persistently(lambda: self._report_failure(failure, title, labels, post))
 
@@ -62,7 +62,7 @@ class Board:
         if not ours:
             made = self._client.call("POST", f"{self._issues}/{issue}/comments", {"body": post.body()})
             return Posted("commented", issue, made.get("html_url"))
-        for twin in ours[1:]:  # a slow server may have carried out a request that it seemed to have lost
+        for twin in ours[1:]:  # A slow server may have carried out a request that seemed lost.
             self._client.call("DELETE", f"{self._issues}/comments/{twin['id']}")
         return self._revise(f"{self._issues}/comments/{ours[0]['id']}", ours[0], issue, post)
 
@@ -89,7 +89,7 @@ class Board:
         except Refused as error:
             if error.status != 403 or not self._login:
                 raise
-            made = self._client.call("POST", self._issues, issue)  # new labels are refused, and not merely dropped
+            made = self._client.call("POST", self._issues, issue)  # GitHub refuses new labels here.
         return Posted("opened", made.get("number"), made.get("html_url"))
 
     def _revise(self, path: str, item: Item, issue: int, post: Post, failure: str = "") -> Posted:
@@ -100,7 +100,7 @@ class Board:
         return replace(posted, action="updated")
 
     def _ours(self, items: list[Item], fits: Callable[[Marker], bool]) -> list[Item]:
-        """Anyone can copy a marker, and a token that may write issues could overwrite what they wrote."""
+        """Returns our own items whose marker fits. Anyone can copy a marker, and their post must not be overwritten."""
         marked = [item for item in items if (marker := marker_in(item.get("body"))) and fits(marker)]
         return [item for item in marked if self._is_us(item.get("user") or {})]
 
@@ -111,7 +111,7 @@ class Board:
 
     @cached_property
     def _login(self) -> str | None:
-        """Empty for an app, such as a workflow's own token. None if the server does not say."""
+        """Returns the token's user name: empty for an app, such as a workflow, and None if the server does not say."""
         try:
             return self._client.call("GET", "/user").get("login")
         except Refused as error:
@@ -121,7 +121,7 @@ class Board:
 
 
 class PrintingBoard(Board):
-    """For --dry-run. It asks GitHub nothing, so it cannot know whether a post would be new or an update."""
+    """Prints posts for --dry-run. GitHub is not asked, so a new post and an update look the same."""
 
     def __init__(self, client: Client, repo: str, show: Callable[[str], None]) -> None:
         super().__init__(client, repo)

@@ -1,4 +1,4 @@
-"""GitHub's REST API: the token, pages, both kinds of rate limit, and errors in plain words."""
+"""Calls GitHub's REST API, follows its pages, waits out its rate limits, and explains its errors."""
 
 from __future__ import annotations
 
@@ -20,19 +20,19 @@ from .places import api_url
 
 _MOST_TRIES = 4
 _MOST_WAITS = 5
-_LONGEST_WAIT = 3700  # the primary limit is reset every hour
-_FIRST_BACKOFF = 60  # what GitHub asks for where a secondary limit names no time
+_LONGEST_WAIT = 3700  # The primary limit is reset every hour.
+_FIRST_BACKOFF = 60  # GitHub asks for this wait when a secondary limit names no time.
 
 _Value = TypeVar("_Value")
 
 
 class Refused(UsageError):
-    """GitHub understood, and said no."""
+    """GitHub understood the request and refused it."""
 
     def __init__(self, message: str, status: int, is_final: bool) -> None:
         super().__init__(message)
         self.status = status
-        self.is_final = is_final  # the issue is deleted or locked, which no other token would mend
+        self.is_final = is_final  # The issue is deleted or locked, so no other token would help.
 
 
 class NoReply(InfrastructureError):
@@ -63,7 +63,7 @@ class Client:
             raise UsageError("GITHUB_TOKEN is not set. Set it to a token that may write issues.")
 
     def persistently(self, work: Callable[[], _Value]) -> _Value:
-        """A write is never simply sent again: `work` starts over, and has to look at what is there first."""
+        """Runs `work` again when a reply is lost. A write may have succeeded, so `work` must first read the state."""
         return tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(NoReply),
             wait=tenacity.wait_exponential(),
@@ -122,20 +122,20 @@ class Client:
 
 def token() -> str:
     value = os.environ.get("GITHUB_TOKEN", "").strip()
-    if not (value.isascii() and value.isprintable()):  # an HTTP library would quote it in its complaint
+    if not (value.isascii() and value.isprintable()):  # httpx would quote the token in its error.
         raise UsageError("GITHUB_TOKEN holds characters that no token has. Set it again.")
     return value
 
 
 def _pause(reply: httpx.Response, waits: int) -> float | None:
-    """How long a rate limit asks to wait. None if the reply is anything else."""
+    """Returns the seconds that a rate limit asks to wait, or None for any other reply."""
     headers = reply.headers
     if reply.status_code not in (403, 429):
         return None
     if headers.get("retry-after", "").isdecimal():
         return float(headers["retry-after"])
     if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
-        date = email.utils.parsedate_tz(headers.get("date", ""))  # its clock counts, and ours may be off
+        date = email.utils.parsedate_tz(headers.get("date", ""))  # The server's clock counts, since ours may be off.
         return max(float(headers["x-ratelimit-reset"]) - (email.utils.mktime_tz(date) if date else time.time()), 0) + 1
     is_limit = reply.status_code == 429 or "rate limit" in _message(reply).lower()
     return _FIRST_BACKOFF * 2.0**waits if is_limit else None

@@ -1,4 +1,4 @@
-"""The hidden last line of a post, by which it is found again. So no state on this machine is needed for that."""
+"""Writes and reads the hidden last line by which a post is found again, without any state on this machine."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ _LINE = re.compile(r"^<!-- bisect-xla post=(\w+) failure=(\w*) named=([\w,]*) wi
 @dataclass(frozen=True)
 class Marker:
     post: str
-    failure: str = ""  # in an issue that was opened for one
-    named: tuple[str, ...] = ()  # the commits that it blames
-    withdrawn: tuple[str, ...] = ()  # those that it once did
+    failure: str = ""  # This is set in an issue that was opened for a failure.
+    named: tuple[str, ...] = ()  # These are the commits that the post blames.
+    withdrawn: tuple[str, ...] = ()  # These are the commits that it blamed earlier.
 
     def __str__(self) -> str:
         named, withdrawn = ",".join(self.named), ",".join(self.withdrawn)
@@ -21,7 +21,7 @@ class Marker:
 
 
 def marker_in(body: str | None) -> Marker | None:
-    """The last one, since a quoted log may hold lines that look like it."""
+    """Returns the last marker in the body, since a quoted log may hold lines that look like one."""
     if not (found := _LINE.findall(body or "")):
         return None
     post, failure, *lists = found[-1]

@@ -1,4 +1,4 @@
-"""Which server, repository and issue are meant?"""
+"""Works out which server, repository and issue the user means."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class IssueAddress:
 
 
 def api_url() -> str:
-    """The one server that is sent the token."""
+    """Returns the URL of the only server that is sent the token."""
     url = os.environ.get("GITHUB_API_URL", "").strip().rstrip("/") or _PUBLIC_API
     if not re.fullmatch(r"https?://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::[0-9]{1,5})?(?:/[\w./-]*)?", url):
         raise UsageError("GITHUB_API_URL is not a plain URL. Write it like https://github.example.com/api/v3.")
@@ -54,7 +54,7 @@ def parse_issue(text: str, default_repo: str | None = None) -> IssueAddress:
 
 
 def _api_of(site: str | None) -> str:
-    """GITHUB_API_URL may be a proxy under any name, so it holds unless the site is known to be another."""
+    """Returns the site's API. GITHUB_API_URL may be a proxy, so it applies unless the site is known to be another."""
     if site is None:
         return api_url()
     host, own = urlsplit(site).netloc.lower().removeprefix("www."), os.environ.get("GITHUB_SERVER_URL", "")

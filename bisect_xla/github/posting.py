@@ -1,4 +1,4 @@
-"""A job's report, as the one comment that it has on an issue."""
+"""Posts a job's report as its one comment on an issue."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from .board import Board, Post, Posted, PrintingBoard
 from .client import Client
 from .places import IssueAddress, api_url, parse_issue
 
-_KEY_FILE = ".post"  # not in the journal, since it has to outlast --fresh
+_KEY_FILE = ".post"  # The key is kept outside the journal, since it has to outlast --fresh.
 
 
 @dataclass(frozen=True)
 class Poster:
     progress: Progress
-    instead: Callable[[str], None] | None = None  # for a dry run: it gets what would be sent
+    instead: Callable[[str], None] | None = None  # A dry run passes this function what would be sent.
 
     @contextlib.contextmanager
     def board(self, repo: str, api: str | None = None) -> Iterator[Board]:
@@ -33,7 +33,7 @@ class Poster:
             yield PrintingBoard(client, repo, self.instead) if self.instead else Board(client, repo)
 
     def warn_of_no_token(self) -> None:
-        """Before hours of builds, rather than after them."""
+        """Warns of a missing token before hours of builds, rather than after them."""
         if not (self.instead or os.environ.get("GITHUB_TOKEN", "").strip()):
             self.progress.note("GITHUB_TOKEN is not set, so nothing can be posted. The reports will wait for it")
 
@@ -54,12 +54,12 @@ def report_post(key: str, result: Result, preface: str = "") -> Post:
 
 
 def adopt_key(folder: Path, key: str) -> None:
-    """So that `report --post` on this folder updates the post that was made for it."""
+    """Stores the key, so that `report --post` on this folder updates the post that was made for it."""
     write_whole(folder / _KEY_FILE, key)
 
 
 def _key(config: Config, folder: Path) -> str:
-    """The same config gives the same key on any machine, and a folder keeps its key when the config is edited."""
+    """Returns the post's key. A config has the same key on any machine, and a folder keeps its key after edits."""
     file = folder / _KEY_FILE
     key = digest(config.path.name, *keys.ends(config), config.reproducer.command)
     with contextlib.suppress(OSError):

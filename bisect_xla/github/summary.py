@@ -1,4 +1,4 @@
-"""The page of a workflow's run, in GitHub Actions."""
+"""Writes the summary page of a workflow run in GitHub Actions."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Commits, and the timeline of pairs between two ends."""
+"""Mirrors repositories, and builds the timeline of pairs between two ends."""
 
 from .anchors import Anchor, Heads, Pairing
 from .backports import note_backports

@@ -1,4 +1,4 @@
-"""Pairs that are known to work together, and the chain of them that a timeline passes through."""
+"""Chooses the anchors of a timeline, which are pairs that are known to work together."""
 
 from __future__ import annotations
 
@@ -11,21 +11,21 @@ from itertools import pairwise
 from ..model.pair import Pair, Repo
 from .order import longest_rise
 
-Heads = Mapping[Repo, Sequence[str]]  # where each repository stands along the path, oldest first
-Place = tuple[int, ...]  # an index into each repository's heads
+Heads = Mapping[Repo, Sequence[str]]  # This lists each repository's commits along the path, oldest first.
+Place = tuple[int, ...]  # A place has an index into each repository's heads.
 
 
 @dataclass(frozen=True)
 class Anchor:
-    pair: Pair  # with its release or nightly, if it has one
+    pair: Pair  # The pair includes its release or nightly, if it has one.
     why: str
 
 
 class Pairing:
-    """Knows nothing, which leaves committer time. Override what there is evidence for."""
+    """Pairs commits by committer time alone. A subclass overrides the methods for which it has evidence."""
 
     def named(self, word: str) -> Anchor | None:
-        """The pair that an end such as 2.6.0 stands for, if it is not simply that tag in both repositories."""
+        """Returns the pair that an end such as 2.6.0 stands for, unless it is simply that tag in both repositories."""
         return None
 
     def dated(self, pair: Pair) -> Anchor | None:
@@ -37,7 +37,7 @@ class Pairing:
         return None
 
     def anchors(self, heads: Heads) -> list[list[Anchor]]:
-        """In ranks, the best evidence first."""
+        """Returns the anchors in ranks, the best evidence first."""
         return []
 
 

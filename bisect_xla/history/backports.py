@@ -1,4 +1,4 @@
-"""Between two release branches, the older one's cherry-pick and its original on the way to the newer one cancel out."""
+"""Finds cherry-picks on an older release branch that cancel out with their originals on the way to a newer one."""
 
 from __future__ import annotations
 
@@ -52,5 +52,5 @@ def _twins(trees: Trees, commits: Sequence[Commit], may_fetch: bool) -> dict[str
 
 
 def _patch_id(diff: Diff) -> tuple[str, ...]:
-    """Like `git patch-id`, it ignores line numbers and white space. It also ignores the context, as branches differ."""
+    """Returns the changed lines without line numbers, white space or context, which differ between branches."""
     return tuple("".join(f"{hunk.path}{line}".split()) for hunk in diff.hunks for line in hunk.as_diff()[1:])

@@ -1,4 +1,4 @@
-"""The lines that commits change, with the files and functions that those are in."""
+"""Reads the lines that commits change, with their files and functions."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from .git_command import feed_git
 from .mirror import Mirror
 from .trees import Change, Trees
 
-Step = tuple[str, str]  # from an old commit to a new one
+Step = tuple[str, str]  # A step goes from an old commit to a new one.
 
-_AT_ONCE = 100  # commits, which bounds the memory
+_AT_ONCE = 100  # Reading this many commits at a time bounds the memory.
 _SETTINGS = (
-    *("-c", f"core.attributesFile={Path(__file__).with_name('attributes')}"),  # so that hunks name Python's methods
+    *("-c", f"core.attributesFile={Path(__file__).with_name('attributes')}"),  # Hunks then name Python methods.
     *("-c", "core.bigFileThreshold=2m", "-c", "core.quotePath=false"),
 )
 _OPTIONS = (
@@ -34,12 +34,12 @@ class Diff:
 
     @cached_property
     def text(self) -> str:
-        """Every changed line, and the first line of each function that has one. It is for a quick first search."""
+        """Returns every changed line, and the first line of each changed function, for a quick first search."""
         return "\n".join(f"{hunk.function}\n{hunk.lines}" for hunk in self.hunks)
 
 
 def read_diffs(mirror: Mirror, steps: Sequence[Step], pathspecs: Sequence[str] = ()) -> Iterator[Diff]:
-    """One for each step. The mirror must have the files. Raises git.GitCommandError."""
+    """Yields a diff for each step. The mirror must have the files. Raises git.GitCommandError."""
     for start in range(0, len(steps), _AT_ONCE):
         request = (f"{new} {old}" for old, new in steps[start : start + _AT_ONCE])
         output = feed_git(mirror.path, *_SETTINGS, "diff-tree", *_OPTIONS, "--", *pathspecs, lines=request)
@@ -53,7 +53,7 @@ def fetch_changed(trees: Trees, changes: Collection[Change]) -> None:
 
 
 def _hunks(patch: str) -> Iterator[Hunk]:
-    """Reads the patch of one file. That of a binary file has no hunks."""
+    """Yields the hunks in the patch of one file. A binary file has none."""
     if names := _FILE.search(patch):
         path = names[1] if names[2] == "/dev/null" else names[2]
         for line, function, body in _HUNK.findall(patch, names.end()):

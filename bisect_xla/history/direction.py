@@ -1,4 +1,4 @@
-"""Whether a job looks for a regression or for a fix."""
+"""Decides whether a job looks for a regression or for a fix."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from ..model.pair import Direction
 
 
 def direction_of(older: str | None, wanted: Direction | None) -> Direction:
-    """`older` is "good" or "bad" where that end is plainly the older one."""
+    """Returns the direction. `older` is "good" or "bad" if that end is plainly the older one."""
     if older is None:
         return wanted or "regression"
     implied: Direction = "fix" if older == "bad" else "regression"

@@ -1,4 +1,4 @@
-"""From what the config says of the two ends, to two pairs of commits."""
+"""Resolves the config's two ends to pairs of commits."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..model.pair import Pair, Repo
 from .anchors import Anchor, Pairing
 from .mirror import Mirror
 
-FURTHEST_BACK = 10_000  # commits of each repository, when there is no good end
+FURTHEST_BACK = 10_000  # Without a good end, each repository goes back this many commits.
 BY_TIME, NAMED = "committer time", "the config"
 
 
@@ -34,14 +34,14 @@ def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, side: str, pairing: Pa
 
 
 def _holders(mirrors: Mapping[Repo, Mirror], end: End) -> list[Repo]:
-    """The repositories that have the word: as a hash, which only one can, or as a tag that looks like a date."""
+    """Returns the repositories that have the end's word as a hash, or as a tag that looks like a date."""
     word = end.word or ""
     is_in_doubt = is_hash(word) or (is_version(word) and end.is_dated)
     return [repo for repo in mirrors if is_in_doubt and mirrors[repo].has(word)]
 
 
 def oldest(mirrors: Mapping[Repo, Mirror], newest: Pair, not_before: float) -> Pair:
-    """The first commits. Where one history is cut short, the other goes back to the same time."""
+    """Returns the oldest pair to search. If one history is cut short, the other goes back to the same time."""
     histories = [mirror.commits(newest.commit(repo), FURTHEST_BACK + 1) for repo, mirror in mirrors.items()]
     cut = max((history[-1].time for history in histories if len(history) > FURTHEST_BACK), default=-math.inf)
     firsts = (next((c for c in history if c.time <= max(cut, not_before)), history[-1]) for history in histories)
@@ -49,7 +49,7 @@ def oldest(mirrors: Mapping[Repo, Mirror], newest: Pair, not_before: float) -> P
 
 
 def commit_of(mirror: Mirror, ref: str, side: str, is_named: bool = False) -> str:
-    """Raises UnusableEnd. With `is_named`, the config's end has a key for this repository, where the error points."""
+    """Returns the commit for `ref`, or raises UnusableEnd. With `is_named`, the error names the repository's key."""
     repo = mirror.repo if is_named else None
     if ref.lower() == "latest":
         return mirror.tip

@@ -17,16 +17,16 @@ from ..engines import owned
 from ..model.errors import UsageError
 from ..model.text import without_credentials
 
-# Inside a git hook these name the user's own repository, and would send our writes there.
+# A git hook sets these to the user's own repository, which would send our writes there.
 _REDIRECTING = ("DIR", "COMMON_DIR", "WORK_TREE", "INDEX_FILE", "OBJECT_DIRECTORY", "NAMESPACE", "SHALLOW_FILE")
 _UNSET = [f"GIT_{name}" for name in _REDIRECTING]
 _GIT = [
-    "GIT_TERMINAL_PROMPT=0",  # a prompt would hang an unattended job
-    "GIT_NO_LAZY_FETCH=1",  # a look into the user's partial clone would fetch into it
+    "GIT_TERMINAL_PROMPT=0",  # A prompt would hang an unattended job.
+    "GIT_NO_LAZY_FETCH=1",  # A look into the user's partial clone would fetch into it.
     *("git", "-c", "safe.bareRepository=all", "-c", "core.hooksPath=/dev/null", "-c", "core.autocrlf=false"),
-    *("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"),  # nothing goes on after the command
+    *("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"),  # Nothing may run on after the command.
     *("-c", "core.warnAmbiguousRefs=false"),  # Nobody reads the warnings of `cat-file`, so they could fill its pipe.
-    *("-c", "fetch.unpackLimit=1"),  # a pack arrives whole, where loose objects could leave a commit without its files
+    *("-c", "fetch.unpackLimit=1"),  # A pack arrives whole, but loose objects could leave a commit without its files.
 ]
 
 

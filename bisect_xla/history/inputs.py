@@ -1,4 +1,4 @@
-"""What a build of each commit depends on."""
+"""Works out what a build of each commit depends on."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ _MODULUS = 1 << 256
 
 
 class _Step(NamedTuple):
-    """What a commit changes."""
+    """Records what a commit changes."""
 
     parent: str | None
-    difference: int  # to the native digest
+    difference: int  # The commit adds this to the native digest.
     classes: frozenset[PathClass]
-    inert_paths: Sequence[str]  # kept only if there are no others
+    inert_paths: Sequence[str]  # These are kept only if the commit changes no other paths.
 
 
 class BuildInputs:
-    """One repository's commits, seen through its path classes.
+    """Classifies one repository's commits by the paths that they change.
 
     A commit's native digest is the sum of the hashes of its native entries. A sum can be updated from a diff, and does
     not depend on the route, so one listing and one stream of diffs serve a whole timeline.
@@ -40,18 +40,18 @@ class BuildInputs:
 
     def native_digests(self, shas: Iterable[str]) -> dict[str, str]:
         wanted = dict.fromkeys(shas)
-        if not self.classes.declared:  # nothing has been promised, not even that the commit's hash is no input
+        if not self.classes.declared:  # Without path lists, even the commit's hash may be an input.
             return {sha: sha for sha in wanted}
         if unknown := [sha for sha in wanted if sha and sha not in self._sums]:
             self._sum_up(unknown)
-        return {sha: sha and f"{self._sums[sha]:064x}" for sha in wanted}  # a held repository has no commit
+        return {sha: sha and f"{self._sums[sha]:064x}" for sha in wanted}  # A held repository has no commit.
 
     def matters(self, change: Change) -> bool:
-        """Whether it can change what is installed."""
+        """Returns whether the change can affect what is installed."""
         return any(entry and self.classes.of(change.path, entry) != "inert" for entry in (change.old, change.new))
 
     def inert(self, shas: Collection[str], watched: Selection) -> set[str]:
-        """Those that differ from their first parent only in inert paths, none of which is `watched`."""
+        """Returns the commits that differ from their first parent only in inert paths, none of which is `watched`."""
         if not self.classes.declared:
             return set()
         steps = {sha: step for sha, step in self._read_steps(shas).items() if step.classes <= {"inert"}}
@@ -60,12 +60,12 @@ class BuildInputs:
         }
 
     def touching_python(self, shas: Collection[str]) -> set[str]:
-        """Those that change a file which can be laid over a build."""
+        """Returns the commits that change a file which can be laid over a build."""
         steps = self._read_steps(shas) if self.classes.declared else {}
         return {sha for sha, step in steps.items() if "python" in step.classes}
 
     def _list_python_files(self, sha: str) -> Mapping[str, Entry]:
-        """By their place in the install."""
+        """Returns the commit's Python files, keyed by their path in the install."""
         classes = self.classes
         listing = self.trees.listing(sha) if classes.declared else {}
         return {classes.installed(at): entry for at, entry in listing.items() if classes.of(at, entry) == "python"}
@@ -84,7 +84,7 @@ class BuildInputs:
         return {sha: self._steps[sha] for sha in shas}
 
     def _sum_up(self, shas: list[str]) -> None:
-        """Each from its parent's sum where that is known or wanted too, and otherwise from any other."""
+        """Computes each commit's sum from its parent's if that is known or wanted, or else from any known sum."""
         steps = self._read_steps(shas)
         roots = [sha for sha, step in steps.items() if step.parent not in steps and step.parent not in self._sums]
         if not self._sums:

@@ -1,4 +1,4 @@
-"""A repository's bare copy in the cache, made when it is first needed. The original is only ever read."""
+"""Keeps a bare copy of a repository in the cache, made when it is first needed. The original is only read."""
 
 from __future__ import annotations
 
@@ -29,9 +29,10 @@ class Mirror:
         self._cache = cache
         self._progress = progress
         self._key = digest(str(self.remote))
-        self.undone: dict[str, tuple[str, str, str]] = {}  # commits made by `undo`, with its arguments: parent first
+        # This maps each commit that `undo` made to its arguments, parents first.
+        self.undone: dict[str, tuple[str, str, str]] = {}
         self._updated = False
-        self.present: set[str] = set()  # the commits that have been seen in the mirror, which never loses one
+        self.present: set[str] = set()  # These commits have been seen in the mirror, which never loses one.
         self._kept: set[str] = set()
         self._lines: list[tuple[list[str], list[int]]] = []
 
@@ -51,7 +52,7 @@ class Mirror:
             self.objects.clear_cache()
 
     def find(self, ref: str) -> str | None:
-        """The commit that `ref` names today. It stays in the mirror even if the original loses it."""
+        """Returns the commit that `ref` names today, which stays in the mirror even if the original loses it."""
         sha = self._look_up(ref) or self._fetch_ref(ref)
         if sha:
             self._keep(sha)
@@ -69,7 +70,7 @@ class Mirror:
         return self._look_up(ref) is not None
 
     def require(self, sha: str) -> None:
-        """A job outlives the cache, and may continue with an empty mirror."""
+        """Fetches the commit if it is missing. A job outlives the cache, and may continue with an empty mirror."""
         if sha not in self.present and self.objects.find_commit(sha) is None:
             self.resolve(sha, f"repos.{self.repo}.url")
         self.present.add(sha)
@@ -79,25 +80,25 @@ class Mirror:
         return self.resolve(self._branch or "HEAD", f"repos.{self.repo}.branch")
 
     def last_before(self, moment: float, tip: str | None = None) -> str | None:
-        """Where the branch stood then."""
+        """Returns the commit at which the branch stood at that time."""
         shas, times = self._line(tip or self.tip)
         landed = bisect.bisect_right(times, moment)
         return shas[landed - 1] if landed else None
 
     def first_parents(self, sha: str) -> list[str]:
-        """`sha` and its ancestors along first parents, newest first."""
+        """Returns `sha` and its ancestors along first parents, newest first."""
         return self._line(sha)[0][::-1]
 
     def descendants(self, older: str, newer: str) -> set[str]:
-        """The commits up to `newer` that contain `older`, by any parent."""
+        """Returns the commits up to `newer` that contain `older`, by any parent."""
         return set(run_git(self.path, "rev-list", "--ancestry-path", f"{older}..{newer}").split())
 
     def containing(self, sha: str) -> set[str]:
-        """`sha`, and all of its descendants that the mirror has."""
+        """Returns `sha` and all of its descendants that the mirror has."""
         return {sha, *run_git(self.path, "rev-list", "--ancestry-path", "--all", f"^{sha}").split()}
 
     def count(self, one: str, other: str) -> int:
-        """The first parents that either has and the other lacks."""
+        """Counts the first parents that either commit has and the other lacks."""
         return int(run_git(self.path, "rev-list", "--count", "--first-parent", f"{one}...{other}"))
 
     def merge_base(self, one: str, other: str) -> str | None:
@@ -106,32 +107,32 @@ class Mirror:
         return None
 
     def commits(self, sha: str, count: int) -> list[Commit]:
-        """The first `count` of first_parents(sha)."""
+        """Returns the first `count` commits of `first_parents(sha)`."""
         return self._commits(f"-{count}", sha) if count else []
 
     def time(self, sha: str) -> int:
         return self.commits(sha, 1)[0].time
 
     def saying(self, pattern: str) -> list[Commit]:
-        """The commits of the branch with a line of their message that matches an extended regular expression."""
+        """Returns the branch's commits whose message has a line that matches an extended regular expression."""
         return self._commits("--extended-regexp", f"--grep={pattern}", self.tip)
 
     def between(self, older: str, newer: str) -> list[Commit]:
-        """The first parents of `newer` that `older` lacks."""
+        """Returns the first parents of `newer` that `older` lacks."""
         return self._commits(f"{older}..{newer}")
 
     def landed_since(self, moment: int, tip: str) -> list[Commit]:
-        """Oldest first."""
+        """Returns the first parents of `tip` since that time, oldest first."""
         return self._commits(f"--max-age={max(moment, 0)}", tip)[::-1]
 
     def messages(self, pattern: str, since: int, tip: str) -> dict[str, str]:
-        """By hash, the whole messages that match an extended regular expression."""
+        """Returns the whole messages that match an extended regular expression, keyed by hash."""
         selection = ["--first-parent", f"--max-age={max(since, 0)}", "--extended-regexp", f"--grep={pattern}"]
         fields = run_git(self.path, "rev-list", *selection, "--format=%x00%H%x00%B%x00", tip).split("\0")
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
     def at_hand(self, ref: str) -> str | None:
-        """Like `find`, but it asks no other machine."""
+        """Returns the commit that `ref` names, without asking another machine."""
         if self.remote.url.startswith(("/", "file://")):
             return self.find(ref)
         return self.objects.find_commit(ref) if self._key in self._cache.keys("mirrors") else None
@@ -159,7 +160,7 @@ class Mirror:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
-        """One writer at a time. So any lock file of git's is from one that was killed, and would block all others."""
+        """Admits one writer at a time, and removes the lock files of a killed git, which would block all writers."""
         path = self.path
         with self._cache.lock(f"refs-{self._key}"):
             for pattern in ("*.lock", "refs/**/*.lock", "objects/*.lock", "objects/info/**/*.lock"):
@@ -174,7 +175,7 @@ class Mirror:
         return [Commit(self.repo, commit, subject, author, int(time)) for commit, time, author, subject in rows]
 
     def _line(self, sha: str) -> tuple[list[str], list[int]]:
-        """The first parents up to `sha`, oldest first, and when each of them landed."""
+        """Returns the first parents up to `sha`, oldest first, and the time at which each landed."""
         for shas, times in self._lines:
             with contextlib.suppress(ValueError):
                 length = shas.index(sha) + 1
@@ -209,7 +210,7 @@ class Mirror:
         vars(self).pop("packed_tags", None)
 
     def _fetch_ref(self, ref: str) -> str | None:
-        """For what no branch or tag leads to, such as pull/N/head."""
+        """Fetches a commit that no branch or tag leads to, such as pull/N/head."""
         if not re.fullmatch(r"\w[\w./-]*", ref):
             return None
         name = f"refs/fetched/{digest(ref)}"

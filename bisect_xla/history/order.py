@@ -1,4 +1,4 @@
-"""Picking out what moves forward, among things that mostly do."""
+"""Finds the rising part of a sequence that mostly rises."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 
 def longest_rise(values: Sequence[int]) -> list[int]:
-    """The indices of a longest subsequence that never falls."""
-    tops: list[int] = []  # for each length, the lowest value at which a rise that long ends
+    """Returns the indices of a longest non-decreasing subsequence."""
+    tops: list[int] = []  # tops[n] is the lowest value that ends a subsequence of length n + 1.
     ends: list[int] = []
     before: list[int] = []
     for index, value in enumerate(values):
@@ -23,7 +23,7 @@ def longest_rise(values: Sequence[int]) -> list[int]:
 
 
 def steady(times: Sequence[int]) -> list[int]:
-    """Commit times, oldest commit first. One from a wrong clock, early or late, gives way to its parent's."""
+    """Returns commit times, oldest first, with each time from a wrong clock replaced by its parent's."""
     if sorted(times) == list(times):
         return list(times)
     trusted = longest_rise(times)

@@ -1,4 +1,4 @@
-"""What a change to a path means for a build."""
+"""Classifies paths by what a change to them means for a build."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ PathClass = Literal["native", "python", "inert"]
 
 
 class PathClasses:
-    """Every doubt goes to the class that costs more: python before inert, and native before both."""
+    """Classifies paths. A doubtful path gets the more expensive class: python before inert, and native before both."""
 
     def __init__(self, repository: Repository) -> None:
         self.declared = bool(repository.python_paths or repository.inert_paths)
@@ -31,11 +31,11 @@ class PathClasses:
         return self._of_file(path) if entry.is_file else "native"
 
     def installed(self, path: str) -> str:
-        """Where a python-class path lies in the install."""
+        """Returns where a python-class path lies in the install."""
         return path.removeprefix(self._root)
 
     def _classify(self, path: str) -> PathClass:
-        if {"", ".", ".."} & set(path.split("/")):  # a tree can be made to hold these. Only a checkout refuses them.
+        if {"", ".", ".."} & set(path.split("/")):  # A crafted tree can hold these, and only a checkout refuses them.
             return "native"
         if self._python.match_file(path):
             # An overlay discards bytecode, so it cannot carry any.
@@ -44,7 +44,7 @@ class PathClasses:
 
 
 class Selection:
-    """Files, folders and globs, all written from the repository's root. A folder stands for all that is in it."""
+    """Matches files, folders and globs, written from the repository's root. A folder stands for all that is in it."""
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._literal = {posixpath.normpath(path) for path in paths}

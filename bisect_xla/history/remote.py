@@ -1,4 +1,4 @@
-"""Where a mirror's objects come from. Its URL is never stored, since it may hold a password."""
+"""Fetches a mirror's objects. The remote's URL is never stored, since it may hold a password."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _FILTERING_SERVER = "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySH
 
 
 class Remote:
-    """From a URL come commits and trees, and files only when they are asked for. A local clone is copied whole."""
+    """Fetches commits and trees from a URL, and files only on demand. A local clone is copied whole."""
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -33,7 +33,7 @@ class Remote:
         return not self.is_local or self._own_remote is not None
 
     def fetch(self, mirror: Path, refspecs: Sequence[str], patiently: bool = False) -> None:
-        """Raises git.GitCommandError."""
+        """Fetches the refs, with retries if `patiently` is set. Raises git.GitCommandError."""
         settings = [*self._settings(), "-c", "fetch.writeCommitGraph=true"] if patiently else self._settings()
         # --unshallow takes as much as the original has, which may be more than last time.
         depth = "--unshallow" if (mirror / "shallow").exists() else "--update-shallow"
@@ -41,7 +41,7 @@ class Remote:
         self._retrying(patiently)(run_git, mirror, *settings, "fetch", *options, "origin", *refspecs)
 
     def fetch_blobs(self, mirror: Path, oids: Collection[str]) -> None:
-        """In one request, as git itself would on missing them. Raises git.GitCommandError."""
+        """Fetches the files in one request, as git itself would on missing them. Raises git.GitCommandError."""
         settings = [*self._settings(), "-c", "fetch.negotiationAlgorithm=noop"]
         options = ["--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--stdin"]
         try:
@@ -52,12 +52,12 @@ class Remote:
             Remote(self._own_remote).fetch_blobs(mirror, oids)
 
     def check(self) -> None:
-        """Raises git.GitCommandError unless it can be read."""
+        """Raises git.GitCommandError unless the remote can be read."""
         run_git("/", "ls-remote", "--", self.url, "HEAD")
 
     @cached_property
     def _own_remote(self) -> str | None:
-        """If this is a local partial clone: where the files are that it lacks."""
+        """Returns the URL from which a local partial clone gets its missing files, or None for any other remote."""
         if self.is_local:
             with contextlib.suppress(git.GitCommandError):
                 key = run_git(self.url, "config", "--name-only", "--get-regexp", r"^remote\..*\.promisor$").split()[0]
@@ -82,12 +82,12 @@ class Remote:
 
 
 def origin_of(clone: str) -> str:
-    """The URL that a local repository was cloned from, or nothing."""
+    """Returns the URL that a local repository was cloned from, or an empty string."""
     with contextlib.suppress(git.GitError, OSError):
         return run_git(clone, "config", "--local", "remote.origin.url")
     return ""
 
 
 def is_transient(error: BaseException) -> bool:
-    """Whether it could be a passing fault of the network, rather than a refusal."""
+    """Returns whether the error could be a transient fault of the network, rather than a refusal."""
     return isinstance(error, git.GitCommandError) and not _REFUSED.search(error.stderr)

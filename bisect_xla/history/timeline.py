@@ -1,4 +1,4 @@
-"""The timeline of several git histories, in which neighbouring pairs differ by one commit in one repository."""
+"""Builds the timeline of several git histories, in which neighbouring pairs differ by one commit."""
 
 from __future__ import annotations
 
@@ -23,17 +23,17 @@ MOST_COMMITS = 250_000
 
 @dataclass(frozen=True)
 class _Move:
-    time: int  # when it happens, for interleaving with the other repository
+    time: int  # The repositories are interleaved by this time.
     commit: Commit
-    head: str  # where the repository stands afterwards
+    head: str  # The repository stands at this commit afterwards.
 
 
 @dataclass(frozen=True)
 class _Fork:
-    """One repository's two ends, as the commits that each has beyond their last common first parent."""
+    """Holds the commits that each end of one repository has beyond their last common first parent."""
 
     base: str
-    good: list[Commit]  # newest first
+    good: list[Commit]  # Both lists have the newest commit first.
     bad: list[Commit]
 
 
@@ -46,7 +46,7 @@ def build_timeline(
     not_before: float = -math.inf,
     held: Repo | None = None,
 ) -> Timeline:
-    """With no `good`, the timeline runs as far from `bad` as it may: back for a regression, forward for a fix.
+    """Returns the timeline. Without `good`, it runs as far as it may: back for a regression, forward for a fix.
 
     `held` is a component that has no mirror here, and that each pair takes from its wheels.
     """
@@ -66,7 +66,7 @@ def build_timeline(
     forks = [_fork(mirror, good_pair.commit(repo), bad_pair.commit(repo)) for repo, mirror in mirrors.items()]
     direction = direction_of(_plainly_older(forks) or _earlier_date(good, bad), find)
 
-    # Always walk from old to new, so that a fix is a commit that was added, like a regression.
+    # The walk always goes from old to new, so that a fix is a commit that was added, like a regression.
     start, walks, heads = by_age(direction, (good_pair, bad_pair))[0], [], {}
     for (repo, mirror), fork in zip(mirrors.items(), forks, strict=True):
         leaving, arriving = by_age(direction, (fork.good, fork.bad))
@@ -101,7 +101,7 @@ def _places(heads: Heads, ranks: Sequence[Sequence[Anchor]]) -> list[Place]:
 
 
 def _interleave(walks: Sequence[Sequence[_Move]], places: Sequence[Place]) -> Iterator[_Move]:
-    """Goes through each of the places, and by time from one to the next. Each walk keeps its order."""
+    """Yields the moves in an order that passes each place, and goes by time between places."""
     for starts, stops in pairwise([(0,) * len(walks), *places, tuple(map(len, walks))]):
         parts = (walk[start:stop] for walk, start, stop in zip(walks, starts, stops, strict=True))
         yield from heapq.merge(*parts, key=lambda move: move.time)
@@ -133,21 +133,21 @@ def _fork(mirror: Mirror, good: str, bad: str) -> _Fork:
 
 
 def _note_merge(mirror: Mirror, side: list[Commit], other: list[Commit]) -> list[Commit]:
-    """An end may be on a branch that the other end has merged. Then its commits are not really its own."""
+    """Marks the commits of `side` as restored if the other end has merged their branch."""
     containing = mirror.descendants(side[0].sha, other[0].sha) if side and other else set()
     merge = next((commit.sha for commit in reversed(other) if commit.sha in containing), None)
     return [replace(commit, restored_by=merge) for commit in side] if merge else side
 
 
 def _plainly_older(forks: list[_Fork]) -> str | None:
-    """The end that is an ancestor of the other in every repository, if there is one."""
+    """Returns the end that is an ancestor of the other in every repository, if there is one."""
     if all(commit.restored_by for fork in forks for commit in fork.good):
         return "good"
     return "bad" if all(commit.restored_by for fork in forks for commit in fork.bad) else None
 
 
 def _earlier_date(good: End | None, bad: End) -> str | None:
-    """Dates decide where a pin takes one repository back while another goes on."""
+    """Returns the end with the earlier date, which decides when a pin takes only one repository back."""
     if good is None or good.moment is None or bad.moment is None:
         return None
     return "good" if good.moment < bad.moment else "bad"
@@ -162,7 +162,7 @@ def _with_backports(mirror: Mirror, walk: list[_Move]) -> list[_Move]:
 
 
 def _walk(leaving: list[Commit], base: str, arriving: list[Commit]) -> list[_Move]:
-    """Back along the older end's own commits, then up the newer end's."""
+    """Returns the moves back along the older end's own commits, and then up the newer end's."""
     parents = [*(commit.sha for commit in leaving[1:]), base]
     back = [_Move(-c.time, replace(c, removed=True), parent) for c, parent in zip(leaving, parents, strict=False)]
     times = steady([commit.time for commit in reversed(arriving)])

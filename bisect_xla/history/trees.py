@@ -1,4 +1,4 @@
-"""The files of a mirror's commits, read in bulk and without a checkout."""
+"""Reads the files of a mirror's commits in bulk, without a checkout."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
     @property
     def is_file(self) -> bool:
-        """As opposed to a symlink or a submodule."""
+        """Returns whether the entry is a regular file, and not a symlink or a submodule."""
         return self.mode.startswith("100")
 
     @property
@@ -38,13 +38,13 @@ class Change(NamedTuple):
 
 
 class Trees:
-    """No method starts a process for each commit or file."""
+    """Reads trees and files without starting a process for each one."""
 
     def __init__(self, mirror: Mirror) -> None:
         self.mirror = mirror
 
     def first_parents(self, shas: Collection[str]) -> dict[str, str | None]:
-        """Each commit's first parent, oldest commit first."""
+        """Returns each commit's first parent, oldest commit first."""
         self._require(shas)
         rows = self._git("rev-list", "--no-walk", "--parents", "--stdin", lines=shas).decode().splitlines()
         return {sha: parents[0] if parents else None for sha, *parents in map(str.split, reversed(rows))}
@@ -58,7 +58,7 @@ class Trees:
         return entries
 
     def changes(self, steps: Sequence[tuple[str, str]], only: Sequence[str] = ()) -> list[list[Change]]:
-        """What differs in each step from an old commit to a new one. A rename is a deletion and an addition."""
+        """Returns the changes of each step from an old commit to a new one. A rename is a deletion and an addition."""
         if not steps:
             return []
         options = ["--stdin", "--always", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"]
@@ -69,12 +69,12 @@ class Trees:
             if field.startswith(":"):
                 old_mode, new_mode, old_oid, new_oid, _ = field[1:].split()
                 changes[-1].append(Change(next(fields), _entry(old_mode, old_oid), _entry(new_mode, new_oid)))
-            else:  # the new commit's hash, which heads each step
+            else:  # The new commit's hash heads each step.
                 changes.append([])
         return changes
 
     def versions(self, shas: Sequence[str], paths: Sequence[str]) -> list[dict[str, bytes]]:
-        """For each commit, the contents of those of `paths` that it has. Equal neighbours share one dict."""
+        """Returns the contents of `paths` at each commit, where they exist. Equal neighbours share one dict."""
         states = [{path: entry.oid for path, entry in self.listing(shas[0], paths).items() if entry.is_file}]
         for changes in self.changes(list(pairwise(shas)), paths):
             changed = {path: new.oid if new and new.is_file else "" for path, _, new in changes}
@@ -85,7 +85,7 @@ class Trees:
         return [read[id(state)] for state in states]
 
     def fetch(self, oids: Collection[str]) -> None:
-        """Make sure that the mirror has these files."""
+        """Makes sure that the mirror has these files."""
         if oids and self.mirror.remote.is_blobless and (missing := self._missing(oids)):
             self.mirror.fetch_blobs(missing)
 
@@ -97,7 +97,7 @@ class Trees:
     def _require(self, shas: Collection[str]) -> None:
         unseen = doubted = [sha for sha in shas if sha not in self.mirror.present]
         while doubted and (missing := self._missing(doubted)):
-            self.mirror.require(missing[-1])  # which brings its ancestors too
+            self.mirror.require(missing[-1])  # This brings its ancestors too.
             doubted = missing[:-1]
         self.mirror.present.update(unseen)
 

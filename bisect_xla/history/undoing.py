@@ -1,4 +1,4 @@
-"""Takes one step back on top of a later commit. The result is a commit of the mirror, and is built like any other."""
+"""Reverts one step on top of a later commit. The result is a commit of the mirror, built like any other."""
 
 from __future__ import annotations
 
@@ -13,20 +13,20 @@ from .git_command import complaint, feed_git, run_git
 from .mirror import Mirror
 from .trees import Trees
 
-# The same on every machine and day, so that the commit's hash is too, and its builds and trials are found again.
+# The identity is fixed so that the commit's hash is too, and its builds and trials are found again.
 _IDENTITY = {"NAME": "bisect-xla", "EMAIL": "bisect-xla@example.invalid"}
 _PLAIN = ("-c", "commit.gpgSign=false", "-c", "i18n.commitEncoding=UTF-8", "-c", "rerere.enabled=false")
 
 
 @dataclass(frozen=True)
 class Undone:
-    sha: str | None  # None if there are conflicts
-    patch: bytes = b""  # empty if there was nothing left to undo
+    sha: str | None  # The hash is None if there are conflicts.
+    patch: bytes = b""  # The patch is empty if there was nothing left to undo.
     conflicts: tuple[str, ...] = ()
 
 
 def undo(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch) -> Undone:
-    """Make the change from `bad` to `good`, of which one is the other's first parent, on top of `onto`."""
+    """Applies the change from `bad` to `good` on top of `onto`. One of the two is the other's first parent."""
     for sha in (onto, bad, good):
         mirror.require(sha)
     ref = f"refs/undone/{onto}-{bad}-{good}"
@@ -49,7 +49,7 @@ def _commit(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch, re
     is_revert = Trees(mirror).first_parents([bad])[bad] == good
     fields = {**_IDENTITY, "DATE": f"@{mirror.time(onto)} +0000"}
     env = {f"GIT_{role}_{name}": value for role in ("AUTHOR", "COMMITTER") for name, value in fields.items()}
-    fetch_files(mirror, bad, good)  # git reads them to follow renames
+    fetch_files(mirror, bad, good)  # Git reads these files to follow renames.
     with scratch.temporary("undo") as folder:
         check_out(mirror, onto, folder, submodules=False)
         action, commit = ("revert", bad) if is_revert else ("cherry-pick", good)

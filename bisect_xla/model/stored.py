@@ -1,4 +1,4 @@
-"""Dataclasses to JSON and back, by their annotations. Fields that have been added since take their defaults."""
+"""Converts dataclasses to JSON and back, by their annotations. Fields that were added since take their defaults."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def to_stored(value: Any, indent: int | None = None) -> str:
 
 
 def from_stored(kind: type[_Value], text: str) -> _Value:
-    """Raises ValueError for what is damaged."""
+    """Returns the value that `to_stored` wrote. Raises ValueError if the text is damaged."""
     # pydantic takes no lone surrogates, which is how Python holds a file name that is not UTF-8.
     plain = json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
     value: _Value = _adapter(kind).validate_json(plain)

@@ -1,4 +1,4 @@
-"""Numbers, addresses and foreign text, as people should read them."""
+"""Formats numbers, addresses and foreign text for people, and names the encoding of a user's file."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def size(byte_count: int) -> str:
 
 
 def percent(probability: float) -> str:
-    """Rounded down, so that a report never claims more than the evidence gives."""
+    """Returns the percentage rounded down, so that a report never claims more than the evidence gives."""
     return f"{min(int(probability * 1000 + 1e-9), 999) / 10:g}%"
 
 
@@ -54,7 +54,7 @@ def without_credentials(text: str) -> str:
 
 
 def one_line(text: str, limit: int, keep_indent: bool = False) -> str:
-    """Text from a log or a commit, without line breaks or characters that a terminal would act on."""
+    """Returns text from a log or a commit without line breaks or characters that a terminal would act on."""
     line = "".join(character if character.isprintable() else " " for character in _ESCAPE.sub("", text[: 8 * limit]))
     line = line.rstrip() if keep_indent else " ".join(line.split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"

@@ -1,4 +1,4 @@
-"""Python interpreters, package indexes, wheels and virtual environments."""
+"""Finds Python interpreters and wheels, and installs packages into virtual environments."""
 
 from .fetcher import BrokenWheel, Fetcher
 from .index import Index, OwnWheels

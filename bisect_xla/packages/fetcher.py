@@ -29,13 +29,13 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Unicod
 
 
 class BrokenWheel(Exception):
-    """The file itself is at fault, and not the way here."""
+    """The wheel itself is at fault, and not the network."""
 
 
 @dataclass(frozen=True)
 class WheelSummary:
-    contents: str  # a digest of the names and checksums of all that is in the wheel
-    text: str  # of the member that was asked for
+    contents: str  # This is a digest of the names and checksums of all members.
+    text: str  # This is the text of the member that was asked for.
 
 
 class Fetcher:
@@ -46,7 +46,7 @@ class Fetcher:
         self._has_access = False
 
     def glimpse(self, wanted: Sequence[tuple[WheelFile, str]], download: bool = True) -> list[WheelSummary | None]:
-        """One member of each wheel, or None where that cannot be read. A server without ranges has to send it all."""
+        """Reads one member of each wheel, or gives None for it. A server without ranges has to send the whole wheel."""
         store = self._cache.folder("glimpses", "all") / "glimpses.json"
         known: dict[str, list[str]] = {}
         with contextlib.suppress(OSError, ValueError):
@@ -63,7 +63,7 @@ class Fetcher:
             except Forbidden as refusal:
                 refusals.append(refusal)
                 return None
-            if glimpse and file.checksum:  # without one, the file may change behind its name
+            if glimpse and file.checksum:  # A file without a checksum may change under its name.
                 known[name] = [glimpse.contents, glimpse.text]
             return glimpse
 
@@ -71,7 +71,7 @@ class Fetcher:
         try:
             glimpses = list(pool.map(lambda request: one(*request), wanted))
             self._has_access |= any(glimpses)
-            if refusals and not self._has_access:  # then it is not the fault of one file
+            if refusals and not self._has_access:  # No file can be read, so the refusal is not about one file.
                 raise refusals[0]
             return glimpses
         finally:
@@ -81,7 +81,7 @@ class Fetcher:
                     write_whole(store, json.dumps(known.copy()))
 
     def unpack(self, file: WheelFile, contents: str, tree: Path) -> None:
-        """Raises BrokenWheel, unless the wheel is whole and still has the `contents` that were glimpsed."""
+        """Unpacks the wheel. Raises BrokenWheel unless it is whole and still has the `contents` that were read."""
         with self._whole(file, contents) as wheel:
             try:
                 unpack_wheel(wheel, tree)
@@ -97,7 +97,7 @@ class Fetcher:
             if file.is_local:
                 return _read(Path(file.url), member)
             with contextlib.suppress(NoRanges):
-                with contextlib.suppress(KeyError, *_DAMAGE):  # which may have happened on the way
+                with contextlib.suppress(KeyError, *_DAMAGE):  # The damage may have happened in transit.
                     return _read(self.web.open(file.url), member)
                 return _read(self.web.open(file.url), member)
             if download:
@@ -117,13 +117,13 @@ class Fetcher:
             yield self._download(file, contents, self._cache.folder("downloads", key) / "file.whl")
 
     def _download(self, file: WheelFile, contents: str | None, target: Path) -> Path:
-        """A fault is the file's only once two downloads have had the very same one."""
+        """Downloads the wheel. The file is blamed for a fault only once two downloads have given the same bytes."""
         seen: set[str] = set()
         while True:
             if target.exists() and contents and not _fault(target, file, contents):
                 return target
             if not (contents or file.checksum):
-                target.unlink(missing_ok=True)  # nothing could tell an earlier file of that name from this one
+                target.unlink(missing_ok=True)  # Nothing could tell an earlier file of that name from this one.
             try:
                 self.web.download(file.url, target, self._progress.downloading)
             except Gone as gone:
@@ -150,7 +150,8 @@ def _contents(archive: zipfile.ZipFile) -> str:
 
 def _fault(wheel: Path, file: WheelFile, contents: str | None) -> str | None:
     algorithm, _, expected = (file.checksum or "").partition("=")
-    has_checksum = algorithm in hashlib.algorithms_guaranteed  # it outranks `contents`, which were read without one
+    # A checksum outranks `contents`, which were read without one.
+    has_checksum = algorithm in hashlib.algorithms_guaranteed
     try:
         if has_checksum and _checksum(wheel, algorithm) != expected:
             return f"does not have the {algorithm} that is listed for it"

@@ -25,11 +25,11 @@ from .wheels import Wheel
 _PYPI = "https://pypi.org/simple"
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.5"
 
-_File = Mapping[str, Any]  # as the JSON form of a simple index has it
+_File = Mapping[str, Any]  # A file is described as in the JSON form of a simple index.
 
 
 class Index:
-    """pip's indexes and find-links, or the one index at `url`."""
+    """Reads pip's indexes and find-links, or the one index at `url`."""
 
     def __init__(self, url: str | None = None) -> None:
         self._url = url
@@ -77,19 +77,19 @@ class Index:
 
     @cached_property
     def _pip(self) -> dict[str, str]:
-        """Ask pip itself, which has a dozen places to keep its settings in."""
+        """Returns pip's settings. pip itself is asked, since it has a dozen places to keep them in."""
         listing = subprocess.run([sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True)
         settings = dict(line.split("=", 1) for line in listing.stdout.splitlines() if "=" in line)
         return {
             key.removeprefix(section): ast.literal_eval(value)
-            for section in ("global.", "install.", ":env:.")  # the later ones win
+            for section in ("global.", "install.", ":env:.")  # The later sections win.
             for key, value in settings.items()
             if key.startswith(section)
         }
 
 
 class OwnWheels:
-    """A folder, page or bucket, read like an index."""
+    """Reads a folder, page or bucket like an index."""
 
     def __init__(self, place: str, web: Web) -> None:
         self._place, self._web = place, web

@@ -43,16 +43,16 @@ class Installer:
     _links: Sequence[str] = ()
 
     def with_links(self, pages: Sequence[str]) -> Installer:
-        """One that also looks on these pages."""
+        """Returns an installer that also looks on these pages."""
         return replace(self, _links=pages)
 
     def versions(self, package: str) -> set[Version]:
-        """Those of which the index has a wheel for the engine's interpreter."""
+        """Returns the versions for which the index has a wheel that fits the engine's interpreter."""
         wheels = self._index.wheels(package)
         return {wheel.version for wheel in wheels if wheel.tags & self._python.wheel_tags and not wheel.yanked}
 
     def lock(self, wanted: Sequence[str], constraints: Sequence[str], without: Collection[str], log: Path) -> list[str]:
-        """Exact versions of `wanted` and of all they depend on, but for the packages in `without`."""
+        """Returns exact versions of `wanted` and of all their dependencies, except the packages in `without`."""
         with self._scratch.temporary("lock") as folder:
             for name, lines in {"wanted": wanted, "constraints": constraints, "without": without}.items():
                 (folder / name).write_text("\n".join(lines))
@@ -106,15 +106,15 @@ class Installer:
             *("--python-platform", f"{python.machine}-{system or 'unknown-linux-musl'}"),
             *("--cache-dir", str(self._cache.claim(self._cache.root / "uv"))),
             *("--no-config", "--no-python-downloads", "--color=never"),
-            *("--index-strategy", "unsafe-best-match"),  # which is how pip reads several indexes
+            *("--index-strategy", "unsafe-best-match"),  # pip reads several indexes in this way.
             *([] if self._index.urls else ["--no-index"]),
         ]
 
     def _env(self) -> dict[str, str]:
-        """Indexes go in the environment, since their URLs may hold passwords and arguments are public."""
+        """Returns uv's environment. Indexes go there, since their URLs may hold passwords and arguments are public."""
         links = [*self._index.find_links, *self._links]
         settings = {
-            "UV_SKIP_WHEEL_FILENAME_CHECK": "1",  # upstream renames wheels after building them
+            "UV_SKIP_WHEEL_FILENAME_CHECK": "1",  # Upstream renames wheels after building them.
             "UV_DEFAULT_INDEX": "".join(self._index.urls[:1]),
             "UV_INDEX": " ".join(self._index.urls[1:]),
             "UV_FIND_LINKS": ",".join(link for link in links if "://" in link or Path(link).exists()),

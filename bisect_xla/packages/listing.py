@@ -1,4 +1,4 @@
-"""The wheels in a folder, on a page of links, or in a Cloud Storage bucket, whatever they are called."""
+"""Lists the wheels in a folder, on a page of links, or in a Cloud Storage bucket, whatever they are called."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ _CLOUD_STORAGE = "https://storage.googleapis.com"
 
 @dataclass(frozen=True)
 class WheelFile:
-    url: str  # or an absolute path. It has no credentials.
-    checksum: str | None = None  # as `md5=HEX`
+    url: str  # This is a URL without credentials, or an absolute path.
+    checksum: str | None = None  # The form is `md5=HEX`.
 
     @property
     def is_local(self) -> bool:
@@ -43,7 +43,7 @@ class WheelFile:
 class Links(HTMLParser):
     def __init__(self, page: str) -> None:
         super().__init__()
-        self.found: list[dict[str, str | None]] = []  # the attributes of each
+        self.found: list[dict[str, str | None]] = []  # Each item holds the attributes of one link.
         self.feed(page)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -52,7 +52,7 @@ class Links(HTMLParser):
 
 
 def list_wheels(place: str, prefixes: Sequence[str], web: Web) -> list[WheelFile]:
-    """Those whose names start with one of `prefixes`."""
+    """Returns the wheels whose names start with one of `prefixes`."""
     if place.startswith("/"):
         files = [WheelFile(str(path)) for path in sorted(Path(place).rglob("*.whl"))]
     elif place.startswith(("gs://", f"{_CLOUD_STORAGE}/")) and not place.endswith(".html"):
@@ -63,14 +63,14 @@ def list_wheels(place: str, prefixes: Sequence[str], web: Web) -> list[WheelFile
 
 
 def _bucket_url(place: str) -> str:
-    """STORAGE_EMULATOR_HOST is how Google's own clients are pointed at another server."""
+    """Returns the bucket's HTTP URL. STORAGE_EMULATOR_HOST overrides the server, as it does for Google's clients."""
     server = os.environ.get("STORAGE_EMULATOR_HOST", "").rstrip("/") or _CLOUD_STORAGE
     path = place.removeprefix("gs://").removeprefix(f"{_CLOUD_STORAGE}/")
     return f"{server if '://' in server else f'http://{server}'}/{path}"
 
 
 def _linked(page: str, web: Web, follow: bool = True) -> list[WheelFile]:
-    """A page without wheels may be a list of folders, such as the top of a package index."""
+    """Returns the wheels that a page links to. If it has none, its folders are read, as at the top of an index."""
     try:
         response = web.get(page)
     except Gone:

@@ -1,4 +1,4 @@
-"""The interpreters that an engine has."""
+"""Finds the interpreters that an engine has."""
 
 from __future__ import annotations
 
@@ -15,21 +15,21 @@ from packaging.requirements import Requirement
 from ..engines import Bind, Command, Engine
 from ..model.errors import UsageError
 
-OLDEST = (3, 8)  # that the scripts in engines/guest run on
+OLDEST = (3, 8)  # The scripts in engines/guest need this version.
 
 
 @dataclass(frozen=True)
 class Python:
-    """Its paths are the engine's, and need not exist on this machine."""
+    """Describes an interpreter. Its paths are the engine's, and need not exist on this machine."""
 
-    command: str  # the path that starts it, with its virtual environment if it has one
-    executable: str  # the real interpreter behind that
+    command: str  # This path starts the interpreter, in its virtual environment if it has one.
+    executable: str  # This is the real interpreter behind `command`.
     version: str
     machine: str
     glibc: str
     libpython: str | None
     site_dirs: list[str]
-    scripts: dict[str, str]  # the console scripts of its packages, as name: "module:function"
+    scripts: dict[str, str]  # This maps each console script's name to "module:function".
 
     @property
     def series(self) -> tuple[int, int]:
@@ -41,7 +41,7 @@ class Python:
         return int(self.glibc.split(".")[1]) if self.glibc else 0
 
     def needs(self, requirement: Requirement) -> bool:
-        """Whether the requirement's marker holds for this interpreter, with no extras."""
+        """Returns whether the requirement's marker holds for this interpreter, with no extras."""
         facts = {"python_version": "{}.{}".format(*self.series), "python_full_version": self.version, "extra": ""}
         return not requirement.marker or requirement.marker.evaluate({**facts, "platform_machine": self.machine})
 
@@ -57,7 +57,7 @@ class Python:
 
 
 def find_pythons(engine: Engine, commands: Iterable[str]) -> Iterator[Python]:
-    """Describe those of `commands` that work in the engine, one at a time, since each costs a container."""
+    """Yields the interpreters among `commands` that work in the engine, one at a time, since each costs a container."""
     for command in dict.fromkeys(commands):
         with engine.scratch.temporary("python") as folder:
             answer = folder / "python.json"
@@ -69,7 +69,7 @@ def find_pythons(engine: Engine, commands: Iterable[str]) -> Iterator[Python]:
 
 
 def find_python(engine: Engine, wanted: str | None) -> Python:
-    """`wanted`, or else the `python` that a command would find by itself."""
+    """Returns `wanted`, or else the `python` that a command would find by itself."""
     for python in find_pythons(engine, [wanted] if wanted else ["python", "python3", *engine.pythons]):
         return python
     raise UsageError(f"`{wanted or 'python3'}` is no Python 3.8+ in the {engine.name} engine.", key="runtime.python")

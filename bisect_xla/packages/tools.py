@@ -1,4 +1,4 @@
-"""The compilers, programs, packages and shared libraries that an engine has."""
+"""Finds the compilers, programs, packages and shared libraries that an engine has."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ _SECONDS = 120
 
 @dataclass(frozen=True)
 class Tools:
-    """As the user who builds finds them. engines/guest/describe_tools.py fills it in."""
+    """Holds the tools that the building user can find. engines/guest/describe_tools.py supplies the fields."""
 
     programs: list[str]
     default_gcc: int | None
-    gccs: list[int]  # the major versions that have commands of their own, like gcc-11
+    gccs: list[int]  # These major versions have commands of their own, like gcc-11.
     forbidden_bazel: str | None
     may_read_bazel: bool
     has_python_headers: bool
@@ -56,7 +56,7 @@ def find_tools(engine: Engine, python: Python, env: Mapping[str, str]) -> Tools:
 
 
 def missing_libraries(engine: Engine, env: Mapping[str, str], binaries: Sequence[Path]) -> list[str]:
-    """The shared libraries that these files link to, and that the engine's loader does not find."""
+    """Returns the shared libraries that these files link to, and that the engine's loader does not find."""
     with engine.scratch.temporary("ldd") as folder:
         binds = [Bind(parent) for parent in {binary.parent for binary in binaries}]
         engine.run(Command(shlex.join(["ldd", *map(str, binaries)]), Path("/"), env, folder / "log", _SECONDS, binds))

@@ -1,4 +1,4 @@
-"""Virtual environments that only link to their trees, and so cost nothing to make.
+"""Makes virtual environments that only link to their trees, and so cost almost nothing.
 
 Unlike PYTHONPATH, the links survive a command that sets its own, and the interpreter's own packages can be left out.
 """
@@ -40,7 +40,7 @@ class Venv:
         return result
 
     def run_at_startup(self, script: Path, *arguments: object) -> None:
-        """Have every Python process call `install(*arguments)` from `script` before anything else."""
+        """Makes every Python process call `install(*arguments)` from `script` before anything else."""
         module = f"_bisect_xla_{script.stem}"
         shutil.copy(script, self.site_packages / f"{module}.py")
         call = f"import {module}; {module}.install(*{arguments!a})\n"
@@ -48,7 +48,7 @@ class Venv:
 
 
 def make_venv(folder: Path, python: Python, trees: Sequence[Path], isolated: bool) -> Venv:
-    """Modules are looked for in `trees`, in order, and then among the interpreter's own unless it is `isolated`."""
+    """Makes an environment that imports from `trees` in order, and then from the interpreter unless `isolated`."""
     versioned = "python{}.{}".format(*python.series)
     site_packages = folder / "lib" / versioned / "site-packages"
     site_packages.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""HTTP for wheels: pages, parts of a file, and downloads that go on where they broke off."""
+"""Fetches pages and parts of files over HTTP, and resumes broken downloads."""
 
 from __future__ import annotations
 
@@ -40,12 +40,12 @@ class NoRanges(Exception):
 
 class Web:
     def __init__(self, certificates: Callable[[], str | None], home: str = "") -> None:
-        """A user and password in the URL `home` go to its host, and to no other."""
+        """Sends the user and password in the URL `home` to that host, and to no other."""
         self._certificates = certificates
         self._home = httpx.URL(home if home.startswith("http") else "")
 
     def get(self, url: str, headers: Mapping[str, str] | None = None) -> httpx.Response:
-        """Raises Gone, and InfrastructureError for any other failure."""
+        """Returns the response. Raises Gone for a missing file, and InfrastructureError for any other failure."""
 
         def once() -> httpx.Response:
             with self._stream(url, headers or {}) as response:
@@ -57,11 +57,11 @@ class Web:
         return _with_retries(url, once)
 
     def open(self, url: str) -> io.BufferedReader:
-        """A file that fetches only what is read from it. Raises NoRanges."""
+        """Returns a file that fetches only what is read from it. Raises NoRanges."""
         return io.BufferedReader(_RemoteFile(self, url), _TAIL_BYTES)
 
     def download(self, url: str, file: Path, on_progress: Callable[[int, int], None]) -> None:
-        """What `file` already holds is not fetched again. It gives up only when tries stop bringing anything."""
+        """Downloads what `file` does not hold yet, and gives up only when retries bring no more bytes."""
 
         def once() -> None:
             have = file.stat().st_size
@@ -110,7 +110,7 @@ class Web:
 class _RemoteFile(io.RawIOBase):
     def __init__(self, web: Web, url: str) -> None:
         self._web, self._url, self._position = web, url, 0
-        response = web.get(url, {"Range": f"bytes=-{_TAIL_BYTES}"})  # where a zip file keeps its contents list
+        response = web.get(url, {"Range": f"bytes=-{_TAIL_BYTES}"})  # A zip file lists its members at its end.
         total = response.headers.get("content-range", "").rpartition("/")[2]
         if response.status_code != httpx.codes.PARTIAL_CONTENT or not total.isdigit():
             raise NoRanges

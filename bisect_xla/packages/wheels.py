@@ -1,4 +1,4 @@
-"""Wheel files, and the importable trees that they become."""
+"""Unpacks wheels into importable trees, and reads what those trees provide."""
 
 from __future__ import annotations
 
@@ -32,13 +32,13 @@ class Wheel:
 
 
 def check_wheel(wheel: Path, archive: zipfile.ZipFile) -> None:
-    """Raises Unsafe. The declared sizes can be trusted, since `zipfile` reads no further."""
+    """Raises Unsafe if the wheel is too large. The declared sizes can be trusted, since `zipfile` reads no further."""
     members = archive.infolist()
     check_expansion(wheel.stat().st_size, sum(member.file_size for member in members), len(members))
 
 
 def unpack_wheel(wheel: Path, tree: Path) -> None:
-    """Raises Unsafe. A build may have left symlinks in `tree`."""
+    """Unpacks the wheel, but never through a symlink that a build has left in `tree`. Raises Unsafe."""
     with zipfile.ZipFile(wheel) as archive:
         check_wheel(wheel, archive)
         for member in archive.infolist():
@@ -55,7 +55,7 @@ def unpack_wheel(wheel: Path, tree: Path) -> None:
 
 
 def _installed_name(name: str) -> str | None:
-    """None for headers and data, which belong outside an importable tree."""
+    """Returns a member's path in the tree, or None for headers and data, which belong outside it."""
     top, _, inside = name.partition("/")
     if not (top.endswith(".data") and "/" in name):
         return name
@@ -64,14 +64,14 @@ def _installed_name(name: str) -> str | None:
 
 
 def module_names(tree: Path) -> set[str]:
-    """The top-level packages and modules that `tree` provides."""
+    """Returns the top-level packages and modules that `tree` provides."""
     packages = {path.parent.name for path in tree.glob("*/__init__.py")}
     modules = {path.name.partition(".")[0] for pattern in ("*.py", "*.so") for path in tree.glob(pattern)}
     return _of_the_product(packages | modules)
 
 
 def modules_among(paths: Iterable[str], root: str) -> set[str]:
-    """The packages and modules of a checkout that has these files: at its top, in `src`, or in `root`."""
+    """Returns the packages and modules among a checkout's paths: at its top, in `src`, or in `root`."""
     pattern = re.compile(rf"(?:src/|{re.escape(root)}/)?(\w+)(?:/__init__)?\.py")
     return _of_the_product(found[1] for found in map(pattern.fullmatch, paths) if found)
 
@@ -86,7 +86,7 @@ def distribution_names(tree: Path) -> set[str]:
 
 
 def installed_version(package: str, trees: Sequence[Path]) -> str | None:
-    """In the first tree that has it. "" if that has only its files."""
+    """Returns the version in the first tree that has the package, or an empty string if it has no metadata."""
     for tree in trees:
         for distribution in metadata.distributions(name=package, path=[str(tree)]):
             return distribution.version
@@ -96,7 +96,7 @@ def installed_version(package: str, trees: Sequence[Path]) -> str | None:
 
 
 def declared_requirements(tree: Path, package: str) -> list[Requirement]:
-    """With their markers, and so also those of its extras. A line that cannot be read is left out."""
+    """Returns the package's requirements with their markers, including extras. Malformed lines are left out."""
     requirements = []
     for distribution in metadata.distributions(name=package, path=[str(tree)]):
         for line in distribution.requires or []:

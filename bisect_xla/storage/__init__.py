@@ -1,4 +1,4 @@
-"""The cache that jobs share, and each job's scratch space in it."""
+"""Keeps the cache that jobs share, and each job's scratch space in it."""
 
 from .archives import Unsafe, check_expansion, check_inside, pack_tar, unpack_tar
 from .cache import Cache, default_root

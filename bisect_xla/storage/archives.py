@@ -1,4 +1,4 @@
-"""What keeps an archive inside its folder and off the rest of the disk; and tar files.
+"""Packs and unpacks tar files, and keeps any archive inside its folder and within size limits.
 
 `tarfile`'s own filters are missing from Pythons that are still common, such as Debian 12's.
 """
@@ -15,7 +15,7 @@ from ..model.text import one_line, size
 
 MOST_BYTES = 64 * 10**9
 MOST_FILES = 1_000_000
-MOST_TIMES = 100  # its packed size, once it is above ANY_RATIO_BYTES. Binaries expand 3 to 6 times.
+MOST_TIMES = 100  # Above ANY_RATIO_BYTES, an archive may expand this many times. Binaries expand 3 to 6 times.
 ANY_RATIO_BYTES = 10**9
 
 
@@ -32,20 +32,20 @@ def check_expansion(packed: float, unpacked: int, files: int) -> None:
 
 
 def check_inside(top: Path, name: str) -> None:
-    """Also that no symlink leads the name out of `top`."""
+    """Raises Unsafe if the name leads out of `top`, by `..` or through a symlink."""
     if ".." in Path(name).parts or not Path(os.path.realpath(top / name)).is_relative_to(os.path.realpath(top)):
         raise Unsafe(f"would write {one_line(name, 100)} outside its folder")
 
 
 def unpack_tar(archive: tarfile.TarFile, folder: Path, packed: float = math.inf) -> None:
-    """A symlink may point anywhere, but nothing is written through one. Raises Unsafe, or tarfile.TarError."""
+    """Unpacks the archive without writing through any symlink. Raises Unsafe or tarfile.TarError."""
     unpacked = 0
     for files, member in enumerate(archive, 1):
         target = folder / member.name
         check_inside(folder, member.name)
         if os.path.lexists(target):
             raise Unsafe(f"has {one_line(member.name, 100)} twice")
-        linked = folder / member.linkname if member.islnk() else None  # which becomes a copy
+        linked = folder / member.linkname if member.islnk() else None  # A hard link becomes a copy.
         unpacked += linked.stat().st_size if linked and linked.is_file() else member.size
         check_expansion(packed, unpacked, files)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -60,14 +60,14 @@ def unpack_tar(archive: tarfile.TarFile, folder: Path, packed: float = math.inf)
 def _copy(archive: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> None:
     try:
         contents = archive.extractfile(member)
-    except KeyError:  # a hard link to nothing
+    except KeyError:  # The member is a hard link to nothing.
         contents = None
     if contents is None:
         raise tarfile.TarError(f"{member.name} is no file")
     with target.open("xb") as file:
         shutil.copyfileobj(contents, file)
     target.chmod(0o755 if member.mode & 0o100 else 0o644)
-    os.utime(target, (member.mtime, member.mtime))  # bytecode is tied to it
+    os.utime(target, (member.mtime, member.mtime))  # Bytecode is tied to this time.
 
 
 def pack_tar(archive: tarfile.TarFile, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Entries that are made once, appear whole or not at all, and are not pruned while a job uses them."""
+"""Keeps entries that are made once, appear whole or not at all, and are not pruned while a job uses them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .manifest import first_change, write_manifest
 
 FORMAT = "v1"
 _INSTALLED_BY_UV = ("releases", "requirements")
-_TESTED = ("builds", "wheels", *_INSTALLED_BY_UV)  # the kinds that trials import, which are checked at each use
+_TESTED = ("builds", "wheels", *_INSTALLED_BY_UV)  # Trials import these kinds, so they are checked at each use.
 
 
 def default_root() -> Path:
@@ -27,13 +27,14 @@ def default_root() -> Path:
 
 
 class Cache:
-    """The entries that it hands out are claimed until it is closed, or its process dies."""
+    """Hands out entries, and claims them until it is closed or its process dies."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve() / FORMAT
         self._claimed: set[Path] = set()
         self._claims: TextIO | None = None
-        self.tell: Callable[[str], object] = lambda _: None  # is given a sentence when an entry has been changed
+        # This is called with a message when an entry has been changed.
+        self.tell: Callable[[str], object] = lambda _: None
         try:
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
             (self.root / "locks" / "writable").touch()
@@ -49,7 +50,7 @@ class Cache:
         return {path.name for path in (self.root / kind).glob("*") if not path.suffix}
 
     def obtain(self, kind: str, key: str, make: Callable[[Path], object]) -> Path:
-        """The entry's folder. If it is missing or changed, `make` fills an empty folder, which is moved into place."""
+        """Returns the entry's folder. If it is missing or changed, `make` fills a new folder that takes its place."""
         entry = self.claim(self.root / kind / key)
         if entry.exists() and not (kind in _TESTED and first_change(entry)):
             return entry
@@ -62,21 +63,21 @@ class Cache:
             if not entry.exists():
                 for abandoned in entry.parent.glob(f"{key}.partial*"):
                     remove_tree(abandoned)
-                # A new name each time, since a killed job's command may go on writing for a moment.
+                # The name is new each time, since a killed job's command may go on writing for a moment.
                 partial = entry.with_suffix(f".partial-{secrets.token_hex(8)}")
                 partial.mkdir(parents=True)
                 try:
                     make(partial)
                     if kind in _TESTED:
                         write_manifest(partial)
-                    flush_tree(partial)  # or a power cut could leave its name, and not its contents
+                    flush_tree(partial)  # Otherwise a power cut could leave the name without the contents.
                     partial.rename(entry)
                 finally:
                     remove_tree(partial)
         return entry
 
     def folder(self, kind: str, key: str) -> Path:
-        """An entry that goes on changing, such as a compiler's cache."""
+        """Returns the folder of an entry that keeps changing, such as a compiler's cache."""
         return self.obtain(kind, key, lambda _: None)
 
     def claim(self, entry: Path) -> Path:
@@ -89,11 +90,11 @@ class Cache:
                 self._claims.write(f"{entry.relative_to(self.root)}\n")
             self._claimed.add(entry)
             with contextlib.suppress(OSError):
-                os.utime(entry)  # which is how pruning knows when it was last used
+                os.utime(entry)  # Pruning reads this time as the last use.
         return entry
 
     def in_use(self) -> set[Path]:
-        """By any job. That stays true only while the `claims` lock is held."""
+        """Returns the entries that any job has claimed. The result holds only while the `claims` lock is held."""
         entries = set()
         for claims in self.root.glob("claims/*"):
             with contextlib.suppress(FileNotFoundError):

@@ -1,4 +1,4 @@
-"""Hashing, copying, locking and removing files."""
+"""Hashes, copies, locks and removes files."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def chunks_of(path: Path) -> Iterator[bytes]:
 
 
 def digest_files(folder: Path) -> str:
-    """Changes with the names and contents of what is under `folder`, and with nothing else."""
+    """Returns a hash of the names and contents of the files under `folder`, and of nothing else."""
     total = hashlib.sha256()
     for path in sorted(folder.rglob("*")):
         if path.is_file():
@@ -42,7 +42,7 @@ def digest_files(folder: Path) -> str:
 
 
 def copy_into(source: Path, target: Path, leave_out: Collection[Path] = ()) -> None:
-    """Copy a user's file or folder, following links, without what tools leave in it."""
+    """Copies a user's file or folder, following links, without `.git` and `__pycache__`."""
 
     def unwanted(folder: str, names: list[str]) -> list[str]:
         # copytree's own test for a dangling link looks for a relative target in the working folder.
@@ -57,7 +57,7 @@ def copy_into(source: Path, target: Path, leave_out: Collection[Path] = ()) -> N
 
 
 def link_tree(source: Path, target: Path, as_symlinks: Collection[str] = ()) -> None:
-    """Copy a tree by hard links where the file system allows. Its folders are new, and always writable.
+    """Copies a tree by hard links where the file system allows. Its folders are new, and always writable.
 
     The folders at its top that are named in `as_symlinks` are not copied, and lead to the originals.
     """
@@ -79,7 +79,7 @@ def link_tree(source: Path, target: Path, as_symlinks: Collection[str] = ()) -> 
 
 
 def write_whole(path: Path, text: str) -> None:
-    """Whoever reads it, even after a power cut, never sees half of it."""
+    """Writes the file atomically, so that no reader sees half of it, even after a power cut."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("w", encoding="utf-8", errors="replace") as file:
@@ -92,13 +92,13 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def flush(path: Path | str) -> None:
-    """Put a file, or a folder's list of names, on the disk."""
+    """Flushes a file, or a folder's list of names, to the disk."""
     with contextlib.suppress(FileNotFoundError, PermissionError):
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         except OSError as error:
-            if error.errno != errno.EINVAL:  # some file systems cannot
+            if error.errno != errno.EINVAL:  # Some file systems cannot flush.
                 raise
         finally:
             os.close(descriptor)
@@ -112,13 +112,13 @@ def flush_tree(top: Path) -> None:
 
 
 def is_locked(path: Path) -> bool:
-    """Whether some open file holds a lock on it. The kernel drops that when its process dies, however it dies."""
+    """Returns whether a process holds a lock on the file. The kernel drops the lock however that process dies."""
     try:
         with path.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False
-    except OSError:  # locked, or another user's
+    except OSError:  # The file is locked, or belongs to another user.
         return True
     return False
 

@@ -1,4 +1,4 @@
-"""A list of the files that a cache entry was made with, by which a later change is noticed."""
+"""Lists the files that a cache entry was made with, so that a later change is noticed."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from pathlib import Path
 from .files import chunks_of, remove_tree, write_whole
 
 MANIFEST = ".bisect-xla-manifest.json"
-# In a larger entry, a file is only read if its time has changed, as when the cache was copied from another machine.
+# A larger entry's file is read only if its time has changed, as when the cache was copied from another machine.
 _ALWAYS_READ_BYTES = 32 << 20
 _CLOCK_NANOSECONDS = 50_000_000
 
-_Listed = dict[str, list[int]]  # each file's size, time and checksum, by its path. A folder has none of them.
+_Listed = dict[str, list[int]]  # This maps a file's path to its size, time and checksum. A folder's list is empty.
 
 
 def write_manifest(entry: Path) -> None:
@@ -58,11 +58,11 @@ def _first_different(entry: Path, listed: _Listed, found: dict[str, os.stat_resu
 
 
 def _adopt(entry: Path, found: dict[str, os.stat_result]) -> str | None:
-    """Version 0.1.0 wrote no manifest. What is newer than the record of the build or install was written by a run."""
+    """Checks an entry of version 0.1.0, which has no manifest. A run wrote any file newer than the install record."""
     times = {path: status.st_mtime_ns for path, status in found.items() if stat.S_ISREG(status.st_mode)}
     records = [time for path, time in times.items() if path == "origin.json" or path.endswith(".dist-info/RECORD")]
     late = [path for path, time in times.items() if records and time > max(records) + _CLOCK_NANOSECONDS]
-    if len(late) < len(times) - len(records):  # otherwise the entry was copied without its times
+    if len(late) < len(times) - len(records):  # Otherwise the entry was copied without its times.
         for path in late:
             if "__pycache__" not in Path(path).parts:
                 return path

@@ -1,4 +1,4 @@
-"""What the cache holds, and making it fit a limit by dropping what was used longest ago."""
+"""Lists the cache's entries, and removes the least recently used ones to fit a limit."""
 
 from __future__ import annotations
 
@@ -20,24 +20,24 @@ from .scratch import clear_abandoned
 LIMIT_VARIABLE = "BISECT_XLA_CACHE_LIMIT"
 _DEFAULT_LIMIT = "200GB"
 _BOOKKEEPING = ("claims", "locks", "scratch", "timings")
-_SINGLE = ("uv",)  # kinds that are one entry
+_SINGLE = ("uv",)  # Each of these kinds is one entry.
 
-_Inodes = dict[int, int]  # the bytes of each
+_Inodes = dict[int, int]  # This maps an inode to its size in bytes.
 
 
 @dataclass(frozen=True)
 class CacheEntry:
     path: Path
     kind: str
-    size: int  # with the files that it shares with other entries
+    size: int  # The size includes files that are shared with other entries.
     last_used: float
     in_use: bool
 
 
 @dataclass(frozen=True)
 class Inventory:
-    entries: list[CacheEntry]  # the most recently used first
-    size: int  # counting shared files once
+    entries: list[CacheEntry]  # The most recently used entry comes first.
+    size: int  # Shared files count once.
     removed: list[CacheEntry]
 
 
@@ -53,19 +53,19 @@ def size_limit() -> int:
 
 
 def may_exceed(cache: Cache, limit: int) -> bool:
-    """Quick, since it does not look at the cache."""
+    """Returns whether the whole disk holds more than the limit, which is quicker than measuring the cache."""
     return shutil.disk_usage(cache.root).used > limit
 
 
 def keep_within(cache: Cache, limit: int) -> list[CacheEntry]:
-    """What was removed. A fault is no matter, since the job's work is done."""
+    """Prunes the cache and returns the removed entries. Errors are ignored, since the job's work is done."""
     with contextlib.suppress(OSError):
         return prune(cache, limit).removed if may_exceed(cache, limit) else []
     return []
 
 
 def prune(cache: Cache, limit: float, dry_run: bool = False) -> Inventory:
-    """With no limit, it only takes stock."""
+    """Removes entries until the cache fits the limit. An infinite limit only lists them."""
     if limit < float("inf") and not dry_run:
         clear_abandoned(cache)
     inodes = {path: _inodes(path) for path in _paths(cache)}

@@ -1,4 +1,4 @@
-"""Temporary folders that do not outlive the job, even when it is killed."""
+"""Makes temporary folders that do not outlive the job, even when it is killed."""
 
 from __future__ import annotations
 
@@ -15,18 +15,18 @@ from .cache import Cache
 from .files import is_locked, remove_tree
 
 _LIFELINE = "lifeline"
-_SHORT_PATH = "short-path"  # a link to the link in the system's temporary folder
+_SHORT_PATH = "short-path"  # This links to the link in the system's temporary folder.
 
 
 def _new_folder(parent: Path) -> Path:
-    """Named in hexadecimal, which the crash readers know to ignore when such a path turns up in a message."""
+    """Makes a folder with a hexadecimal name, which the crash readers ignore when it turns up in a message."""
     folder = parent / secrets.token_hex(8)
     folder.mkdir(mode=0o700, parents=True)
     return folder
 
 
 def clear_abandoned(cache: Cache) -> None:
-    """What killed jobs have left."""
+    """Removes the scratch folders that killed jobs have left."""
     with cache.lock("scratch"):
         abandoned = [folder for folder in cache.root.glob("scratch/*") if not is_locked(folder / _LIFELINE)]
     for folder in abandoned:
@@ -44,7 +44,7 @@ class Scratch:
     """Holds a lock on its `lifeline` file while open."""
 
     def __init__(self, cache: Cache) -> None:
-        clear_abandoned(cache)  # first, since that may be what fills the disk
+        clear_abandoned(cache)  # This comes first, since those folders may be what fills the disk.
         with cache.lock("scratch"):
             self.root = _new_folder(cache.root / "scratch")
             self.lifeline = self.root / _LIFELINE
@@ -52,7 +52,7 @@ class Scratch:
             fcntl.flock(self._held, fcntl.LOCK_EX)
 
     def folder(self, purpose: str) -> Path:
-        """A new folder that lasts as long as the job."""
+        """Returns a new folder that lasts as long as the job."""
         return _new_folder(self.root / purpose)
 
     @contextlib.contextmanager
@@ -64,7 +64,7 @@ class Scratch:
             remove_tree(folder)
 
     def short_folder(self) -> Path:
-        """Like `folder`, under a path that is short enough for TMPDIR: a socket's path may have only 107 bytes."""
+        """Returns a new folder whose path is short enough for TMPDIR. A socket's path may have only 107 bytes."""
         return Path(tempfile.mkdtemp(prefix="", dir=self._short_path))
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Builds that machines share, in a folder or a bucket. Each is one file: a gzipped tar, and then its SHA-256."""
+"""Shares builds between machines, in a folder or a bucket. Each is one file: a gzipped tar, then its SHA-256."""
 
 from __future__ import annotations
 
@@ -23,16 +23,16 @@ from .archives import Unsafe, pack_tar, unpack_tar
 FORMAT = "v1"
 _SUFFIX = ".build"
 _DIGEST_BYTES = 32
-_LISTING_SECONDS = 30  # for which a listing is trusted
+_LISTING_SECONDS = 30  # A listing is trusted for this long.
 _EXTRAS = {"s3": "s3", "gs": "gcs"}
 
 
 class Damaged(Exception):
-    """An entry is not what was published. It has been taken out, if that is allowed."""
+    """An entry is not what was published. The store has removed it, if that is allowed."""
 
 
 class Store:
-    """Every method raises InfrastructureError if it cannot be reached."""
+    """Reads and writes shared builds. Every method raises InfrastructureError if the store cannot be reached."""
 
     def __init__(self, url: str) -> None:
         self._url = url
@@ -53,7 +53,7 @@ class Store:
         return self._keys
 
     def refresh(self) -> None:
-        """Another process has changed it."""
+        """Forgets the listing, because another process has changed the store."""
         self._listed = -float("inf")
 
     def has(self, key: str) -> bool:
@@ -61,7 +61,7 @@ class Store:
             return bool(files.exists(self._path(key)))
 
     def fetch(self, key: str, folder: Path) -> bool:
-        """Fill the empty `folder`, if there is such an entry. Raises Damaged."""
+        """Fills the empty `folder`, and returns whether there is such an entry. Raises Damaged."""
         with _nameless_file(folder.parent) as (_, path):
             with self._reaching("read") as files:
                 if not files.exists(self._path(key)):
@@ -77,14 +77,14 @@ class Store:
         return True
 
     def publish(self, key: str, folder: Path) -> None:
-        """Nobody ever sees a part of it."""
+        """Uploads the folder atomically, so that nobody sees a part of it."""
         with _nameless_file(folder.parent) as (file, path):
             with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as archive:
                 pack_tar(archive, folder)
             file.write(_digest(key, file, file.tell()))
             file.flush()
             with self._reaching("write to") as files:
-                if self._scheme in _EXTRAS:  # an object appears whole when its upload ends
+                if self._scheme in _EXTRAS:  # An object appears whole when its upload ends.
                     files.put_file(path, self._path(key))
                 else:
                     partial = f"{self._top}/{key}.{secrets.token_hex(4)}.partial"
@@ -110,9 +110,9 @@ class Store:
 
     @cached_property
     def _place(self) -> tuple[Any, str]:
-        import fsspec  # slow to import, and most jobs have no store
+        import fsspec  # The import is slow, and most jobs have no store.
 
-        if self._url.startswith("/"):  # as a URL, a `::` in its name would mean something
+        if self._url.startswith("/"):  # fsspec would read a `::` in the name as a chain of URLs.
             return fsspec.filesystem("file"), self._url
         try:
             files, path = fsspec.core.url_to_fs(self._url, use_listings_cache=False)
@@ -129,20 +129,20 @@ class Store:
             yield self._place[0]
         except UsageError:
             raise
-        except Exception as error:  # each cloud's library has classes of its own
+        except Exception as error:  # Each cloud's library has its own exception classes.
             cause = one_line(without_credentials(str(error) or type(error).__name__), 200)
             raise InfrastructureError(f"Cannot {doing} the store {self}: {cause}.") from None
 
 
 @contextlib.contextmanager
 def _nameless_file(folder: Path) -> Iterator[tuple[IO[bytes], str]]:
-    """With a path to open it by. Not even a SIGKILL leaves it behind."""
+    """Yields a temporary file and a path to open it by. Not even a SIGKILL leaves the file behind."""
     with tempfile.TemporaryFile(dir=folder) as file:
         yield file, f"/proc/{os.getpid()}/fd/{file.fileno()}"
 
 
 def _digest(key: str, file: IO[bytes], length: int) -> bytes:
-    """With the key, so that an entry under another's name is refused too."""
+    """Returns a hash of the key and the contents, so that an entry under another's name is refused too."""
     total = hashlib.sha256(key.encode())
     file.seek(0)
     while chunk := file.read(min(1 << 20, length - file.tell())):
