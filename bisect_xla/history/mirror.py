@@ -1,4 +1,4 @@
-"""A repository's bare copy in the cache, made when it is first needed. The original is only ever read."""
+"""Keeps a bare copy of a repository in the cache, made when it is first needed. The original is only read."""
 
 from __future__ import annotations
 
@@ -15,22 +15,24 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import Commit, Repo
 from ..model.progress import Progress
 from ..storage import Cache, digest
-from .git_command import complaint, require_git, run_git
+from .git_command import Git, complaint, require_git, run_git
 from .order import steady
-from .remote import Remote, may_pass
+from .remote import Remote, is_transient
 
 
 class Mirror:
     def __init__(self, repo: Repo, url: str, branch: str | None, cache: Cache, progress: Progress) -> None:
         self.repo = repo
         self.remote = Remote(url)
+        self._clone = Git(url)  # This is used only if the URL is a local path.
         self._branch = branch
         self._cache = cache
         self._progress = progress
         self._key = digest(str(self.remote))
-        self.undone: dict[str, tuple[str, str, str]] = {}  # commits made by `undo`, with its arguments: parent first
+        # This maps each commit that `undo` made to its arguments, parents first.
+        self.undone: dict[str, tuple[str, str, str]] = {}
         self._updated = False
-        self.present: set[str] = set()  # the commits that have been seen in the mirror, which never loses one
+        self.present: set[str] = set()  # These commits have been seen in the mirror, which never loses one.
         self._kept: set[str] = set()
         self._lines: list[tuple[list[str], list[int]]] = []
 
@@ -39,8 +41,18 @@ class Mirror:
         require_git()
         return self._cache.obtain("mirrors", self._key, lambda folder: run_git(folder, "init", "--bare", "--template="))
 
+    @cached_property
+    def objects(self) -> Git:
+        return Git(self.path)
+
+    def close(self) -> None:
+        """Ends the processes that look up objects. The next look-up starts them again."""
+        self._clone.clear_cache()
+        if "objects" in vars(self):
+            self.objects.clear_cache()
+
     def find(self, ref: str) -> str | None:
-        """The commit that `ref` names today. It stays in the mirror even if the original loses it."""
+        """Returns the commit that `ref` names today, which stays in the mirror even if the original loses it."""
         sha = self._look_up(ref) or self._fetch_ref(ref)
         if sha:
             self._keep(sha)
@@ -58,8 +70,8 @@ class Mirror:
         return self._look_up(ref) is not None
 
     def require(self, sha: str) -> None:
-        """A job outlives the cache, and may continue with an empty mirror."""
-        if sha not in self.present and _rev_parse(self.path, sha) is None:
+        """Fetches the commit if it is missing. A job outlives the cache, and may continue with an empty mirror."""
+        if sha not in self.present and self.objects.find_commit(sha) is None:
             self.resolve(sha, f"repos.{self.repo}.url")
         self.present.add(sha)
 
@@ -68,25 +80,25 @@ class Mirror:
         return self.resolve(self._branch or "HEAD", f"repos.{self.repo}.branch")
 
     def last_before(self, moment: float, tip: str | None = None) -> str | None:
-        """Where the branch stood then."""
+        """Returns the commit at which the branch stood at that time."""
         shas, times = self._line(tip or self.tip)
         landed = bisect.bisect_right(times, moment)
         return shas[landed - 1] if landed else None
 
     def first_parents(self, sha: str) -> list[str]:
-        """`sha` and its ancestors along first parents, newest first."""
+        """Returns `sha` and its ancestors along first parents, newest first."""
         return self._line(sha)[0][::-1]
 
     def descendants(self, older: str, newer: str) -> set[str]:
-        """The commits up to `newer` that contain `older`, by any parent."""
+        """Returns the commits up to `newer` that contain `older`, by any parent."""
         return set(run_git(self.path, "rev-list", "--ancestry-path", f"{older}..{newer}").split())
 
     def containing(self, sha: str) -> set[str]:
-        """`sha`, and all of its descendants that the mirror has."""
+        """Returns `sha` and all of its descendants that the mirror has."""
         return {sha, *run_git(self.path, "rev-list", "--ancestry-path", "--all", f"^{sha}").split()}
 
     def count(self, one: str, other: str) -> int:
-        """The first parents that either has and the other lacks."""
+        """Counts the first parents that either commit has and the other lacks."""
         return int(run_git(self.path, "rev-list", "--count", "--first-parent", f"{one}...{other}"))
 
     def merge_base(self, one: str, other: str) -> str | None:
@@ -95,35 +107,35 @@ class Mirror:
         return None
 
     def commits(self, sha: str, count: int) -> list[Commit]:
-        """The first `count` of first_parents(sha)."""
+        """Returns the first `count` commits of `first_parents(sha)`."""
         return self._commits(f"-{count}", sha) if count else []
 
     def time(self, sha: str) -> int:
         return self.commits(sha, 1)[0].time
 
     def saying(self, pattern: str) -> list[Commit]:
-        """The commits of the branch with a line of their message that matches an extended regular expression."""
+        """Returns the branch's commits whose message has a line that matches an extended regular expression."""
         return self._commits("--extended-regexp", f"--grep={pattern}", self.tip)
 
     def between(self, older: str, newer: str) -> list[Commit]:
-        """The first parents of `newer` that `older` lacks."""
+        """Returns the first parents of `newer` that `older` lacks."""
         return self._commits(f"{older}..{newer}")
 
     def landed_since(self, moment: int, tip: str) -> list[Commit]:
-        """Oldest first."""
+        """Returns the first parents of `tip` since that time, oldest first."""
         return self._commits(f"--max-age={max(moment, 0)}", tip)[::-1]
 
     def messages(self, pattern: str, since: int, tip: str) -> dict[str, str]:
-        """By hash, the whole messages that match an extended regular expression."""
+        """Returns the whole messages that match an extended regular expression, keyed by hash."""
         selection = ["--first-parent", f"--max-age={max(since, 0)}", "--extended-regexp", f"--grep={pattern}"]
         fields = run_git(self.path, "rev-list", *selection, "--format=%x00%H%x00%B%x00", tip).split("\0")
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
     def at_hand(self, ref: str) -> str | None:
-        """Like `find`, but it asks no other machine."""
+        """Returns the commit that `ref` names, without asking another machine."""
         if self.remote.url.startswith(("/", "file://")):
             return self.find(ref)
-        return _rev_parse(self.path, ref) if self._key in self._cache.keys("mirrors") else None
+        return self.objects.find_commit(ref) if self._key in self._cache.keys("mirrors") else None
 
     @cached_property
     def packed_tags(self) -> str:
@@ -148,7 +160,7 @@ class Mirror:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
-        """One writer at a time. So any lock file of git's is from one that was killed, and would block all others."""
+        """Admits one writer at a time, and removes the lock files of a killed git, which would block all writers."""
         path = self.path
         with self._cache.lock(f"refs-{self._key}"):
             for pattern in ("*.lock", "refs/**/*.lock", "objects/*.lock", "objects/info/**/*.lock"):
@@ -163,7 +175,7 @@ class Mirror:
         return [Commit(self.repo, commit, subject, author, int(time)) for commit, time, author, subject in rows]
 
     def _line(self, sha: str) -> tuple[list[str], list[int]]:
-        """The first parents up to `sha`, oldest first, and when each of them landed."""
+        """Returns the first parents up to `sha`, oldest first, and the time at which each landed."""
         for shas, times in self._lines:
             with contextlib.suppress(ValueError):
                 length = shas.index(sha) + 1
@@ -176,9 +188,9 @@ class Mirror:
     def _look_up(self, ref: str) -> str | None:
         self._update()
         if not self.remote.is_local:
-            return _rev_parse(self.path, ref)
+            return self.objects.find_commit(ref)
         # A local clone also knows HEAD, its reflog, and the branches that it has not checked out.
-        return _rev_parse(self.remote.url, ref) or _rev_parse(self.remote.url, f"refs/remotes/origin/{ref}")
+        return self._clone.find_commit(ref) or self._clone.find_commit(f"refs/remotes/origin/{ref}")
 
     def _update(self) -> None:
         if self._updated:
@@ -188,7 +200,7 @@ class Mirror:
             self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", patiently=True)
         except git.GitCommandError as error:
             problem = f"cannot fetch {self.remote} ({complaint(error)})."
-            if may_pass(error):
+            if is_transient(error):
                 raise InfrastructureError(f"Git {problem} Check repos.{self.repo}.url and the network.") from None
             fix = "Name a git repository's top folder, or a URL that you may read."
             raise UsageError(f"{problem} {fix}", key=f"repos.{self.repo}.url") from None
@@ -198,19 +210,19 @@ class Mirror:
         vars(self).pop("packed_tags", None)
 
     def _fetch_ref(self, ref: str) -> str | None:
-        """For what no branch or tag leads to, such as pull/N/head."""
+        """Fetches a commit that no branch or tag leads to, such as pull/N/head."""
         if not re.fullmatch(r"\w[\w./-]*", ref):
             return None
         name = f"refs/fetched/{digest(ref)}"
         with contextlib.suppress(git.GitCommandError):
             self._fetch(f"+{ref}:{name}")
-            return _rev_parse(self.path, name)
+            return self.objects.find_commit(name)
         return None
 
     def _keep(self, sha: str) -> None:
         if sha in self._kept:
             return
-        if sha not in self.present and _rev_parse(self.path, sha) is None and self._fetch_ref(sha) is None:
+        if sha not in self.present and self.objects.find_commit(sha) is None and self._fetch_ref(sha) is None:
             raise InfrastructureError(f"Git cannot copy commit {sha} from {self.remote}. Is that clone complete?")
         self.set_ref(f"refs/kept/{sha}", sha)
         self._kept.add(sha)
@@ -219,13 +231,4 @@ class Mirror:
     def _fetch(self, *refspecs: str, patiently: bool = False) -> None:
         with self._writing():
             self.remote.fetch(self.path, refspecs, patiently)
-
-
-def _rev_parse(folder: Path | str, ref: str) -> str | None:
-    if ref.startswith(("-", "^")):
-        return None
-    with contextlib.suppress(git.GitCommandError):
-        # A suffix would become part of a `:/text` search.
-        name = run_git(folder, "rev-parse", "--verify", "--quiet", ref) if ":" in ref else ref
-        return run_git(folder, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
-    return None
+        self.objects.clear_cache()  # A running git keeps the boundary of a shallow history, which may have moved.

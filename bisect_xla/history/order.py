@@ -1,4 +1,4 @@
-"""Picking out what moves forward, among things that mostly do."""
+"""Finds the rising part of a sequence that mostly rises."""
 
 from __future__ import annotations
 
@@ -7,18 +7,14 @@ from collections.abc import Sequence
 
 
 def longest_rise(values: Sequence[int]) -> list[int]:
-    """The indices of a longest subsequence that never falls."""
-    tops: list[int] = []  # for each length, the lowest value at which a rise that long ends
+    """Returns the indices of a longest non-decreasing subsequence."""
+    tops: list[int] = []  # tops[n] is the lowest value that ends a subsequence of length n + 1.
     ends: list[int] = []
     before: list[int] = []
     for index, value in enumerate(values):
         length = bisect.bisect_right(tops, value)
         before.append(ends[length - 1] if length else -1)
-        if length == len(tops):
-            tops.append(value)
-            ends.append(index)
-        else:
-            tops[length], ends[length] = value, index
+        tops[length : length + 1], ends[length : length + 1] = [value], [index]
     rise, index = [], ends[-1] if ends else -1
     while index >= 0:
         rise.append(index)
@@ -27,7 +23,7 @@ def longest_rise(values: Sequence[int]) -> list[int]:
 
 
 def steady(times: Sequence[int]) -> list[int]:
-    """Commit times, oldest commit first. One from a wrong clock, early or late, gives way to its parent's."""
+    """Returns commit times, oldest first, with each time from a wrong clock replaced by its parent's."""
     if sorted(times) == list(times):
         return list(times)
     trusted = longest_rise(times)

@@ -1,4 +1,4 @@
-"""Numbers, addresses and foreign text, as people should read them."""
+"""Formats numbers, addresses and foreign text for people, and names the encoding of a user's file."""
 
 from __future__ import annotations
 
@@ -7,6 +7,22 @@ from collections.abc import Sequence
 
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# A few accented letters cannot tell code pages apart, so only the most common code page is a candidate.
+_ENCODINGS = [
+    "ascii",
+    "cp1252",
+    "utf-8",
+    "utf-8-sig",
+    *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
+]
+
+
+def encoding_of(data: bytes) -> str:
+    """Returns the codec for a user's file, given all of its bytes or its first ones."""
+    import chardet  # The import is slow, and `--help` does not need it.
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 
 def count(number: int, noun: str) -> str:
@@ -29,7 +45,7 @@ def size(byte_count: int) -> str:
 
 
 def percent(probability: float) -> str:
-    """Rounded down, so that a report never claims more than the evidence gives."""
+    """Returns the percentage rounded down, so that a report never claims more than the evidence gives."""
     return f"{min(int(probability * 1000 + 1e-9), 999) / 10:g}%"
 
 
@@ -38,7 +54,7 @@ def without_credentials(text: str) -> str:
 
 
 def one_line(text: str, limit: int, keep_indent: bool = False) -> str:
-    """Text from a log or a commit, without line breaks or characters that a terminal would act on."""
+    """Returns text from a log or a commit without line breaks or characters that a terminal would act on."""
     line = "".join(character if character.isprintable() else " " for character in _ESCAPE.sub("", text[: 8 * limit]))
     line = line.rstrip() if keep_indent else " ".join(line.split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"

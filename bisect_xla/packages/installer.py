@@ -11,9 +11,11 @@ import re
 import subprocess
 import sys
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
+from pydantic import ByteSize, TypeAdapter
 from uv import find_uv_bin
 
 from ..engines import owned
@@ -25,41 +27,32 @@ from .index import Index
 from .python import Python
 
 _DAMAGED = re.compile(r"invalid package format|structure of .{1,200}? was invalid")
-_UNITS = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
 
 class Unresolvable(Exception):
     """The packages asked for do not exist, or exclude each other. Trying again would not help."""
 
 
+@dataclass(frozen=True)
 class Installer:
-    def __init__(
-        self,
-        index: Index,
-        python: Python,
-        cache: Cache,
-        scratch: Scratch,
-        progress: Progress,
-        links: Sequence[str] = (),
-    ) -> None:
-        self._index = index
-        self._python = python
-        self._cache = cache
-        self._scratch = scratch
-        self._progress = progress
-        self._links = links
+    _index: Index
+    _python: Python
+    _cache: Cache
+    _scratch: Scratch
+    _progress: Progress
+    _links: Sequence[str] = ()
 
     def with_links(self, pages: Sequence[str]) -> Installer:
-        """One that also looks on these pages."""
-        return Installer(self._index, self._python, self._cache, self._scratch, self._progress, pages)
+        """Returns an installer that also looks on these pages."""
+        return replace(self, _links=pages)
 
     def versions(self, package: str) -> set[Version]:
-        """Those of which the index has a wheel for the engine's interpreter."""
+        """Returns the versions for which the index has a wheel that fits the engine's interpreter."""
         wheels = self._index.wheels(package)
         return {wheel.version for wheel in wheels if wheel.tags & self._python.wheel_tags and not wheel.yanked}
 
     def lock(self, wanted: Sequence[str], constraints: Sequence[str], without: Collection[str], log: Path) -> list[str]:
-        """Exact versions of `wanted` and of all they depend on, but for the packages in `without`."""
+        """Returns exact versions of `wanted` and of all their dependencies, except the packages in `without`."""
         with self._scratch.temporary("lock") as folder:
             for name, lines in {"wanted": wanted, "constraints": constraints, "without": without}.items():
                 (folder / name).write_text("\n".join(lines))
@@ -87,13 +80,13 @@ class Installer:
                 for line in map(without_credentials, uv.stderr or []):
                     file.write(line)
                     said.append(line.strip())
-                    if started := re.match(r"Downloading (\S+) \(([\d.]+)(\w+)\)", line):
-                        sizes[started[1]] = round(float(started[2]) * _UNITS.get(started[3], 1))
+                    if started := re.match(r"Downloading (\S+) \((\d[\d.]*(?:[KMGT]i)?B)\)", line):
+                        sizes[started[1]] = TypeAdapter(ByteSize).validate_python(started[2])
                     elif finished := re.match(r" *Downloaded (\S+)", line):
                         done += sizes.get(finished[1], 0)
-                        self._progress.downloading(done, sum(sizes.values()))
-                    if started:
-                        self._progress.downloading(done, sum(sizes.values()))
+                    else:
+                        continue
+                    self._progress.downloading(done, sum(sizes.values()))
             except BaseException:
                 uv.kill()
                 raise
@@ -113,15 +106,15 @@ class Installer:
             *("--python-platform", f"{python.machine}-{system or 'unknown-linux-musl'}"),
             *("--cache-dir", str(self._cache.claim(self._cache.root / "uv"))),
             *("--no-config", "--no-python-downloads", "--color=never"),
-            *("--index-strategy", "unsafe-best-match"),  # which is how pip reads several indexes
+            *("--index-strategy", "unsafe-best-match"),  # pip reads several indexes in this way.
             *([] if self._index.urls else ["--no-index"]),
         ]
 
     def _env(self) -> dict[str, str]:
-        """Indexes go in the environment, since their URLs may hold passwords and arguments are public."""
+        """Returns uv's environment. Indexes go there, since their URLs may hold passwords and arguments are public."""
         links = [*self._index.find_links, *self._links]
         settings = {
-            "UV_SKIP_WHEEL_FILENAME_CHECK": "1",  # upstream renames wheels after building them
+            "UV_SKIP_WHEEL_FILENAME_CHECK": "1",  # Upstream renames wheels after building them.
             "UV_DEFAULT_INDEX": "".join(self._index.urls[:1]),
             "UV_INDEX": " ".join(self._index.urls[1:]),
             "UV_FIND_LINKS": ",".join(link for link in links if "://" in link or Path(link).exists()),

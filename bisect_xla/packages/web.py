@@ -1,4 +1,4 @@
-"""HTTP for wheels: pages, parts of a file, and downloads that go on where they broke off."""
+"""Fetches pages and parts of files over HTTP, and resumes broken downloads."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import ssl
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx
 import tenacity
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _TRIES = 3
 _TAIL_BYTES = 1 << 16
 _WORTH_ANOTHER_TRY = (408, 429)
+
+_Value = TypeVar("_Value")
 
 
 class Gone(Exception):
@@ -38,12 +40,12 @@ class NoRanges(Exception):
 
 class Web:
     def __init__(self, certificates: Callable[[], str | None], home: str = "") -> None:
-        """A user and password in the URL `home` go to its host, and to no other."""
+        """Sends the user and password in the URL `home` to that host, and to no other."""
         self._certificates = certificates
         self._home = httpx.URL(home if home.startswith("http") else "")
 
     def get(self, url: str, headers: Mapping[str, str] | None = None) -> httpx.Response:
-        """Raises Gone, and InfrastructureError for any other failure."""
+        """Returns the response. Raises Gone for a missing file, and InfrastructureError for any other failure."""
 
         def once() -> httpx.Response:
             with self._stream(url, headers or {}) as response:
@@ -52,15 +54,14 @@ class Web:
                 response.read()
                 return response
 
-        with _as_infrastructure(url):
-            return _retrying()(once)
+        return _with_retries(url, once)
 
     def open(self, url: str) -> io.BufferedReader:
-        """A file that fetches only what is read from it. Raises NoRanges."""
+        """Returns a file that fetches only what is read from it. Raises NoRanges."""
         return io.BufferedReader(_RemoteFile(self, url), _TAIL_BYTES)
 
     def download(self, url: str, file: Path, on_progress: Callable[[int, int], None]) -> None:
-        """What `file` already holds is not fetched again. It gives up only when tries stop bringing anything."""
+        """Downloads what `file` does not hold yet, and gives up only when retries bring no more bytes."""
 
         def once() -> None:
             have = file.stat().st_size
@@ -78,8 +79,7 @@ class Web:
         while True:
             before = file.stat().st_size
             try:
-                with _as_infrastructure(url):
-                    return _retrying()(once)
+                return _with_retries(url, once)
             except InfrastructureError:
                 if file.stat().st_size <= before:
                     raise
@@ -110,7 +110,7 @@ class Web:
 class _RemoteFile(io.RawIOBase):
     def __init__(self, web: Web, url: str) -> None:
         self._web, self._url, self._position = web, url, 0
-        response = web.get(url, {"Range": f"bytes=-{_TAIL_BYTES}"})  # where a zip file keeps its contents list
+        response = web.get(url, {"Range": f"bytes=-{_TAIL_BYTES}"})  # A zip file lists its members at its end.
         total = response.headers.get("content-range", "").rpartition("/")[2]
         if response.status_code != httpx.codes.PARTIAL_CONTENT or not total.isdigit():
             raise NoRanges
@@ -139,25 +139,21 @@ class _RemoteFile(io.RawIOBase):
         return len(data)
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if isinstance(error, httpx.HTTPStatusError):
         return error.response.is_server_error or error.response.status_code in _WORTH_ANOTHER_TRY
     return isinstance(error, httpx.HTTPError)
 
 
-def _retrying() -> tenacity.Retrying:
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_may_pass),
-        wait=tenacity.wait_exponential(0.5),
-        stop=tenacity.stop_after_attempt(_TRIES),
-        reraise=True,
-    )
-
-
-@contextlib.contextmanager
-def _as_infrastructure(url: str) -> Iterator[None]:
+def _with_retries(url: str, request: Callable[[], _Value]) -> _Value:
+    """Repeats the request after a transient fault, and turns the last fault into an InfrastructureError."""
     try:
-        yield
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_transient),
+            wait=tenacity.wait_exponential(0.5),
+            stop=tenacity.stop_after_attempt(_TRIES),
+            reraise=True,
+        )(request)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error).partition("\n")[0] or type(error).__name__
         is_forbidden = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == httpx.codes.FORBIDDEN
