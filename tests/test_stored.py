@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 import sqlite3
+import tarfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,10 +26,14 @@ from bisect_xla.presets.pytorch_xla.release_installs import ReleaseBuilds
 from bisect_xla.presets.pytorch_xla.sources import Sources
 from bisect_xla.storage import Scratch, default_root, digest
 
+from .stored import scenes
+from .stored.scenes import command, rows
 from .support.world import cli, merged
 
+STORED = Path(__file__).with_name("stored")
 
-@pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda release: release.name)
+
+@pytest.fixture(params=sorted(out.parent for out in STORED.glob("*/out")), ids=lambda release: release.name)
 def stored(request, tmp_path):
     """The demo's config, as it was run in Docker, with its output folder."""
     write_demo(tmp_path, image="unused")
@@ -73,9 +78,9 @@ def test_it_is_continued_with_every_trial_mark_and_check(stored, monkeypatch):
     assert holds(json.loads(json.dumps(api.as_json(api.status(config, out).result))), report)
 
 
-@pytest.mark.parametrize("command", ["run", "report"])
+@pytest.mark.parametrize("name", ["run", "report"])
 @pytest.mark.parametrize("newer", ["journal.sqlite", "report.json"])
-def test_a_newer_format_is_refused_and_left_alone(stored, newer, command):
+def test_a_newer_format_is_refused_and_left_alone(stored, newer, name):
     config, out, report = stored
     if newer == "report.json":
         (out / newer).write_text(json.dumps(report | {"schema": 99}))
@@ -83,7 +88,7 @@ def test_a_newer_format_is_refused_and_left_alone(stored, newer, command):
         with contextlib.closing(sqlite3.connect(out / newer)) as db:
             db.execute("PRAGMA user_version = 99")
     before = (out / newer).read_bytes()
-    done = cli(command, config, "--out", out)
+    done = cli(name, config, "--out", out)
     assert (done.returncode, f"{newer} has format 99, from a newer bisect-xla" in done.stderr) == (2, True)
     assert (out / newer).read_bytes() == before
 
@@ -123,3 +128,95 @@ def test_mending_the_built_in_recipe_leaves_the_name_of_the_experiment_alone(cha
         builds = UpstreamBuilds(config, sources, None, python, context, outline(config, sources).newest)
     releases = ReleaseBuilds(sources.releases, None, python, context)
     assert digest(builds.identity, releases.identity, builds.warm_up) == expected
+
+
+@pytest.fixture
+def left(tmp_path, monkeypatch, github, index):
+    """What version 0.1.0 left: a job that commented on issue 1, a `watch` that opened issue 2, a cache and a store."""
+    scene = scenes.Scene(tmp_path)
+    with tarfile.open(STORED / "0.1.0-recorded/folders.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(tmp_path)
+    shutil.copytree(tmp_path / "cache", default_root(), dirs_exist_ok=True)
+    posts = json.loads((tmp_path / "github.json").read_text())
+    github.issues, github.comments = {issue["number"]: issue for issue in posts["issues"]}, posts["comments"]
+    scenes.pose(monkeypatch, tmp_path)
+    scene.job = tmp_path / "job.yaml", "--out", tmp_path / "out"
+    scene.watched = tmp_path / "nightly.yaml", "--out", tmp_path / "watched"
+    scene.culprit = scene.commit("xla", "day4")
+    return scene
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def work_in(out):
+    """Returns every trial and build that the journals in a folder have."""
+    journals = sorted(journal.parent for journal in out.rglob("journal.sqlite"))
+    return {table: [row for each in journals for row in rows(each, table)] for table in ("attempts", "builds")}
+
+
+def test_a_posted_job_is_run_again_with_no_new_trial_build_or_comment(left, github):
+    out = left.folder / "out"
+    work, report = work_in(out), read(out / "report.json")
+    now = command("run", *left.job, "--post")
+    assert work_in(out) == work
+    kept = ["status", "culprits", "good", "bad", "failure", "trials", "explain", "totals", "confidence"]
+    assert report["explain"] and holds(now, {key: report[key] for key in kept})
+    assert (len(github.issues), len(github.comments), left.culprit[:10] in github.comments[0]["body"]) == (2, 1, True)
+    assert set(github.take_writes()) <= {("PATCH", "issues/comments/1001")}  # The wording may have changed.
+
+
+def test_an_edited_answer_updates_the_one_comment(left, github):
+    (left.folder / "out/.post").unlink()  # The key has to be worked out, as on another machine.
+    command("mark", *left.job, left.culprit, "skipped")
+    assert command("run", *left.job, "--post")["status"] == "range"
+    assert github.take_writes() == [("PATCH", "issues/comments/1001")]
+    assert left.commit("xla", "day5")[:10] in github.comments[0]["body"]
+
+
+def test_watch_knows_its_regression_and_then_reports_the_fix_once(left, github):
+    out = left.folder / "watched"
+    work, memory, then = work_in(out), read(out / "watch/memory.json"), read(left.folder / "tick.json")
+    tick = command("watch", *left.watched, "--once")
+    assert (tick["status"], github.requests) == ("known", [])
+    assert holds(tick, {key: then[key] for key in ("known", "last_good")})
+    newest_runs = len(rows(out / "watch/0003", "attempts"))  # Every tick tests the newest pair.
+    assert (newest_runs, work_in(out)["attempts"][:-newest_runs]) == (3, work["attempts"])
+    assert work_in(out)["builds"] == work["builds"]
+    for counted in ("runs", "failures"):
+        memory["known"][0]["seen"][counted] += newest_runs
+    assert holds(read(out / "watch/memory.json"), memory | {"ticks": 3})
+
+    left.land(scenes.FIXED)
+    assert command("watch", *left.watched, "--once")["status"] == "healthy"
+    assert (github.take_writes(), github.comments[-1]["body"][:8]) == ([("POST", "issues/2/comments")], "## Fixed")
+
+
+def test_the_job_of_a_tick_is_continued_and_its_edited_answer_updates_the_one_issue(left, github):
+    folder = left.folder / "watched/watch/0002"
+    job, work = (left.watched[0], "--out", folder), work_in(folder)
+    status = command("status", *left.watched)
+    assert holds(status, {key: read(folder / "report.json")[key] for key in ("status", "culprits", "trials")})
+    assert work_in(folder) == work
+    command("mark", *job, left.culprit, "skipped")
+    assert command("run", *job)["status"] == "range"
+    assert [post["action"] for post in command("watch", *left.watched, "--once")["posts"]] == ["updated"]
+    assert github.take_writes() == [("PATCH", "issues/2")]
+
+
+def test_watch_finds_its_issue_again_without_its_folder(left, github):
+    shutil.rmtree(left.folder / "watched")
+    tick = command("watch", *left.watched, "--once")
+    assert (tick["status"], tick["totals"]["builds"], [post["issue"] for post in tick["posts"]]) == ("found", 0, [2])
+    assert github.take_writes() == [("PATCH", "issues/2")]
+
+
+@pytest.mark.parametrize("lost", ["cache", "store"])
+def test_the_cache_or_the_store_alone_spares_every_build(left, lost):
+    builds = {"cache": default_root() / "v1/builds", "store": left.folder / "store/v1"}
+    shutil.rmtree(builds[lost])
+    scan = command("scan", left.job[0], "--out", left.folder / "new", "--runs", 1)
+    assert [pair["failures"] > 0 for pair in scan["pairs"]] == [False, False, True, True]
+    assert work_in(left.folder / "new")["builds"] == []
