@@ -1,4 +1,4 @@
-# bisect-xla itself. docs/engines.md shows how to let it drive the host's Docker engine.
+# bisect-xla itself. docs/guide/install.md shows how to let it drive the host's Docker engine.
 ARG BASE=python:3.11-slim
 FROM ${BASE}
 

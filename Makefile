@@ -2,14 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-real lint format clean
+.PHONY: demo test test-quick test-real lint format clean
 
 demo: $(VENV)/.installed
 	$(BIN)/bisect-xla demo bisect-runs/demo
 
 # The tests start hundreds of interpreters on every core: let them keep bytecode, and keep numpy to one thread.
+PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --dist worksteal
+
+# Some tests wait for a timeout or for Docker, so there is one more worker than there are cores.
 test: $(VENV)/.installed-dev
-	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto $(PYTEST_ARGS)
+	$(PYTEST) -n $$(($$(nproc) + 1)) $(PYTEST_ARGS)
+
+test-quick: $(VENV)/.installed-dev
+	$(PYTEST) -n auto -m quick $(PYTEST_ARGS)
 
 test-real: $(VENV)/.installed-dev
 	BISECT_XLA_TEST_REAL=1 $(BIN)/pytest -m real -v $(PYTEST_ARGS)

@@ -1,4 +1,4 @@
-"""What programs may rely on. The commands of the same names call these, and docs/api.md has an example.
+"""What programs may rely on. The commands of the same names call these, and docs/reference/api.md has an example.
 
 Each raises UsageError for what the user has to change. Each imports what it needs, so reading a log starts quickly.
 """

@@ -12,6 +12,7 @@ from bisect_xla.engines import open_engine, settle_engine
 from bisect_xla.model.progress import Progress
 from bisect_xla.storage import Cache, Scratch
 
+from .support import in_memory
 from .support.causes import Causes
 from .support.github import TOKEN, serve_github
 from .support.index import serve
@@ -51,6 +52,14 @@ def _own_cache(request, tmp_path_factory, monkeypatch, _compiled_handler):
     if not request.node.get_closest_marker("real"):
         monkeypatch.setenv("BISECT_XLA_CACHE", str(cache := tmp_path_factory.mktemp("cache")))
         shutil.copytree(_compiled_handler, cache / _compiled_handler.relative_to(_compiled_handler.parents[1]))
+
+
+@pytest.fixture(autouse=True)
+def _in_memory(request, monkeypatch):
+    """A test that takes `runtime` is about the engines, so it stays real in a module that is marked `in_memory`."""
+    marks = {mark.name for mark in request.node.iter_markers()}
+    if "in_memory" in marks and not marks & {"docker", "processes"} and "runtime" not in request.fixturenames:
+        in_memory.install(monkeypatch)
 
 
 @pytest.fixture(autouse=True)

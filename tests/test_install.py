@@ -95,7 +95,7 @@ def test_the_image_drives_the_hosts_engine(folder):
     shutil.copy("/etc/ssl/certs/ca-certificates.crt", folder)
     settings = "".join(f"ENV {name}={os.environ[name]}\n" for name in ["PIP_INDEX_URL"] if name in os.environ)
     (folder / "Dockerfile").write_text(f"FROM {image}\nCOPY *.crt /ca.crt\nENV PIP_CERT=/ca.crt\n{settings}")
-    script = re.search(r"```sh\n(docker build .*?)```", (ROOT / "docs/install.md").read_text(), re.S)[1]
+    script = re.search(r"```sh\n(docker build .*?)```", (ROOT / "docs/guide/install.md").read_text(), re.S)[1]
     build, run = (
         script.replace("-t bisect-xla", f"-t {tool}").replace("  bisect-xla demo", f"{tool} demo").split("\n", 1)
     )

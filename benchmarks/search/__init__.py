@@ -1,1 +1,1 @@
-"""The real search against a simulated clock. Nothing is built or run; docs/search-benchmark.md has the figures."""
+"""The real search against a simulated clock. docs/internals/search-benchmark.md has the figures."""

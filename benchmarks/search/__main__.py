@@ -1,4 +1,4 @@
-"""Prints the tables of docs/search-benchmark.md."""
+"""Prints the tables of docs/internals/search-benchmark.md."""
 
 import argparse
 import math

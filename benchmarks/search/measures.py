@@ -30,7 +30,7 @@ PARTS = {
     "Reuse alone (prebuilt first, with shared builds)": (methods.prebuilt_first, True),
     "Planner alone (both ends run, on the timeline)": (partial(methods.bisect_xla, rules=_EVERY_PAIR_IS_CHEAP), False),
     "Planner and reuse": (partial(methods.bisect_xla, rules=_EVERY_PAIR_IS_CHEAP), True),
-    "... and a dear good end built only if needed": (partial(methods.bisect_xla, shortcuts=False), True),
+    "... and an expensive good end built only if needed": (partial(methods.bisect_xla, shortcuts=False), True),
 }
 LAGGING = "bisect-xla, if xla loads with no pytorch over two days ahead"
 TRUSTING = "Prebuilt first, trusting the good end"

@@ -1,4 +1,4 @@
-"""Defines the keys of each section of the config. docs/config.md describes them for users."""
+"""Defines the keys of each section of the config. docs/reference/config.md describes them for users."""
 
 from __future__ import annotations
 

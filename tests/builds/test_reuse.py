@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from bisect_xla.builds import BuildContext, NotBuilt, SourceBuilds
+from bisect_xla.builds import BuildContext, NotBuilt, Recipe, SourceBuilds
 from bisect_xla.config import load_config
 from bisect_xla.crashes import read_log
 from bisect_xla.engines import open_engine, settle_engine
@@ -38,8 +38,9 @@ class Shop(Progress):
         engine = stack.enter_context(contextlib.closing(open_engine(choice, config.runtime, scratch)))
         self.journal = stack.enter_context(contextlib.closing(Journal(scratch.folder("out"))))
         mirrors = {repo: Mirror(repo, config.repositories[repo].url, None, cache, self) for repo in REPOS}
-        workshop = BuildContext(engine, cache, self.journal, self)
-        self.builds = SourceBuilds(config, mirrors, find_python(engine, sys.executable), workshop)
+        context, python = BuildContext(engine, cache, self.journal, self), find_python(engine, sys.executable)
+        recipes = {each.name: Recipe(each, config, mirrors, python, context) for each in config.components}
+        self.builds = SourceBuilds(config, recipes, context)
 
     def note(self, text):
         self.notes.append(text)

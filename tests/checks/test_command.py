@@ -9,6 +9,8 @@ import pytest
 
 from ..support.world import check, cli, culprits
 
+pytestmark = pytest.mark.in_memory
+
 ENV = {"reproducer": {"env": {"NEEDED": 1, "SPARE": 1}}}
 
 

@@ -9,6 +9,8 @@ from ..support.causes import steady_and_flaky
 from ..support.wheel_world import CRASH, WheelWorld
 from ..support.world import START, check, cli, culprits
 
+pytestmark = pytest.mark.in_memory
+
 
 def answers(report):
     return {each["check"]: each["result"] for each in report["explain"]}

@@ -9,6 +9,8 @@ from bisect_xla.presets.pytorch_xla.bumps import bumps
 from ..support.causes import steady_and_flaky
 from ..support.world import check, cli, culprits
 
+pytestmark = pytest.mark.in_memory
+
 FIVE = dict.fromkeys("ABCDE", 1)
 
 

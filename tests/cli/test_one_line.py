@@ -18,6 +18,8 @@ from bisect_xla.model.errors import UsageError
 from ..support.index import sha
 from ..support.world import EXCEPTION, cli, cli_command, culprits, schema
 
+pytestmark = pytest.mark.in_memory
+
 SECRET = "correct-horse-battery"
 # It loads each file that it is given as pytest does: with that file's folder on the path, and no other.
 PYTEST = """\

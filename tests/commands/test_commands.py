@@ -15,6 +15,8 @@ from bisect_xla.model.errors import UsageError
 from ..support.processes import eventually
 from ..support.world import EXCEPTION, OTHER_EXCEPTION, cli, cli_command, culprits
 
+pytestmark = pytest.mark.in_memory
+
 
 def request(world, **changes):
     return Request(load_config(world.config(**changes)), world.out)

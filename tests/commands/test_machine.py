@@ -19,7 +19,8 @@ def fill(cache, key, size, used, kind="builds"):
     return entry
 
 
-def test_pruning_drops_the_oldest_and_spares_what_is_in_use():
+def test_pruning_drops_the_oldest_and_spares_what_is_in_use(tmp_path, monkeypatch):
+    monkeypatch.setenv("BISECT_XLA_CACHE", str(tmp_path))
     job, finished = Cache(default_root()), Cache(default_root())
     fill(job, "oldest", 1000, used=1)
     for used, key in enumerate(["old", "newer", "newest"], start=2):

@@ -14,6 +14,8 @@ from bisect_xla.model.pair import Pair
 
 from ..support.world import EXCEPTION
 
+pytestmark = pytest.mark.in_memory
+
 
 def test_the_names_of_pairs(world):
     pytorch, xla = world.pytorch, world.xla

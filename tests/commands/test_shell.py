@@ -209,7 +209,7 @@ def test_the_shell_has_what_the_reproducer_has(world, cache, runtime, capfd, mon
     look = 'ls; cat prepared data/rows.csv; echo "$FLAG $PJRT_DEVICE $TERM [$GITHUB_TOKEN]"; eval "$BISECT_REPRODUCER"'
     with job_in(world, cache, reproducer=reproducer, runtime=runtime) as job:
         pair = job.timeline.pairs[-1]
-        assert job.bench.shell(pair, f"{look}; touch used; exit 5", on_ready=lambda: print("ready")) == 5
+        assert job.runner.shell(pair, f"{look}; touch used; exit 5", on_ready=lambda: print("ready")) == 5
         assert job.journal.attempts(job.key) == []
     assert capfd.readouterr().out == "ready\ndata\nprepared\nrepro.py\n1,2\n1,2\non CPU vt220 []\nthe second commit\n"
     assert not [*world.folder.rglob("used")]
@@ -220,19 +220,19 @@ def test_failed_steps_still_give_a_shell_and_a_failed_build_does_not(world, cach
     failing = {"repos": {"xla": {"check": "exit 3"}}, "reproducer": {"setup": "touch half; exit 4"}}
     with job_in(world, cache, **failing) as job:
         builds, broken = job.timeline.pairs
-        assert job.bench.shell(builds, "test -e half") == 0
+        assert job.runner.shell(builds, "test -e half") == 0
         warm_up, setup = job.progress.said[-2:]
         assert "warm-up exited with 3" in warm_up
         assert "setup exited with 4" in setup
         assert str(next(world.out.glob("logs/*-setup-*"))) in setup
-        assert job.bench.attempt(builds).stage == "warm-up"
+        assert job.runner.attempt(builds).stage == "warm-up"
         with pytest.raises(UsageError, match="cannot be built") as refusal:
-            job.bench.shell(broken, "true")
+            job.runner.shell(broken, "true")
     assert "no compiler" in (world.out / str(refusal.value).partition("See ")[2]).read_text()
 
 
 def test_a_setup_that_imports_another_copy_still_gives_a_shell(world, cache):
     world.xla.commit()
     with job_in(world, cache, reproducer={"setup": "touch plugin.py; python -c 'import plugin'"}) as job:
-        assert job.bench.shell(job.timeline.pairs[0], "test -e plugin.py") == 0
+        assert job.runner.shell(job.timeline.pairs[0], "test -e plugin.py") == 0
         assert "not the pair under test" in job.progress.said[-1]

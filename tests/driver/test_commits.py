@@ -7,6 +7,8 @@ from bisect_xla.model.errors import UsageError
 from ..support.index import write_wheel
 from ..support.world import EXCEPTION, OTHER_EXCEPTION, SEGFAULT, cli, culprits, outcomes
 
+pytestmark = pytest.mark.in_memory
+
 HISTORY = ["pytorch", "xla", "xla", "pytorch", "pytorch", "xla"]
 
 

@@ -10,6 +10,8 @@ from bisect_xla.model.errors import UsageError
 
 from ..support.world import EXCEPTION, cli, culprits
 
+pytestmark = pytest.mark.in_memory
+
 
 def every_nth_run(world, runs):
     """A failure that is flaky, and the same in every test run."""

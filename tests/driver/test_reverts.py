@@ -12,6 +12,8 @@ from ..search.test_staged import Nights
 from ..support.release_world import ReleaseWorld, loader
 from ..support.world import EXCEPTION, START, check, culprits
 
+pytestmark = pytest.mark.in_memory
+
 CLASSES = {
     "pytorch": {"python_paths": "/framework/*.py"},
     "xla": {"python_paths": "/plugin/*.py"},

@@ -17,6 +17,8 @@ from bisect_xla.model.errors import InfrastructureError, UsageError
 
 from ..support.world import cli, culprits, schema
 
+pytestmark = pytest.mark.in_memory
+
 REPORTS = ("report.json", "report.md", "report.html")
 
 
@@ -148,9 +150,7 @@ def unreachable(*_arguments):
     raise InfrastructureError("Git cannot fetch. Check the network.")
 
 
-@pytest.mark.parametrize(
-    "failing", ["bisect_xla.suspects.footprints.fetch_changed", "bisect_xla.driver.suspicion.rank"]
-)
+@pytest.mark.parametrize("failing", ["bisect_xla.suspects.footprints.fetch_changed", "bisect_xla.driver.ranking.rank"])
 def test_a_ranking_that_met_a_fault_is_made_again(world, monkeypatch, failing):
     culprit = world.plant()
     world.write("crash.txt", "ValueError: shapes do not match\n")

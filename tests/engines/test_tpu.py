@@ -153,4 +153,4 @@ def test_libtpu_is_found_on_a_later_page_though_an_earlier_one_is_gone(world, ch
     world.xla.first = pin(world, 1)
     world.pad(1)
     with Request(load_config(world.config(**ON_TPU)), world.out).open("exclusive") as job:
-        assert job.bench.installed(job.timeline.pairs[0], "libtpu") == "1"
+        assert job.runner.installed(job.timeline.pairs[0], "libtpu") == "1"

@@ -12,6 +12,8 @@ from bisect_xla.model.progress import Progress
 from ..support.github import APP, REPO, TOKEN, USER
 from ..support.world import cli, culprits
 
+pytestmark = pytest.mark.in_memory
+
 POST = Post("key", "## Found\n- a commit\n\nDetails", named=("a" * 40,))
 ON_ISSUE = {"github": {"repo": REPO, "issue": 1}}
 

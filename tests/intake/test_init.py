@@ -11,6 +11,8 @@ from bisect_xla.intake import BugReport, draft_from, read_log_file, write_draft
 from ..support.github import REPO, USER
 from ..support.world import cli, culprits, merged, schema
 
+pytestmark = pytest.mark.in_memory
+
 PUBLIC = Path(__file__).parents[3] / "shared/data/reports"
 TRACEBACK = """\
 Traceback (most recent call last):

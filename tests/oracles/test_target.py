@@ -9,6 +9,8 @@ from bisect_xla.model.errors import UsageError
 
 from ..support.world import EXCEPTION, OTHER_EXCEPTION, SEGFAULT, culprits, outcomes
 
+pytestmark = pytest.mark.in_memory
+
 
 def on_first_runs(world, count, statement):
     """A statement for run() that takes effect only the first `count` times that it is reached in the whole job."""

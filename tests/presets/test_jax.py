@@ -67,7 +67,7 @@ def test_python_that_requires_it_has_it_over_a_wheel_that_does_not(world):
         nightly = job.timeline.prebuilt[0]
         pair = job.timeline.pairs[-1].laid_over(nightly)
         assert "ZeroDivisionError" in job.attempt(pair).reading.failure.headline
-        assert [job.bench.installed(each, "jax") for each in (nightly, pair)] == [None, "0.6.0"]
+        assert [job.runner.installed(each, "jax") for each in (nightly, pair)] == [None, "0.6.0"]
 
 
 def test_which_of_the_first_releases_trials_are_distrusted(world):

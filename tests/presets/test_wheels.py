@@ -10,6 +10,8 @@ from ..support.index import serve
 from ..support.wheel_world import CRASH, WheelWorld, ways
 from ..support.world import cli, culprits
 
+pytestmark = pytest.mark.in_memory
+
 NO_COMPILER = {"search": {"compile": False}}
 
 

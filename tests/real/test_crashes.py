@@ -47,7 +47,7 @@ def job(folder, script, first, last, env=None):
 
 def on_every_release(*arguments):
     with job(*arguments) as opened:
-        return {pair.release: opened.bench.attempt(pair).reading.failure for pair in opened.timeline.pairs}
+        return {pair.release: opened.runner.attempt(pair).reading.failure for pair in opened.timeline.pairs}
 
 
 def unmatched(failures):
@@ -83,7 +83,7 @@ def busy_cores():
 @pytest.mark.skipif(not TPU_LOG.exists(), reason="needs the log of pytorch/xla issue 9046, which is not ours to ship")
 def test_a_race_caught_on_cpu_matches_its_report_from_a_tpu(tmp_path):
     with job(tmp_path, "eager_spmd_race", "2.8.0", "2.9.0", FOUR_DEVICES) as opened, busy_cores():
-        runs = (opened.bench.attempt(opened.timeline.pairs[-1]).reading.failure for _ in range(80))
+        runs = (opened.runner.attempt(opened.timeline.pairs[-1]).reading.failure for _ in range(80))
         caught = next(failure for failure in runs if failure.kind != "none")
     with TPU_LOG.open("rb") as log:
         assert compare(caught, read_log(log).failure).same

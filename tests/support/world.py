@@ -1,5 +1,6 @@
 """Two throw-away git repositories, and jobs on them."""
 
+import functools
 import json
 import os
 import subprocess
@@ -17,6 +18,8 @@ from bisect_xla.reports import as_json
 
 START = 1_735_689_600  # 2025-01-01 00:00 UTC
 PACKAGES = {"pytorch": "framework", "xla": "plugin"}
+
+cli_in_this_process = None  # The `in_memory` mark sets it.
 
 # Statements that a commit can put into its package's run().
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
@@ -112,6 +115,7 @@ class World:
         return json.loads((self.out / "report.json").read_text())
 
 
+@functools.cache
 def schema(name):
     return Draft202012Validator(json.loads(schema_text(name)))
 
@@ -127,6 +131,8 @@ def cli_command(*arguments):
 
 
 def cli(*arguments, **options):
+    if cli_in_this_process and options.keys() <= {"cwd", "input"}:
+        return cli_in_this_process(*arguments, **options)
     return subprocess.run(cli_command(*arguments), capture_output=True, text=True, **options)
 
 

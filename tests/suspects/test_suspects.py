@@ -14,6 +14,8 @@ from bisect_xla.suspects import clues_in, rank, revert_stories
 from ..support.release_world import ReleaseWorld
 from ..support.world import EXCEPTION, cli, culprits
 
+pytestmark = pytest.mark.in_memory
+
 LOGS = Path(__file__).parents[1] / "crashes/logs/releases"
 
 

@@ -24,6 +24,8 @@ from ..support.results import FOUND, GOOD
 from ..support.wheel_world import WheelWorld
 from ..support.world import EXCEPTION, OTHER_EXCEPTION, SEGFAULT, cli, cli_command, culprits
 
+pytestmark = pytest.mark.in_memory
+
 WATCHED = {"github": {"repo": REPO}, "runtime": {"retries": 0}}
 
 
