@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import sqlite3
 import tarfile
@@ -17,7 +18,11 @@ from bisect_xla.demo import write_demo
 from bisect_xla.driver import opening
 from bisect_xla.engines.local import LocalEngine
 from bisect_xla.journal import Journal
+from bisect_xla.model.ending import Ending
+from bisect_xla.model.failure import Reading
+from bisect_xla.model.pair import Commit, Pair, Timeline
 from bisect_xla.model.progress import Progress
+from bisect_xla.model.trial import Attempt
 from bisect_xla.packages import Python, find_python
 from bisect_xla.presets.pytorch_xla import preset
 from bisect_xla.presets.pytorch_xla.builds import UpstreamBuilds
@@ -220,3 +225,17 @@ def test_the_cache_or_the_store_alone_spares_every_build(left, lost):
     scan = command("scan", left.job[0], "--out", left.folder / "new", "--runs", 1)
     assert [pair["failures"] > 0 for pair in scan["pairs"]] == [False, False, True, True]
     assert work_in(left.folder / "new")["builds"] == []
+
+
+def test_a_file_name_that_is_not_utf8_survives_the_journal(tmp_path):
+    names = os.fsdecode(b"/data/caf\xe8"), os.fsdecode(b"/data/caf\xe9")
+    attempt = Attempt(Pair("a", "b"), "run", Ending(0), 1.0, "logs/1.log", Reading(), wrote=names)
+    with contextlib.closing(Journal(tmp_path)) as journal:
+        journal.record("job", attempt, 1)
+        assert journal.attempts("job") == [attempt]
+
+
+def test_a_stored_timeline_without_commits_of_pytorch_holds_it():
+    stored = Timeline((Pair(xla="a"), Pair(xla="b")), (Commit("xla", "b", "", "", 0),), "regression").to_json()
+    del stored["held"]
+    assert Timeline.from_json(stored).held == "pytorch"

@@ -32,7 +32,7 @@ def read_text(path: Path) -> str:
     if len(raw) > MOST_BYTES:
         raise UsageError(f"{path}: a config may be 1 MiB at most. Is this the right file?")
     try:
-        text = raw.decode(encoding_of(raw))
+        text = raw.decode(encoding_of(raw, "cp1252"))  # A few accented letters cannot tell other code pages apart.
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: this line is not UTF-8. Save the file as UTF-8.") from None

@@ -18,7 +18,7 @@ def check_out(mirror: Mirror, sha: str, folder: Path, submodules: bool = True, k
     mirror.require(sha)
     try:
         fetch_files(mirror, sha)
-        run_git(folder, "init", "--template=")
+        run_git(folder, "init")
         (folder / ".git/objects/info/alternates").write_text(f"{mirror.path / 'objects'}\n")
         if (mirror.path / "shallow").exists():
             shutil.copy(mirror.path / "shallow", folder / ".git")

@@ -210,4 +210,5 @@ class Timeline:
         commits = tuple(Commit(**commit) for commit in data["commits"])
         prebuilt = {int(position): Pair.from_json(pair) for position, pair in data.get("prebuilt", {}).items()}
         reasons = {int(position): reason for position, reason in data.get("reasons", {}).items()}
-        return cls(pairs, commits, data["direction"], data["open_ended"], prebuilt, reasons, data.get("held"))
+        held = data.get("held", "pytorch" if commits and not pairs[0].pytorch else None)
+        return cls(pairs, commits, data["direction"], data["open_ended"], prebuilt, reasons, held)

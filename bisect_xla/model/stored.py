@@ -20,9 +20,8 @@ def to_stored(value: Any, indent: int | None = None) -> str:
 
 def from_stored(kind: type[_Value], text: str) -> _Value:
     """Returns the value that `to_stored` wrote. Raises ValueError if the text is damaged."""
-    # pydantic takes no lone surrogates, which is how Python holds a file name that is not UTF-8.
-    plain = json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
-    value: _Value = _adapter(kind).validate_json(plain)
+    # pydantic's own JSON parser refuses lone surrogates, which is how Python holds a file name that is not UTF-8.
+    value: _Value = _adapter(kind).validate_python(json.loads(text))
     return value
 
 

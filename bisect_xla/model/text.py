@@ -7,21 +7,15 @@ from collections.abc import Sequence
 
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# A few accented letters cannot tell code pages apart, so only the most common code page is a candidate.
-_ENCODINGS = [
-    "ascii",
-    "cp1252",
-    "utf-8",
-    "utf-8-sig",
-    *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be")),
-]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be"))]
 
 
-def encoding_of(data: bytes) -> str:
+def encoding_of(data: bytes, *code_pages: str) -> str:
     """Returns the codec for a user's file, given all of its bytes or its first ones."""
     import chardet  # The import is slow, and `--help` does not need it.
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    candidates = [*_UNICODE, *code_pages]
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=candidates, no_match_encoding="utf-8")
     return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 

@@ -175,7 +175,7 @@ class Trickle(io.RawIOBase):
         return self._data.read(1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize(
     "pack", [bytes, gzip.compress, lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:])]
 )
@@ -190,6 +190,11 @@ def test_a_log_that_starts_beyond_ascii():
 
 def test_utf8_after_a_long_start_of_ascii():
     assert read("loss 0.3\n" * 100_000 + traceback("KeyError: 'größe'")).failure.message == "'größe'"
+
+
+def test_a_stray_byte_does_not_garble_the_rest_of_a_pasted_log():
+    log = traceback("KeyError: 'größe'").encode()
+    assert read(b"\x96\x88| 40%\n" + log).failure.message == "'größe'"
 
 
 def test_a_trials_log_is_never_taken_for_another_encoding():
