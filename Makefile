@@ -14,8 +14,13 @@ PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --dist w
 test: $(VENV)/.installed-dev
 	$(PYTEST) -n $$(($$(nproc) + 1)) $(PYTEST_ARGS)
 
+# The logic of every layer, with few real jobs.
+QUICK := config crashes history intake test_keys.py test_layout.py test_redaction.py oracles/test_crash.py \
+	$(foreach name,components routes schedule search staged,search/test_$(name).py) \
+	driver/test_endings.py driver/test_stale_results.py checks/test_commits.py commands/test_pairs.py
+
 test-quick: $(VENV)/.installed-dev
-	$(PYTEST) -n auto -m quick $(PYTEST_ARGS)
+	$(PYTEST) -n auto -m "not docker" $(addprefix tests/,$(QUICK)) $(PYTEST_ARGS)
 
 test-real: $(VENV)/.installed-dev
 	BISECT_XLA_TEST_REAL=1 $(BIN)/pytest -m real -v $(PYTEST_ARGS)

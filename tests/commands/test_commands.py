@@ -91,6 +91,7 @@ def test_a_plan_goes_on_from_the_journal_and_knows_what_is_shared(world):
     assert plan_job(request(world, **changes)).flaky.worst.runs == 0
 
 
+@pytest.mark.processes
 def test_status_and_mark_beside_a_running_job(world):
     older = world.xla.commit()
     culprit = world.xla.commit("The culprit", run=EXCEPTION)

@@ -14,8 +14,6 @@ from bisect_xla.trials import inputs
 from ..support.troubles import generated_code
 from ..support.world import EXCEPTION, cli, culprits
 
-pytestmark = pytest.mark.in_memory
-
 READ_THE_LIMIT = {
     "a mounted file": "int(open('data/deep/limit').read())",
     "a helper module": "__import__('helper').LIMIT",

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from docker.models.containers import ContainerCollection
@@ -69,7 +70,7 @@ def test_all_problems_are_named_at_once_by_every_command_that_would_compile(worl
     for command in (["run"], ["try", "bad"], ["scan"]):
         done = cli(command[0], world.config(), *command[1:], "--out", world.out)
         said = " ".join(done.stderr.split())
-        assert done.returncode == 2 and all(check.found in said and check.mend in said for check in problems), said
+        assert done.returncode == 2 and all(check.found in said and check.fix in said for check in problems), said
     assert not builds_logged(world)
 
 
@@ -123,7 +124,7 @@ def test_scikit_build_gets_its_backend(world, index):
     shutil.copy(world.pytorch.path / "setup.py", world.pytorch.path / "make.py")
     world.pytorch.first = world.change("pytorch", {"pyproject.toml": SCIKIT_BUILD, "setup.py": "raise SystemExit(1)"})
     culprit = plant(world)
-    assert culprits(world.run()) == [culprit]
+    assert culprits(world.run(runtime={"python": sys.executable})) == [culprit]  # The recipe needs its pip.
 
 
 def test_the_build_of_xla_has_what_torch_requires(world, index):

@@ -3,7 +3,8 @@
 import dataclasses
 import inspect
 import json
-from importlib import resources
+import subprocess
+import sys
 
 from .scenes import command
 
@@ -49,7 +50,7 @@ def shape(value, path=""):
 
 def schema_keys(name):
     """Returns the path of every key that a published schema has, whether or not a given job would fill it."""
-    root = json.loads((resources.files("bisect_xla") / f"schemas/{name}.json").read_text())
+    root = json.loads(subprocess.check_output([sys.executable, "-m", "bisect_xla", "schema", name]))
 
     def walk(node, path):
         if not isinstance(node, dict):
