@@ -19,7 +19,7 @@ _REPRODUCER: dict[str, Any] = {
 
 
 def end(value: End | None) -> str | None:
-    return f"End({_fields(value, ', ', 'word pytorch xla')})" if value else None
+    return f"End({', '.join(_fields(value, 'word', 'pytorch', 'xla'))})" if value else None
 
 
 def ends(config: Config) -> tuple[str | None, str | None]:
@@ -28,7 +28,8 @@ def ends(config: Config) -> tuple[str | None, str | None]:
 
 def pair(value: Pair) -> str:
     others = ["others"] if value.others else []
-    return f"Pair({_fields(value, ', ', 'pytorch xla release torch_version nightly over', *others)})"
+    fields = _fields(value, "pytorch", "xla", "release", "torch_version", "nightly", "over", *others)
+    return f"Pair({', '.join(fields)})"
 
 
 def reproducer(config: Config) -> dict[str, Any]:
@@ -43,8 +44,8 @@ def runtime(config: Config) -> dict[str, Any]:
 def judging(config: Config) -> list[str | None]:
     """Returns the settings that change the outcome of a run that has been made already."""
     return [
-        _fields(config.expect, " ", "any log signal exception frames message hang"),
-        _fields(config.patterns, " ", "infrastructure incompatible"),
+        " ".join(_fields(config.expect, "any", "log", "signal", "exception", "frames", "message", "hang")),
+        " ".join(_fields(config.patterns, "infrastructure", "incompatible")),
         config.reproducer.pass_pattern,
     ]
 
@@ -55,5 +56,5 @@ def search(config: Config) -> dict[str, Any]:
     return config.search.model_dump(include=fields)
 
 
-def _fields(value: object, separator: str, *names: str) -> str:
-    return separator.join(f"{name}={getattr(value, name)!r}" for name in " ".join(names).split())
+def _fields(value: object, *names: str) -> list[str]:
+    return [f"{name}={getattr(value, name)!r}" for name in names]
