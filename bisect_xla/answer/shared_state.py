@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..model.pair import Pair
 from ..model.text import count, one_line, some_of
 from .snapshot import Snapshot
+
+_ADVICE = "Have the reproducer keep such files in ~/.cache or $TMPDIR, which are each pair's own."
 
 
 def why_not_apart(snapshot: Snapshot, good: Pair, bad: Pair) -> str | None:
@@ -28,9 +31,14 @@ def why_not_apart(snapshot: Snapshot, good: Pair, bad: Pair) -> str | None:
             if path not in others and has_another and not is_unlike:
                 return (
                     f"{good.label} and {bad.label} differ, but {side.label} used {one_line(path, 200)}, which a run of "
-                    f"{writer.label} had written, so it may have run that pair's code. Have the reproducer keep such "
-                    "files in ~/.cache or $TMPDIR, which are each pair's own. If it is only a download, use --fresh."
+                    f"{writer.label} had written, so it may have run that pair's code. {_ADVICE} "
+                    "If it is only a download, use --fresh."
                 )
+    if path := min(_common_caches(snapshot, good, bad), default=None):
+        return (
+            f"{good.label} and {bad.label} differ, but they read {one_line(path, 200)}, which runs of several pairs "
+            f"have changed, so either may have run another pair's code. {_ADVICE}"
+        )
     return None
 
 
@@ -54,6 +62,26 @@ def _list(paths: list[str]) -> str:
 
 def _used(snapshot: Snapshot, pair: Pair) -> set[str]:
     return {path for trial in snapshot.evidence.of(pair) for path in (*trial.attempt.wrote, *trial.attempt.read)}
+
+
+def _common_caches(snapshot: Snapshot, *sides: Pair) -> set[str]:
+    """Returns the files that a side has read, and to which several pairs have written, as to a database of kernels.
+
+    A download is written before it is ever read. A counter shows in a side's last run, which writes it and is not
+    recorded as reading it.
+    """
+    read: set[str] = set()
+    rewritten: set[str] = set()
+    writers = defaultdict(set)
+    for attempt in snapshot.evidence.attempts:
+        read.update(attempt.read)
+        rewritten |= read.intersection(attempt.wrote)
+        for path in attempt.wrote:
+            writers[path].add(attempt.pair.key)
+    runs = [[trial.attempt for trial in snapshot.evidence.of(side)] for side in sides]
+    counters = {path for each in runs if each for path in set(each[-1].wrote) - set(each[-1].read)}
+    used = {path for each in runs for attempt in each for path in attempt.read}
+    return {path for path in (used & rewritten) - counters if len(writers[path]) > 1}
 
 
 def _borrowed(snapshot: Snapshot, pair: Pair) -> Mapping[str, Pair]:

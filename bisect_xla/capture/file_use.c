@@ -62,22 +62,23 @@ __attribute__((noinline)) static void write_note(int fd, int is_written) {
 }
 
 /* Returns `fd`. System calls are made directly, since glibc had no symbol `fstat` before 2.33. */
-static int note(int fd, int is_written) {
+static int note(int fd, int flags) {
   struct stat file;
   int saved_errno = errno;
   if (notes[0] && fd >= 0 && !syscall(SYS_fstat, fd, &file)) {
     int is_new = file.st_ctim.tv_sec * 1000000000 + file.st_ctim.tv_nsec >= since;
-    int is_kept = file.st_nlink && (S_ISREG(file.st_mode) || (is_written && S_ISDIR(file.st_mode)));
-    if (is_kept && (is_written || is_new)) write_note(fd, is_written);
+    int mode = flags & O_ACCMODE, is_file = file.st_nlink && S_ISREG(file.st_mode);
+    if (is_file && is_new && (mode == O_RDONLY || (mode == O_RDWR && file.st_size))) write_note(fd, 0);
+    if (mode != O_RDONLY && (is_file || (file.st_nlink && S_ISDIR(file.st_mode)))) write_note(fd, 1);
   }
   errno = saved_errno;
   return fd;
 }
 
-static void note_path(int folder, const char *path, int is_written) {
+static void note_path(int folder, const char *path, int flags) {
   int saved_errno = errno;
   int fd = notes[0] ? (int)syscall(SYS_openat, folder, path, O_PATH | O_CLOEXEC) : -1;
-  if (fd >= 0) syscall(SYS_close, note(fd, is_written));
+  if (fd >= 0) syscall(SYS_close, note(fd, flags));
   errno = saved_errno;
 }
 
@@ -94,7 +95,6 @@ FOR_WRAPPED(DECLARE)
 static void look_up_all(void) { FOR_WRAPPED(LOOK_UP) }
 
 #define NEXT(name) ((__typeof__(name) *)(next_##name ? next_##name : (look_up_all(), next_##name)))
-#define WRITES(flags) (((flags) & O_ACCMODE) != O_RDONLY)
 #define MODE(flags)                                                                           \
   ({                                                                                          \
     va_list rest;                                                                             \
@@ -105,33 +105,33 @@ static void look_up_all(void) { FOR_WRAPPED(LOOK_UP) }
   })
 
 /* Programs built with _FORTIFY_SOURCE call the names that end in _2. */
-#define WRAP_OPEN(bits)                                                                       \
-  int open##bits(const char *path, int flags, ...) {                                          \
-    return note(NEXT(open##bits)(path, flags, MODE(flags)), WRITES(flags));                   \
-  }                                                                                           \
-  int openat##bits(int at, const char *path, int flags, ...) {                                \
-    return note(NEXT(openat##bits)(at, path, flags, MODE(flags)), WRITES(flags));             \
-  }                                                                                           \
-  int __open##bits##_2(const char *path, int flags) {                                         \
-    return note(NEXT(__open##bits##_2)(path, flags), WRITES(flags));                          \
-  }                                                                                           \
-  int __openat##bits##_2(int at, const char *path, int flags) {                               \
-    return note(NEXT(__openat##bits##_2)(at, path, flags), WRITES(flags));                    \
-  }                                                                                           \
-  int creat##bits(const char *path, mode_t mode) {                                            \
-    return note(NEXT(creat##bits)(path, mode), 1);                                            \
-  }                                                                                           \
-  FILE *fopen##bits(const char *path, const char *mode) {                                     \
-    FILE *file = NEXT(fopen##bits)(path, mode);                                               \
-    if (file) note(fileno(file), mode[0] != 'r' || strchr(mode, '+'));                        \
-    return file;                                                                              \
+#define WRAP_OPEN(bits)                                                                            \
+  int open##bits(const char *path, int flags, ...) {                                               \
+    return note(NEXT(open##bits)(path, flags, MODE(flags)), flags);                                \
+  }                                                                                                \
+  int openat##bits(int at, const char *path, int flags, ...) {                                     \
+    return note(NEXT(openat##bits)(at, path, flags, MODE(flags)), flags);                          \
+  }                                                                                                \
+  int __open##bits##_2(const char *path, int flags) {                                              \
+    return note(NEXT(__open##bits##_2)(path, flags), flags);                                       \
+  }                                                                                                \
+  int __openat##bits##_2(int at, const char *path, int flags) {                                    \
+    return note(NEXT(__openat##bits##_2)(at, path, flags), flags);                                 \
+  }                                                                                                \
+  int creat##bits(const char *path, mode_t mode) {                                                 \
+    return note(NEXT(creat##bits)(path, mode), O_WRONLY);                                          \
+  }                                                                                                \
+  FILE *fopen##bits(const char *path, const char *mode) {                                          \
+    FILE *file = NEXT(fopen##bits)(path, mode);                                                    \
+    if (file) note(fileno(file), strchr(mode, '+') ? O_RDWR : *mode == 'r' ? O_RDONLY : O_WRONLY); \
+    return file;                                                                                   \
   }
 WRAP_OPEN()
 WRAP_OPEN(64)
 
 /* A cache often writes a temporary file, and then gives it its name. */
 static int note_new_name(int result, int folder, const char *path) {
-  if (!result) note_path(folder, path, 1);
+  if (!result) note_path(folder, path, O_WRONLY);
   return result;
 }
 
@@ -153,7 +153,7 @@ int linkat(int from, const char *old, int to, const char *path, int flags) {
 
 /* The last line has to be a tail call: dlopen searches the RUNPATH of the library that it returns to. */
 void *dlopen(const char *path, int flags) {
-  if (path && strchr(path, '/')) note_path(AT_FDCWD, path, 0);
+  if (path && strchr(path, '/')) note_path(AT_FDCWD, path, O_RDONLY);
   return NEXT(dlopen)(path, flags);
 }
 
@@ -165,5 +165,5 @@ __attribute__((constructor)) static void start_noting(void) {
   for (; *settings >= '0' && *settings <= '9'; settings++) since = since * 10 + (*settings - '0');
   strcpy(ignored, settings);
   strcat(strcpy(notes, folder), "/files");
-  note_path(AT_FDCWD, "/proc/self/exe", 0);
+  note_path(AT_FDCWD, "/proc/self/exe", O_RDONLY);
 }

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +24,7 @@ from ..storage import digest
 from .environments import Environment, Environments
 from .files import ReproducerFiles
 from .logs import LogReader, log_label
+from .outside import Before
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 _PREPARATION: tuple[Stage, ...] = ("warm-up", "setup")
@@ -183,10 +183,11 @@ class TrialRunner:
             env = self._variables(stage, environment, without)
             env["BISECT_XLA_NOTES"] = str(notes)  # see guest/startup.py
             binds = [*self._binds(stage, environment, folder), Bind(notes, writable=True)]
-            command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
+            command = Command(script, folder / self.files.start, env, log, timeout, binds)
+            before = self._maker.outside.before()
             finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns))
             self._context.journal.redact_logs()
-            self._inspect(stage, environment, notes, started)
+            self._inspect(stage, environment, notes, before)
             return replace(
                 self.logs.attempt(ready.pair, stage, finished.ending, finished.seconds, log),
                 variant=ready.variant,
@@ -202,7 +203,7 @@ class TrialRunner:
                 read=tuple(sorted(environment.read)),
             )
 
-    def _inspect(self, stage: Stage, environment: Environment, notes: Path, started: float) -> None:
+    def _inspect(self, stage: Stage, environment: Environment, notes: Path, before: Before) -> None:
         """Takes note of what a command has used, and raises if it did not test its own pair."""
         if self._maker.has_changed_the_cache(environment):
             raise _CacheChanged
@@ -210,7 +211,7 @@ class TrialRunner:
             raise self._refusal(stage, environment, (notes / "foreign").read_text())
         for copy in environment.copies:
             self._maker.bytecode.keep(copy)
-        wrote, read = self._maker.outside.used(notes, started)
+        wrote, read = self._maker.outside.used(notes, before)
         environment.wrote |= wrote
         environment.read |= read
 

@@ -36,11 +36,35 @@ NATIVE_CACHES = {
     "compiled and run": 'test -e "$2" || echo "int right, wrong = 1; int main() { return $(cat "$1"); }" '
     '| c++ -x c++ - -o "$2"; "$2"',
 }
+# All kernels are kept in one file at a fixed path.
+_ONE_FILE_LOADER = """
+import json, pathlib, sqlite3
+def run():
+    key, source = ((pathlib.Path(__file__).parent / name).read_text() for name in ("version.txt", "kernel.txt"))
+    file = pathlib.Path("{folder}/kernels")
+{code}
+    if kernel == "wrong":
+        raise ValueError("the kernel is wrong")
+"""
+_READ_JSON = "kernels = json.loads(file.read_text()) if file.exists() else {}\n"
+ONE_FILE_CACHES = {
+    "rewritten by every run": _READ_JSON
+    + "kernel = kernels.setdefault(key, source); file.write_text(json.dumps(kernels))",
+    "rewritten on a miss": _READ_JSON
+    + "if key not in kernels: file.write_text(json.dumps(kernels := {**kernels, key: source}))\nkernel = kernels[key]",
+    "a database that counts hits": """
+db = sqlite3.connect(file, isolation_level=None)
+db.execute("create table if not exists kernels (key primary key, kernel, hits)")
+db.execute("insert or ignore into kernels values (?, ?, 0)", (key, source))
+[(kernel,)] = db.execute("update kernels set hits = hits + 1 where key = ? returning kernel", (key,))""",
+}
 
 
-def cached_kernel(world, place, script=None):
+def cached_kernel(world, place, script=None, in_one_file=None):
     """Returns the culprit and the config's good end. A bystander before the culprit changes the kernel's key."""
     loader = _NATIVE_LOADER.format(folder=place, script=script) if script else _LOADER.format(place=place)
+    if in_one_file:
+        loader = _ONE_FILE_LOADER.format(folder=place, code=textwrap.indent(in_one_file, "    "))
     files = {"__init__.py": loader, "version.txt": "1", "kernel.txt": "right"}
     start = world.xla.commit(files={f"plugin/{name}": text for name, text in files.items()})
     world.xla.commit("A bystander", files={"plugin/version.txt": "2"})

@@ -9,7 +9,7 @@ import pytest
 from bisect_xla.model.errors import UsageError
 from bisect_xla.storage import MANIFEST, default_root
 
-from ..support.troubles import NATIVE_CACHES, PLACES, cached_kernel
+from ..support.troubles import NATIVE_CACHES, ONE_FILE_CACHES, PLACES, cached_kernel
 from ..support.world import EXCEPTION, culprits
 
 OVERLAYS = {"xla": {"python_paths": ["plugin/"]}}
@@ -76,6 +76,35 @@ def test_no_commit_is_named_if_native_code_ran_another_pairs_kernel(world, cache
     assert (report["status"], report["reason_code"], culprits(report)) == ("range", "shared_state", [])
     assert f"{folder}/kernel-" in report["reason"]
     assert culprit in {suspect["commit"] for suspect in report["suspects"]}
+
+
+@pytest.mark.parametrize("trouble", ["the command has its own LD_PRELOAD", "the cache's path has a space"])
+def test_native_code_is_still_watched(world, monkeypatch, trouble):
+    (folder := world.folder / "kernels").mkdir()
+    _, good = cached_kernel(world, folder, NATIVE_CACHES["copied and read"])
+    if "space" in trouble:
+        monkeypatch.setenv("BISECT_XLA_CACHE", str(world.folder / "my cache"))
+    command = "LD_PRELOAD=libm.so.6 " * ("LD_PRELOAD" in trouble) + "python repro.py"
+    report = world.run(good=good, reproducer={"command": command})
+    assert (report["reason_code"], culprits(report)) == ("shared_state", [])
+
+
+@pytest.mark.parametrize("cache", ONE_FILE_CACHES)
+def test_no_commit_is_named_if_all_pairs_keep_their_kernels_in_one_file(world, cache):
+    culprit, good = cached_kernel(world, world.folder, in_one_file=ONE_FILE_CACHES[cache])
+    report = world.run(good=good)
+    assert (report["status"], report["reason_code"], culprits(report)) == ("range", "shared_state", [])
+    assert f"{world.folder}/kernels" in report["reason"]
+    assert culprit in {suspect["commit"] for suspect in report["suspects"]}
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_counter_a_lock_and_a_result_at_fixed_paths_hide_no_commit(world, jobs):
+    culprit = world.plant()
+    counter, lock, result = (world.folder / name for name in ("counter", "lock", "result"))
+    count = f"flock {lock} sh -c 'echo $(($(cat {counter}) + 1)) > {counter}'"
+    command = f"{count}; exec 3<>{lock}; echo done > {result}; cat {result}; python repro.py"
+    assert culprits(world.run(reproducer={"command": command}, search={"jobs": jobs})) == [culprit]
 
 
 def test_a_shared_folder_is_filled_once_and_reported(world, runtime, home):

@@ -9,17 +9,16 @@ TYPE_CHECKING = False  # importing typing would slow every process down
 if TYPE_CHECKING:
     from typing import Any
 
-_WRITING = os.O_WRONLY | os.O_RDWR
-# For each audit event, which argument is the file and whether that is written. For `open`, the flags say.
+# For each audit event, which argument is the file, and the flags that `open` would have for that use.
 _EVENTS = {
-    "open": (0, False),
-    "import": (1, False),
-    "exec": (0, False),
-    "ctypes.dlopen": (0, False),
-    "subprocess.Popen": (0, False),
-    "os.rename": (1, True),
-    "os.link": (1, True),
-    "sqlite3.connect": (0, True),
+    "open": (0, None),
+    "import": (1, os.O_RDONLY),
+    "exec": (0, os.O_RDONLY),
+    "ctypes.dlopen": (0, os.O_RDONLY),
+    "subprocess.Popen": (0, os.O_RDONLY),
+    "os.rename": (1, os.O_WRONLY),
+    "os.link": (1, os.O_WRONLY),
+    "sqlite3.connect": (0, os.O_RDWR),
 }
 _MOST_FILES = 1000
 _hooks: list[object] = []
@@ -46,9 +45,12 @@ def install(ignored: list[str], since: float) -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _EVENTS:
             try:
-                at, is_written = _EVENTS[event]
+                at, flags = _EVENTS[event]
+                flags = arguments[2] if flags is None else flags
                 path = os.fsdecode(arguments[at].co_filename if event == "exec" else arguments[at])
-                note(path, is_written or (event == "open" and bool(arguments[2] & _WRITING)))
+                if flags & os.O_RDWR and not flags & os.O_TRUNC and os.access(path, os.R_OK):
+                    note(path, is_written=False)
+                note(path, is_written=bool(flags & os.O_ACCMODE))
             except Exception:  # it is no path, or no such file exists. An error here would become the program's.
                 pass
 

@@ -39,26 +39,27 @@ def note_uncaught_exception() -> None:
 
 def arm_capture() -> None:
     try:
+        has_handler = preload_native_handler()
         faulthandler.register(PYTHON_DUMP_SIGNAL, file=2, all_threads=True)
-        if not load_native_handler():
+        if not has_handler:
             faulthandler.enable(file=2)
     except (OSError, RuntimeError):
         pass  # a process without standard error
 
 
-def load_native_handler() -> bool:
-    """Loads the handler if the reproducer's own LD_PRELOAD (tcmalloc, say) displaced it. Returns whether it is in."""
-    library = os.environ.get("BISECT_XLA_HANDLER")
-    if not library:
-        return False
-    if library not in os.environ.get("LD_PRELOAD", ""):
-        try:
-            import ctypes
+def preload_native_handler() -> bool:
+    """Returns whether the handler is in. Python starts again if the command's own LD_PRELOAD has displaced it.
 
-            ctypes.CDLL(library)
-        except (ImportError, OSError):
-            return False
-    return True
+    Loading it late would capture stacks, but would not note the files that native code uses.
+    """
+    library, preloaded = os.environ.get("BISECT_XLA_HANDLER"), os.environ.get("LD_PRELOAD", "")
+    if not library or library in preloaded:
+        return bool(library)
+    if os.path.samefile("/proc/self/exe", sys.executable):  # A program that embeds Python may have done work already.
+        with open("/proc/self/cmdline", "rb") as arguments:
+            env = {**os.environ, "LD_PRELOAD": f"{preloaded}:{library}".lstrip(":")}
+            os.execve(sys.executable, [sys.executable, *arguments.read().split(b"\0")[1:-1]], env)
+    return False
 
 
 class ImportGuard:
