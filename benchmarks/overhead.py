@@ -30,9 +30,10 @@ def write_history(folder, package, broken_from):
     subprocess.run(["git", "init", "--quiet", "--initial-branch=main", folder], check=True)
     stream = ""
     for number in range(COMMITS):
-        source = f"BROKEN = {number >= broken_from}  # {number}\n"
+        files = {f"{package}.py": f"BROKEN = {number >= broken_from}\n", f"{package}_notes.py": f"# {number}\n"}
         stream += f"commit refs/heads/main\ncommitter B <b@example.invalid> {1_735_689_600 + 3600 * number} +0000\n"
-        stream += f"data 1\n.\nM 644 inline {package}.py\ndata {len(source)}\n{source}\n"
+        stream += "data 1\n.\n"
+        stream += "".join(f"M 644 inline {name}\ndata {len(text)}\n{text}\n" for name, text in files.items())
     subprocess.run(["git", "fast-import", "--quiet"], cwd=folder, input=stream, text=True, check=True)
 
 

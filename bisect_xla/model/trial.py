@@ -101,7 +101,7 @@ class Attempt:
     timeout: float | None = None  # the timeout that applied to it
     builds: tuple[str, ...] = ()  # equal for two pairs that ran on the very same builds or wheels
     true_build: bool = False  # it was made without relying on the user's path lists
-    # The files outside the pair's folders that it, its warm-up or set-up used. `read` has only newer files, and no counters.
+    # The files outside the pair's folders that it, its warm-up or set-up used. See `Outside.used`.
     wrote: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
 
