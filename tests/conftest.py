@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import shutil
 import socket
@@ -17,6 +18,10 @@ from .support.causes import Causes
 from .support.github import TOKEN, serve_github
 from .support.index import serve
 from .support.world import World
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules and the collected tests are never garbage, and scanning them slows every job down.
 
 
 def pytest_runtest_setup(item):

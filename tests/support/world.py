@@ -38,7 +38,7 @@ class Repository:
     def git(self, *arguments, when=START):
         identity = {"NAME": "Test", "EMAIL": "test@example.invalid", "DATE": f"{when} +0000"}
         env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
-        env = {"PATH": os.environ["PATH"], **env}
+        env = {"PATH": os.environ["PATH"], "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'", **env}
         return subprocess.check_output(["git", *arguments], cwd=self.path, env=env, text=True).strip()
 
     def commit(self, subject="A change", run=None, files=None, when=None):
