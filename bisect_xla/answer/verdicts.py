@@ -163,7 +163,7 @@ def _untestable(facts: Facts) -> Verdict:
     keys, commits = {pair.key for pair in between}, {pair.commit(repo) for pair in between for repo in moved}
     tried = [t for t in evidence.trials if t.pair.key in keys or any(t.pair.commit(r) in commits for r in moved)]
     causes = [TROUBLE[trial.outcome] for trial in tried if not trial.is_evidence]
-    advice = ("If those pairs have been mended since, --fresh tries them again with the cached builds.",) * bool(causes)
+    advice = ("If those pairs have been fixed since, --fresh tries them again with the cached builds.",) * bool(causes)
     causes += ["is marked skipped" for key, m in evidence.marks.items() if m.mark == "skipped" and key in keys]
     each = f": each pair that was tried in between {' or '.join(dict.fromkeys(causes))}" if causes else ""
     return Verdict(f"{facts.span}{each}.", "untestable", other_failure=other, caveats=advice)
@@ -181,7 +181,7 @@ def _not_from_source(facts: Facts) -> Verdict:
     built = facts.conclusion.from_source
     assert built
     why, instead = facts.why_untestable(built)
-    advice = " `patches` can mend a build." if instead and instead.outcome == "unbuildable" else ""
+    advice = " `patches` can fix a build." if instead and instead.outcome == "unbuildable" else ""
     return Verdict(f"{facts.span}: from source, {built.label} {why}.{advice}", "untestable")
 
 

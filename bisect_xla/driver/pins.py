@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
 
 from ..config import Config, End, Patch
 from ..journal import Journal
@@ -24,7 +23,8 @@ class Pins:
     def over(self, config: Config, folder: Path) -> Config:
         changes: dict[str, object] = {"search": config.search.model_copy(update={"find": "regression"})}
         if self.reverts:
-            patches = (Patch.model_construct(repo=cast(Any, repo), file=folder / name) for repo, name in self.reverts)
+            blank = Patch.model_construct()
+            patches = (blank.model_copy(update={"repo": repo, "file": folder / name}) for repo, name in self.reverts)
             changes |= {"patches": [*config.patches, *patches], "prebuilt": "none"}  # wheels cannot be patched
         return config.with_ends(self.good, self.bad).model_copy(update=changes)
 

@@ -45,7 +45,7 @@ class Fetcher:
         self._progress = progress
         self._has_access = False
 
-    def glimpse(self, wanted: Sequence[tuple[WheelFile, str]], download: bool = True) -> list[WheelSummary | None]:
+    def summarise(self, wanted: Sequence[tuple[WheelFile, str]], download: bool = True) -> list[WheelSummary | None]:
         """Reads one member of each wheel, or gives None for it. A server without ranges has to send the whole wheel."""
         store = self._cache.folder("glimpses", "all") / "glimpses.json"
         known: dict[str, list[str]] = {}
@@ -59,21 +59,21 @@ class Fetcher:
             if name in known:
                 return WheelSummary(*known[name])
             try:
-                glimpse = self._look(file, member, download)
+                summary = self._look(file, member, download)
             except Forbidden as refusal:
                 refusals.append(refusal)
                 return None
-            if glimpse and file.checksum:  # A file without a checksum may change under its name.
-                known[name] = [glimpse.contents, glimpse.text]
-            return glimpse
+            if summary and file.checksum:  # A file without a checksum may change under its name.
+                known[name] = [summary.contents, summary.text]
+            return summary
 
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
-            glimpses = list(pool.map(lambda request: one(*request), wanted))
-            self._has_access |= any(glimpses)
+            summaries = list(pool.map(lambda request: one(*request), wanted))
+            self._has_access |= any(summaries)
             if refusals and not self._has_access:  # No file can be read, so the refusal is not about one file.
                 raise refusals[0]
-            return glimpses
+            return summaries
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             if len(known) > before:

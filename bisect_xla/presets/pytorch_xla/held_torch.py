@@ -66,7 +66,7 @@ class IntoPytorch:
         caveats = list(result.caveats)
         if error:
             caveats.append(
-                f"pytorch's commits were not searched: {error.rstrip('.')}. Mend that and run again to go on."
+                f"pytorch's commits were not searched: {error.rstrip('.')}. Fix that and run again to go on."
             )
         elif self.is_needed(conclusion, knowledge):
             caveats.append("pytorch's commits have yet to be searched, which `bisect-xla run` goes on to do.")

@@ -139,7 +139,7 @@ class Nightlies:
     def _read_all(self, wheels: Sequence[_Listed]) -> list[_Read]:
         if new := [wheel for wheel in wheels if wheel not in self._read]:
             self._progress.working(f"Reading the commits of {count(len(new), 'wheel')}")
-            summaries = self._fetcher.glimpse([(wheel.file, facts.stamp_file(wheel.repo)) for wheel in new])
+            summaries = self._fetcher.summarise([(wheel.file, facts.stamp_file(wheel.repo)) for wheel in new])
             for wheel, summary in zip(new, summaries, strict=True):
                 commits = facts.recorded_commits(wheel.repo, summary.text) if summary else {}
                 read = _Read(wheel, summary.contents, commits) if summary and wheel.repo in commits else None

@@ -67,10 +67,10 @@ class Releases:
         wheels = self.fitting(pair, python)
         wanted = [(WheelFile.from_link(wheels[repo][0].url), stamp_file(repo)) for repo in REPOS]
         try:
-            summaries = self._fetcher.glimpse(wanted, download=False)
+            summaries = self._fetcher.summarise(wanted, download=False)
         except InfrastructureError:  # an index that wants a password, say
             return {}
-        stamps = {repo: recorded_commits(repo, g.text) for repo, g in zip(REPOS, summaries, strict=True) if g}
+        stamps = {repo: recorded_commits(repo, s.text) for repo, s in zip(REPOS, summaries, strict=True) if s}
         return {repo: commits[repo] for repo, commits in stamps.items() if repo in commits}
 
     def _version(self, end: End, side: str) -> Version:
