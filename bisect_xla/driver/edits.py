@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 from collections.abc import Collection, Iterator, Mapping
@@ -17,6 +16,7 @@ from ..config.load import validate
 from ..model.errors import UsageError
 from ..model.text import without_credentials
 from ..storage import default_root, digest
+from ..storage.files import checksum_of
 
 # These keys decide how the work is done, and not what its answer is.
 _NO_MATTER: dict[str, Any] = {
@@ -74,11 +74,7 @@ def _contents(path: Path, leave_out: Collection[str]) -> Iterator[tuple[str, str
     """Yields the name and hash of each file that a job would copy."""
     with contextlib.suppress(OSError):  # a job would refuse it, and its absence is a change
         if path.is_file():
-            total = hashlib.sha256()
-            with path.open("rb") as file:
-                while block := file.read(1 << 20):
-                    total.update(block)
-            yield path.name, total.hexdigest()
+            yield path.name, checksum_of(path)
             return
         for child in sorted(path.iterdir()):
             if child.name not in (".git", "__pycache__") and os.path.realpath(child) not in leave_out:

@@ -17,7 +17,7 @@ from typing import IO
 from ..model.errors import InfrastructureError
 from ..model.progress import Progress
 from ..storage import Cache, Unsafe, digest, remove_tree, write_whole
-from ..storage.files import chunks_of
+from ..storage.files import checksum_of
 from .listing import WheelFile
 from .web import Forbidden, Gone, NoRanges, Web
 from .wheels import check_wheel, unpack_wheel
@@ -130,7 +130,7 @@ class Fetcher:
                 raise BrokenWheel(str(gone)) from None
             if not (problem := _fault(target, file, contents)):
                 return target
-            received = _checksum(target, "sha256")
+            received = checksum_of(target)
             target.unlink()
             if received in seen:
                 raise BrokenWheel(f"{file.url} {problem}")
@@ -153,7 +153,7 @@ def _fault(wheel: Path, file: WheelFile, contents: str | None) -> str | None:
     # A checksum outranks `contents`, which were read without one.
     has_checksum = algorithm in hashlib.algorithms_guaranteed
     try:
-        if has_checksum and _checksum(wheel, algorithm) != expected:
+        if has_checksum and checksum_of(wheel, algorithm) != expected:
             return f"does not have the {algorithm} that is listed for it"
         with zipfile.ZipFile(wheel) as archive:
             check_wheel(wheel, archive)
@@ -166,10 +166,3 @@ def _fault(wheel: Path, file: WheelFile, contents: str | None) -> str | None:
         return "is not there"
     except _DAMAGE:
         return "is not a whole zip file"
-
-
-def _checksum(path: Path, algorithm: str) -> str:
-    total = hashlib.new(algorithm, usedforsecurity=False)
-    for chunk in chunks_of(path):
-        total.update(chunk)
-    return total.hexdigest()

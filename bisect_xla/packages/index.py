@@ -70,9 +70,8 @@ class Index:
             return []
         except (InfrastructureError, ValueError, KeyError) as error:
             problem = error if isinstance(error, InfrastructureError) else f"Cannot read {page} ({error})."
-            raise InfrastructureError(
-                without_credentials(f"{problem} Check the network and pip's index-url.")
-            ) from None
+            message = f"{problem} Check the network and pip's index-url."
+            raise InfrastructureError(without_credentials(message)) from None
         return [{**file, "url": urljoin(str(response.url), file["url"])} for file in files]
 
     @cached_property

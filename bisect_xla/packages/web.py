@@ -157,6 +157,5 @@ def _with_retries(url: str, request: Callable[[], _Value]) -> _Value:
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error).partition("\n")[0] or type(error).__name__
         is_forbidden = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == httpx.codes.FORBIDDEN
-        raise (Forbidden if is_forbidden else InfrastructureError)(
-            without_credentials(f"Cannot read {url} ({cause}).")
-        ) from None
+        kind = Forbidden if is_forbidden else InfrastructureError
+        raise kind(without_credentials(f"Cannot read {url} ({cause}).")) from None

@@ -30,6 +30,13 @@ def chunks_of(path: Path) -> Iterator[bytes]:
         yield from iter(lambda: file.read(1 << 20), b"")
 
 
+def checksum_of(path: Path, algorithm: str = "sha256") -> str:
+    total = hashlib.new(algorithm, usedforsecurity=False)
+    for chunk in chunks_of(path):
+        total.update(chunk)
+    return total.hexdigest()
+
+
 def digest_files(folder: Path) -> str:
     """Returns a hash of the names and contents of the files under `folder`, and of nothing else."""
     total = hashlib.sha256()

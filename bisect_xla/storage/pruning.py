@@ -52,15 +52,11 @@ def size_limit() -> int:
     return parse_size(os.environ.get(LIMIT_VARIABLE) or _DEFAULT_LIMIT, LIMIT_VARIABLE)
 
 
-def may_exceed(cache: Cache, limit: int) -> bool:
-    """Returns whether the whole disk holds more than the limit, which is quicker than measuring the cache."""
-    return shutil.disk_usage(cache.root).used > limit
-
-
 def keep_within(cache: Cache, limit: int) -> list[CacheEntry]:
     """Prunes the cache and returns the removed entries. Errors are ignored, since the job's work is done."""
     with contextlib.suppress(OSError):
-        return prune(cache, limit).removed if may_exceed(cache, limit) else []
+        if shutil.disk_usage(cache.root).used > limit:  # Asking the disk is quicker than measuring the cache.
+            return prune(cache, limit).removed
     return []
 
 

@@ -36,6 +36,7 @@ class Store:
 
     def __init__(self, url: str) -> None:
         self._url = url
+        self._extra = _EXTRAS.get(url.partition("://")[0])  # Only a bucket needs one.
         self._keys: set[str] = set()
         self._listed = -float("inf")
 
@@ -84,7 +85,7 @@ class Store:
             file.write(_digest(key, file, file.tell()))
             file.flush()
             with self._reaching("write to") as files:
-                if self._scheme in _EXTRAS:  # An object appears whole when its upload ends.
+                if self._extra:  # A bucket's object appears whole when its upload ends.
                     files.put_file(path, self._path(key))
                 else:
                     partial = f"{self._top}/{key}.{secrets.token_hex(4)}.partial"
@@ -96,10 +97,6 @@ class Store:
                         with contextlib.suppress(FileNotFoundError):
                             files.rm_file(partial)
         self._keys.add(key)
-
-    @property
-    def _scheme(self) -> str:
-        return self._url.partition("://")[0]
 
     @property
     def _top(self) -> str:
@@ -117,10 +114,8 @@ class Store:
         try:
             files, path = fsspec.core.url_to_fs(self._url, use_listings_cache=False)
         except ImportError:
-            extra = _EXTRAS[self._scheme]
-            raise UsageError(
-                f'this needs an extra: pip install ".[{extra}]" in bisect-xla\'s folder.', key="store"
-            ) from None
+            message = f'this needs an extra: pip install ".[{self._extra}]" in bisect-xla\'s folder.'
+            raise UsageError(message, key="store") from None
         return files, path
 
     @contextlib.contextmanager
