@@ -4,8 +4,7 @@ from .anchors import Anchor, Heads, Pairing
 from .backports import note_backports
 from .checkout import check_out, keep_submodules
 from .diffs import Diff, Step, fetch_changed, read_diffs
-from .direction import direction_of
-from .ends import BY_TIME, commit_of
+from .ends import BY_TIME, commit_of, direction_of
 from .git_command import complaint, require_git, run_git
 from .inputs import BuildInputs
 from .mirror import Mirror
@@ -13,7 +12,7 @@ from .path_classes import PathClasses, Selection
 from .remote import origin_of
 from .timeline import build_timeline
 from .trees import Change, Entry, Trees
-from .undoing import Undone, undo
+from .undoing import undo
 
 __all__ = [
     "BY_TIME",
@@ -29,7 +28,6 @@ __all__ = [
     "Selection",
     "Step",
     "Trees",
-    "Undone",
     "build_timeline",
     "check_out",
     "commit_of",

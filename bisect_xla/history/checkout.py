@@ -7,16 +7,15 @@ from pathlib import Path
 
 import git
 
-from ..model.errors import InfrastructureError
 from ..storage import remove_tree
-from .git_command import complaint, run_git
+from .git_command import failing_with, run_git
 from .mirror import Mirror
 
 
 def check_out(mirror: Mirror, sha: str, folder: Path, submodules: bool = True, kept: Path | None = None) -> None:
     """Fills the empty `folder`. Submodules are reused from `kept`, if it is given, so they are cloned only once."""
     mirror.require(sha)
-    try:
+    with failing_with(f"Cannot check out {mirror.repo} {sha[:10]}"):
         fetch_files(mirror, sha)
         run_git(folder, "init")
         (folder / ".git/objects/info/alternates").write_text(f"{mirror.path / 'objects'}\n")
@@ -27,8 +26,6 @@ def check_out(mirror: Mirror, sha: str, folder: Path, submodules: bool = True, k
         run_git(folder, "checkout", "--detach", sha)
         if submodules and (folder / ".gitmodules").exists():
             _add_submodules(mirror, folder, kept)
-    except git.GitCommandError as error:
-        raise InfrastructureError(f"Cannot check out {mirror.repo} {sha[:10]}: {complaint(error)}") from None
 
 
 def fetch_files(mirror: Mirror, *shas: str) -> None:

@@ -1,4 +1,4 @@
-"""Resolves the config's two ends to pairs of commits."""
+"""Resolves the config's two ends to pairs of commits, and decides whether a regression or a fix lies between them."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from ..config import End
 from ..config.dates import parse_moment
 from ..config.ends import is_hash, is_version, version_tags
-from ..model.errors import UnusableEnd
-from ..model.pair import Pair, Repo
+from ..model.errors import NoRange, UnusableEnd
+from ..model.pair import Direction, Pair, Repo
 from .anchors import Anchor, Pairing
 from .mirror import Mirror
 
@@ -66,7 +66,20 @@ def commit_of(mirror: Mirror, ref: str, side: str, is_named: bool = False) -> st
 def _last_before(mirror: Mirror, moment: float, side: str, repo: Repo | None = None) -> str:
     if sha := mirror.last_before(moment):
         return sha
-    shallow = (
-        " If it is a shallow clone, `git fetch --unshallow` may help." if (mirror.path / "shallow").exists() else ""
-    )
-    raise UnusableEnd(f"the {mirror.repo} repository has no commit that old. Choose a later end.{shallow}", side, repo)
+    is_shallow = (mirror.path / "shallow").exists()
+    hint = " If it is a shallow clone, `git fetch --unshallow` may help." if is_shallow else ""
+    raise UnusableEnd(f"the {mirror.repo} repository has no commit that old. Choose a later end.{hint}", side, repo)
+
+
+def direction_of(older: str | None, wanted: Direction | None) -> Direction:
+    """Returns the direction. `older` is "good" or "bad" if that end is plainly the older one."""
+    if older is None:
+        return wanted or "regression"
+    implied: Direction = "fix" if older == "bad" else "regression"
+    if wanted and wanted != implied:
+        raise NoRange(
+            f"a {wanted} cannot lie between these ends, since `{older}` is the older one. "
+            "`good` is always the side that passes: swap the ends, or leave this key out.",
+            key="search.find",
+        )
+    return implied

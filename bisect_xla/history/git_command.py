@@ -7,14 +7,14 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import git
 
 from ..engines import owned
-from ..model.errors import UsageError
+from ..model.errors import InfrastructureError, UsageError
 from ..model.text import without_credentials
 
 # A git hook sets these to the user's own repository, which would send our writes there.
@@ -98,3 +98,12 @@ def require_git() -> None:
 def complaint(error: git.GitCommandError) -> str:
     said = re.search(r"(?:fatal|error): (.*)", error.stderr)
     return without_credentials(said[1].removesuffix("'").strip() if said else error.stderr.strip())
+
+
+@contextlib.contextmanager
+def failing_with(message: str) -> Iterator[None]:
+    """Turns an error of git into an InfrastructureError, with git's complaint after `message`."""
+    try:
+        yield
+    except git.GitCommandError as error:
+        raise InfrastructureError(f"{message}: {complaint(error)}") from None

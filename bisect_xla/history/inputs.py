@@ -55,9 +55,7 @@ class BuildInputs:
         if not self.classes.declared:
             return set()
         steps = {sha: step for sha, step in self._read_steps(shas).items() if step.classes <= {"inert"}}
-        return {
-            sha for sha, step in steps.items() if not (watched and any(path in watched for path in step.inert_paths))
-        }
+        return {sha for sha, step in steps.items() if not (watched and any(at in watched for at in step.inert_paths))}
 
     def touching_python(self, shas: Collection[str]) -> set[str]:
         """Returns the commits that change a file which can be laid over a build."""
@@ -78,9 +76,8 @@ class BuildInputs:
             for (parent, sha), changes in zip(steps, self.trees.changes(steps), strict=True):
                 classes = frozenset(self.classes.of(c.path, entry) for c in changes for entry in c[1:] if entry)
                 paths = [change.path for change in changes] if classes == {"inert"} else ()
-                self._steps[sha] = _Step(
-                    parent, self._difference(changes) if "native" in classes else 0, classes, paths
-                )
+                difference = self._difference(changes) if "native" in classes else 0
+                self._steps[sha] = _Step(parent, difference, classes, paths)
         return {sha: self._steps[sha] for sha in shas}
 
     def _sum_up(self, shas: list[str]) -> None:

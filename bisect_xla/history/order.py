@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Sequence
+from itertools import accumulate
 
 
 def longest_rise(values: Sequence[int]) -> list[int]:
@@ -26,9 +27,6 @@ def steady(times: Sequence[int]) -> list[int]:
     """Returns commit times, oldest first, with each time from a wrong clock replaced by its parent's."""
     if sorted(times) == list(times):
         return list(times)
-    trusted = longest_rise(times)
-    keep = set(trusted)
-    steadied: list[int] = []
-    for index, time in enumerate(times):
-        steadied.append(time if index in keep else steadied[-1] if index else times[trusted[0]])
-    return steadied
+    trusted = set(longest_rise(times))
+    earliest = times[min(trusted)]
+    return list(accumulate((time if index in trusted else earliest for index, time in enumerate(times)), max))

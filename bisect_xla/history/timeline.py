@@ -13,8 +13,7 @@ from ..model.errors import NoOtherPair, SamePair, UnusableEnd
 from ..model.pair import Commit, Direction, Pair, Repo, Timeline, by_age
 from .anchors import Anchor, Heads, Pairing, Place, chain
 from .backports import note_backports
-from .direction import direction_of
-from .ends import BY_TIME, oldest, resolve_end
+from .ends import BY_TIME, direction_of, oldest, resolve_end
 from .mirror import Mirror
 from .order import steady
 
@@ -70,7 +69,7 @@ def build_timeline(
     start, walks, heads = by_age(direction, (good_pair, bad_pair))[0], [], {}
     for (repo, mirror), fork in zip(mirrors.items(), forks, strict=True):
         leaving, arriving = by_age(direction, (fork.good, fork.bad))
-        walks.append(_with_backports(mirror, _walk(leaving, fork.base, arriving)))
+        walks.append(_walk(mirror, leaving, fork.base, arriving))
         heads[repo] = [start.commit(repo), *(move.head for move in walks[-1])]
     ranks = pairing.anchors(heads)
     pairs, commits = [start], []
@@ -153,17 +152,10 @@ def _earlier_date(good: End | None, bad: End) -> str | None:
     return "good" if good.moment < bad.moment else "bad"
 
 
-def _with_backports(mirror: Mirror, walk: list[_Move]) -> list[_Move]:
-    commits = note_backports(mirror, [move.commit for move in walk])
-    return [
-        move if commit is move.commit else replace(move, commit=commit)
-        for move, commit in zip(walk, commits, strict=True)
-    ]
-
-
-def _walk(leaving: list[Commit], base: str, arriving: list[Commit]) -> list[_Move]:
+def _walk(mirror: Mirror, leaving: list[Commit], base: str, arriving: list[Commit]) -> list[_Move]:
     """Returns the moves back along the older end's own commits, and then up the newer end's."""
-    parents = [*(commit.sha for commit in leaving[1:]), base]
-    back = [_Move(-c.time, replace(c, removed=True), parent) for c, parent in zip(leaving, parents, strict=False)]
-    times = steady([commit.time for commit in reversed(arriving)])
-    return back + [_Move(time, commit, commit.sha) for time, commit in zip(times, reversed(arriving), strict=True)]
+    back, up = [replace(commit, removed=True) for commit in leaving], arriving[::-1]
+    times = [*(-commit.time for commit in back), *steady([commit.time for commit in up])]
+    # Removing a commit leaves its parent as the head, so the heads are the whole path without its start.
+    path = [*(commit.sha for commit in back), base, *(commit.sha for commit in up)]
+    return list(map(_Move, times, note_backports(mirror, [*back, *up]), path[1:]))

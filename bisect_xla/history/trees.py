@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-import git
-
-from ..model.errors import InfrastructureError
-from .git_command import complaint, feed_git
+from .git_command import failing_with, feed_git
 from .mirror import Mirror
 
 _ABSENT = "000000"
@@ -109,12 +106,8 @@ class Trees:
         with self._reading():
             return feed_git(self.mirror.path, *arguments, lines=lines)
 
-    @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except git.GitCommandError as error:
-            raise InfrastructureError(f"Git cannot read the mirror {self.mirror.path}: {complaint(error)}") from None
+    def _reading(self) -> contextlib.AbstractContextManager[None]:
+        return failing_with(f"Git cannot read the mirror {self.mirror.path}")
 
 
 def _entry(mode: str, oid: str) -> Entry | None:

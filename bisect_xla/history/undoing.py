@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import git
 
-from ..model.errors import InfrastructureError
 from ..storage import Scratch
 from .checkout import check_out, fetch_files
-from .git_command import complaint, feed_git, run_git
+from .git_command import failing_with, feed_git, run_git
 from .mirror import Mirror
 from .trees import Trees
 
@@ -30,7 +29,7 @@ def undo(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch) -> Un
     for sha in (onto, bad, good):
         mirror.require(sha)
     ref = f"refs/undone/{onto}-{bad}-{good}"
-    try:
+    with failing_with(f"Git cannot undo {bad[:10]} on {onto[:10]}"):
         made = good if onto == bad else mirror.objects.find_object(ref)
         if not made:
             if conflicts := _commit(mirror, onto, bad, good, scratch, ref):
@@ -40,8 +39,6 @@ def undo(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch) -> Un
             mirror.undone[made] = onto, bad, good
         fetch_files(mirror, onto, made)
         return Undone(made, feed_git(mirror.path, "diff-tree", "-p", "--binary", "--no-textconv", onto, made))
-    except git.GitCommandError as error:
-        raise InfrastructureError(f"Git cannot undo {bad[:10]} on {onto[:10]}: {complaint(error)}") from None
 
 
 def _commit(mirror: Mirror, onto: str, bad: str, good: str, scratch: Scratch, ref: str) -> tuple[str, ...]:

@@ -25,8 +25,6 @@ def rank(
 
     Scores add up to 1 at most, and to less for a weak trace. Backports cancel out.
     """
-    if not clues:
-        return [], True
 
     def promise(footprint: Footprint) -> float:
         return sum(clue.weight for clue in clues if hit(clue, footprint))
