@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..config import Config
+from ..history import Selection
 from ..model.build import Needs
 from ..model.errors import UsageError
 from ..model.pair import Commit, Pair, Timeline
@@ -39,8 +40,9 @@ class Builds(ABC):
     def __init__(
         self, config: Config, source: SourceBuilds, installs: Mapping[str, Installs], context: BuildContext
     ) -> None:
-        self._config, self._installs = config, installs
+        self.config, self._installs = config, installs
         self.source, self.context, self.inputs, self.components = source, context, source.inputs, config.components
+        self.mirrors = {repo: inputs.trees.mirror for repo, inputs in source.inputs.items()}
         self._over_wheels = OverWheels(source.inputs, config.with_own_lists, context)
         self._prebuilt: dict[str | None, Pair] = {}
         self.identity = source.identity  # changes when the config would build the same pair differently
@@ -70,11 +72,16 @@ class Builds(ABC):
 
     def inert(self, commits: Sequence[Commit]) -> set[str]:
         """Returns the hashes of the commits that cannot change what is installed."""
-        return self.source.inert(commits)
+        source, inert = self.config.reproducer.source, set()
+        distrusted = () if self.context.conditions.overlays else self.config.with_own_lists
+        for repo in (each for each in self.inputs if each not in distrusted):
+            followed = source.paths if source and (source.repo, source.ref) == (repo, "tested") else []
+            inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
+        return inert
 
     def changing_python(self, commits: Sequence[Commit]) -> set[str]:
         """Returns the hashes of the commits that can show an effect without a compiler."""
-        source, found = self._config.reproducer.source, set[str]()
+        source, found = self.config.reproducer.source, set[str]()
         for repo, inputs in self.inputs.items():
             own = [commit.sha for commit in commits if commit.repo == repo]
             is_followed = source and (source.repo, source.ref) == (repo, "tested")

@@ -9,7 +9,7 @@ from pathlib import Path
 import git
 
 from ..config import Config, Patch
-from ..history import BuildInputs, Mirror, complaint, run_git
+from ..history import BuildInputs, Mirror, complaint, fetch_changed, run_git
 from ..model.errors import UsageError
 from ..model.pair import Repo
 from ..storage import digest
@@ -98,14 +98,12 @@ class Patches:
 
     def _diff_of(self, fix: str) -> Path:
         """Writes the commit's diff to a file, leaving out tests and docs, which could only stop it from applying."""
-        trees, classes = self._inputs.trees, self._inputs.classes
+        trees = self._inputs.trees
         parent = trees.first_parents([fix])[fix]
-        changes = trees.changes([(parent, fix)])[0] if parent else []
-        changes = [c for c in changes if any(e and classes.of(c.path, e) != "inert" for e in (c.old, c.new))]
+        changes = list(filter(self._inputs.matters, trees.changes([(parent, fix)])[0])) if parent else []
         if not changes:
             raise UsageError(f"{fix[:10]} changes nothing that a build reads. Name the fix itself.", key="patches")
-        entries = [entry for change in changes for entry in (change.old, change.new) if entry and entry.is_file]
-        trees.contents({entry.oid for entry in entries})
+        fetch_changed(trees, changes)
         file = self._context.engine.scratch.folder("patch") / "fix.diff"
         paths = (f":(literal){change.path}" for change in changes)
         run_git(self._mirror.path, "diff-tree", "-p", "--binary", f"--output={file}", str(parent), fix, "--", *paths)

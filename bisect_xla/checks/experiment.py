@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ..crashes import compare
 from ..driver.bisection import Bisection
 from ..driver.retrying import with_retries
-from ..evidence.run_order import run_key, runs_of
+from ..evidence import run_key, runs_of
 from ..journal import checks_of
 from ..model.checks import CheckName
 from ..model.pair import Pair

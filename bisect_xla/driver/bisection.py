@@ -6,9 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..evidence.evidence import Evidence
-from ..evidence.run_order import with_turns
-from ..evidence.warm_ups import needs_warm_up, with_warm_sides
+from ..evidence import Evidence, needs_warm_up, with_turns, with_warm_sides
 from ..model.errors import InfrastructureError
 from ..model.failure import Failure
 from ..model.pair import Pair

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from ..builds import BuildContext, Builds, NotBuilt
 from ..config import Config
 from ..engines import end_orphans, open_engine, settle_engine
-from ..history import Mirror
 from ..journal import Journal
 from ..model.errors import UsageError
 from ..model.failure import Failure
-from ..model.pair import Repo, Timeline
+from ..model.pair import Timeline
 from ..model.progress import Progress
 from ..oracles import CrashOracle
 from ..packages import Installer
@@ -52,14 +51,14 @@ def open_job(
         installer = Installer(sources.index, python, cache, scratch, progress)
         builds = preset.builds(installer, python, context)
         scope = preset.scope(python, builds)
-        source_commit = _source_commit(config, journal, scope.timeline, builds, mirrors, may_install)
+        source_commit = _source_commit(builds, scope.timeline, may_install)
         runner = TrialRunner(config, builds, mirrors, python, installer, context, source_commit)
         conditions = KeptConditions(context, runner, RunInputs(config, python, context, runner.files.left_out))
         workers = None
         if journal.access == "exclusive":
             journal.announce(runner.job_key)
             if config.search.jobs > 1 or config.cluster:
-                workers = stack.enter_context(contextlib.closing(WorkerPool(config, builds, runner, mirrors, context)))
+                workers = stack.enter_context(contextlib.closing(WorkerPool(builds, runner)))
         environment = {**choice, "python": python.version, "device": config.reproducer.device}
         yield Job(config, scope, oracle, builds, runner, workers, journal, conditions, mirrors, progress, environment)
 
@@ -71,23 +70,16 @@ def _pasted_failure(config: Config, journal: Journal) -> Failure | None:
     return pasted
 
 
-def _source_commit(
-    config: Config,
-    journal: Journal,
-    timeline: Timeline,
-    builds: Builds,
-    mirrors: Mapping[Repo, Mirror],
-    may_install: bool,
-) -> str | None:
+def _source_commit(builds: Builds, timeline: Timeline, may_install: bool) -> str | None:
     """Returns the commit at which `reproducer.source` is held, or None if it follows the pair."""
-    source, key = config.reproducer.source, "reproducer.source.ref"
+    source, key = builds.config.reproducer.source, "reproducer.source.ref"
     if source is None or source.ref == "tested":
         return None
     end = {"good": timeline.pairs[0], "bad": timeline.pairs[-1]}.get(source.ref)
 
     def resolve() -> str:
         if end is None:
-            return mirrors[source.repo].resolve(source.ref, key)
+            return builds.mirrors[source.repo].resolve(source.ref, key)
         if end.release and not may_install and not set(builds.needs([end])[0].values()) <= builds.at_hand():
             return "unknown"  # it would be frozen if anything had run, so no trial is missed
         with contextlib.suppress(NotBuilt):
@@ -95,4 +87,4 @@ def _source_commit(
                 return sha
         raise UsageError(f"the commit of {end.label} is not known. Name a tag.", key=key)
 
-    return str(journal.freeze(f"source {source.repo} {end.key if end else source.ref}", resolve))
+    return str(builds.context.journal.freeze(f"source {source.repo} {end.key if end else source.ref}", resolve))

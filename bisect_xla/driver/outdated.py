@@ -19,7 +19,7 @@ from ..model.text import one_line
 from ..redaction import Redactor
 from ..reports import check_report_format, write_reports
 from .edits import edited, edited_sections, fingerprints
-from .request import default_out, out_folder
+from .request import Request, default_out
 
 # These journal notes hold the fingerprints that the answer belongs to, and the last run's error.
 _ASKED, _REFUSED = "result was asked with", "run was refused"
@@ -82,7 +82,7 @@ def withdraw_reports(folder: Path, why: str) -> bool:
 def withdrawing_if_refused(config: Config | Path, out: Path | None) -> Iterator[None]:
     """Withdraws the folder's answer if the block raises UsageError, unless another job is using the folder."""
     if isinstance(config, Config):
-        folder, redactor = out_folder(config, out), config.redactor()
+        folder, redactor = Request(config, out).folder, config.redactor()
     else:
         folder, redactor = Path(os.path.expanduser(out or default_out(config))), Redactor()
     is_rerun = (isinstance(config, Config) or os.path.isfile(config)) and not is_in_use(folder)

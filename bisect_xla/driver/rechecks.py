@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ..evidence.evidence import Evidence
+from ..evidence import Evidence
 from ..model.conditions import Assumption, Conditions, Recheck
 from ..model.errors import UsageError
 from ..model.pair import Pair, Timeline

@@ -28,10 +28,6 @@ def default_out(config: Path) -> Path:
         return named_out(config) or usual_out(config)
 
 
-def out_folder(config: Config, out: Path | None) -> Path:
-    return Path(os.path.expanduser(out or config.default_out)).resolve()
-
-
 @dataclass(frozen=True)
 class Request:
     """The job that a command is about, and where its progress is shown."""
@@ -42,7 +38,7 @@ class Request:
 
     @property
     def folder(self) -> Path:
-        return out_folder(self.config, self.out)
+        return Path(os.path.expanduser(self.out or self.config.default_out)).resolve()
 
     def between(self, good: End | None = None, bad: End | None = None) -> Request:
         """Returns the request with other ends than the config's."""

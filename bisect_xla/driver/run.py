@@ -22,7 +22,7 @@ from .errors import blaming_the_machine, locating_keys
 from .job import Job
 from .loop import search
 from .opening import open_job
-from .request import out_folder
+from .request import Request
 from .results import begin_answer, end_answer, keep_result
 
 
@@ -30,7 +30,7 @@ def run_job(
     config: Config, out: Path | None = None, *, fresh: bool = False, progress: Progress | None = None
 ) -> Result:
     """Starts or continues a job, and writes the reports to `out`. Raises UsageError for what the user has to change."""
-    progress, folder = progress or Progress(), out_folder(config, out)
+    progress, folder = progress or Progress(), Request(config, out).folder
     with locating_keys(config):
         check_supported(config)
         limit = size_limit()

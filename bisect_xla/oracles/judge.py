@@ -24,7 +24,7 @@ def judge(attempt: Attempt, target: Target | None) -> Trial:
     plain = _judge_run(attempt)
     if target is None:
         return replace(plain, provisional=plain.outcome == "other")
-    if target.takes_any:
+    if target.expect.any:
         return Trial(attempt, "target", "any failure counts", plain.failure) if plain.outcome == "other" else plain
     others = (failure for failure in attempt.reading.others if _really_failed(attempt, failure))
     shown = [plain.failure or attempt.reading.failure, *others]
@@ -38,7 +38,7 @@ def judge(attempt: Attempt, target: Target | None) -> Trial:
 def _judge_lost(attempt: Attempt, target: Target | None) -> Trial:
     """Judges a run whose worker died, perhaps because of it. It counts if it showed the hunted failure first."""
     failure = attempt.reading.failure
-    if target and not target.takes_any and failure.kind != "none" and (match := target.match(failure)).same:
+    if target and not target.expect.any and failure.kind != "none" and (match := target.match(failure)).same:
         return Trial(attempt, "target", match.why, failure)
     return Trial(attempt, "infrastructure", "its worker died during the run")
 

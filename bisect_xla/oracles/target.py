@@ -16,10 +16,6 @@ class Target:
     expect: Expect
     reference: Failure | None  # frozen: drift is measured from here, and never along a chain of near matches
 
-    @property
-    def takes_any(self) -> bool:
-        return self.expect.any
-
     def match(self, failure: Failure) -> Match:
         if objection := objection_to(self.expect, failure):
             return Match(False, 0.0, objection)

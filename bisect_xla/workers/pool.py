@@ -13,9 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from .. import __version__
-from ..builds import BuildContext, Builds, NotBuilt
-from ..config import Config
-from ..history import Mirror
+from ..builds import Builds, NotBuilt
 from ..model.build import INSTALLS, Build
 from ..model.ending import Ending
 from ..model.errors import InfrastructureError, UsageError
@@ -49,11 +47,9 @@ class _Running:
 class WorkerPool:
     """The driver's workers. None is started, and no cluster is contacted, before the first task."""
 
-    def __init__(
-        self, config: Config, builds: Builds, runner: TrialRunner, mirrors: Mapping[Repo, Mirror], context: BuildContext
-    ) -> None:
-        self._config, self._builds, self._runner = config, builds, runner
-        self._mirrors, self._context = mirrors, context
+    def __init__(self, builds: Builds, runner: TrialRunner) -> None:
+        config, context = builds.config, builds.context
+        self._config, self._builds, self._runner, self._context = config, builds, runner, context
         self.is_remote = config.cluster is not None
         files = bundle.pack(config, runner.files.originals, runner.files.left_out, context.engine.scratch)
         passed, frozen = config.runtime.passed, context.journal.frozen()
@@ -135,7 +131,7 @@ class WorkerPool:
 
     def _submit(self, task: Task, variation: Variation) -> None:
         pair, journal = task.pair, self._context.journal
-        undone = {r: how for r, mirror in self._mirrors.items() if (how := mirror.undone.get(pair.commit(r)))}
+        undone = {r: how for r, mirror in self._builds.mirrors.items() if (how := mirror.undone.get(pair.commit(r)))}
         frozen = {n: value for n, value in journal.frozen(self._spec.frozen).items() if not n.startswith("timeline")}
         order = Order(task, variation, self._builds.offered(pair), undone, frozen, self._context.conditions)
         ticket = self._pool.submit(order, self._host if task.in_turn else None)

@@ -31,7 +31,7 @@ class UpstreamBuilds(Builds):
     def __init__(
         self, config: Config, sources: Sources, installer: Installer, python: Python, context: BuildContext, era: float
     ) -> None:
-        mirrors = self._mirrors = sources.mirrors
+        mirrors = sources.mirrors
         toolchain = self._toolchain = Toolchain(config, mirrors, python, context, era)
         self._preflight = Preflight(toolchain)
         recipes = {
@@ -61,7 +61,7 @@ class UpstreamBuilds(Builds):
         return prebuilt, [self._nightlies.known[each.nightly] for each in prebuilt if each.nightly]
 
     def ready(self, pair: Pair) -> Ready:
-        ready, reproducer = super().ready(pair), self._config.reproducer
+        ready, reproducer = super().ready(pair), self.config.reproducer
         if self._is_upstream and self._base(pair).nightly:
             torch = ready.bases.get(ready.trees["pytorch"], ready.trees["pytorch"])
             self._libraries.require_system_libraries(torch, reproducer.env.get("LD_LIBRARY_PATH"))
@@ -80,10 +80,10 @@ class UpstreamBuilds(Builds):
     def distrusts(self, pair: Pair) -> str | None:
         base = self._prebuilt.get(pair.over, pair) if pair.over else pair  # the journal may have other timelines' pairs
         nightly = self._nightlies.known.get(base.nightly)
-        return distrust(self._config, self._toolchain, self.inputs["xla"].trees, pair, base, nightly)
+        return distrust(self.config, self._toolchain, self.inputs["xla"].trees, pair, base, nightly)
 
     def obstacle(self, timeline: Timeline) -> UsageError | None:
-        return obstacle(self._config, self._mirrors, timeline)
+        return obstacle(self.config, self.mirrors, timeline)
 
     def preflight(self, timeline: Timeline) -> None:
         """Runs the preflight. A job that has wheels is only warned, since they may give the answer with no build."""
@@ -105,6 +105,6 @@ class UpstreamBuilds(Builds):
         # A commit's Python files may require JAX though the wheel under them does not.
         if ready.pair.over and not any(map(jax.is_jax, declared)):
             wanted += jax.required_by(self.inputs["xla"].trees, ready.pair.xla)
-        if any(map(jax.is_jax, self._config.reproducer.requirements)):  # the user has chosen one
+        if any(map(jax.is_jax, self.config.reproducer.requirements)):  # the user has chosen one
             return [each for each in wanted if not jax.is_jax(each)]
-        return list(map(jax.by_number, wanted)) if self._config.prebuilt == "pypi" else wanted
+        return list(map(jax.by_number, wanted)) if self.config.prebuilt == "pypi" else wanted
