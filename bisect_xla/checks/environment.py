@@ -24,6 +24,9 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
     reduction = _Reduction(experiment, case, tuple(name for name in env if not selects_device(name)))
     try:
         without_each = reduction.run()
+        for name, seen in without_each.items():
+            if seen.fails is None and not seen.tally.untestable:  # A variable is needed if nothing runs without it.
+                raise Untestable(f"Without {name} it {seen}.")
     except Untestable as stop:
         progress = f" So far it also fails without {_listed(reduction.dropped)}." if reduction.dropped else ""
         raise Untestable(f"{stop}{progress}") from None
@@ -67,7 +70,7 @@ class _Reduction:
                 if without_each[name].fails:
                     break
             else:
-                return self._settled(without_each)
+                return without_each
 
     def _try(self, names: _Names, doubt: float) -> Seen:
         """Runs with only these variables. Fewer may make the failure rarer, so the control is the last failing set."""
@@ -78,13 +81,6 @@ class _Reduction:
         if seen.fails:
             self.kept = names
         return seen
-
-    def _settled(self, without_each: dict[str, Seen]) -> dict[str, Seen]:
-        """Raises Untestable if a result is unclear. A variable whose absence breaks the reproducer counts as needed."""
-        for name, seen in without_each.items():
-            if seen.fails is None and not seen.tally.untestable:
-                raise Untestable(f"Without {name} it {seen}.")
-        return without_each
 
     def _but(self, name: str) -> _Names:
         return tuple(other for other in self.kept if other != name)

@@ -16,7 +16,7 @@ from ..model.pair import Pair
 from ..model.text import count, duration
 from ..model.trial import PLAIN, TROUBLE, Trial, Variation
 from ..reports import wording
-from ..search import Streaks, Tally, Turns, fails_like
+from ..search import Knowledge, Streaks, Tally, Turns, fails_like
 from .case import Case
 
 _FAILURES_FOR_A_RATE = 3  # with fewer, the rate may be so low that no number of passes means much
@@ -101,11 +101,12 @@ class Experiment:
         outcomes = (trial.outcome for trial in self.trials(pair, variation))
         return Tally.of(outcomes, mark=marking.mark if marking else None)
 
-    def tallies(self) -> dict[str, Tally]:
-        """Returns the tally of every pair that was run without a variation."""
+    def knowledge(self) -> Knowledge:
+        """Returns what the search knows, with the tally of every pair that was run without a variation."""
+        known = self.bisection.knowledge()  # This reads the marks again.
         pairs = {trial.pair.key: trial.pair for trial in [*self.evidence.trials, *self._trials]}
         pairs |= {key: marking.pair for key, marking in self.evidence.marks.items()}
-        return {key: self.tally(pair) for key, pair in pairs.items()}
+        return replace(known, tallies={key: self.tally(pair) for key, pair in pairs.items()})
 
     def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
         """Returns the trials of this setup, including the search's."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ..driver.landings import Found
 from ..driver.results import withdraw_answer
 from ..model.text import count
@@ -23,10 +21,7 @@ def look_for_a_revert(experiment: Experiment, case: Case) -> str:
     if not (later := bisection.landings.followups(case.culprit).others):
         return ""
     landing = Landing(step, older_side, edits=later)
-    while True:
-        finding = bisection.last_change.look_past(landing, replace(bisection.knowledge(), tallies=experiment.tallies()))
-        if not isinstance(finding, Probe):
-            break
+    while isinstance(finding := bisection.last_change.look_past(landing, experiment.knowledge()), Probe):
         experiment.test(finding.pair, may_be_hybrid=True)
     if finding and bisection.landings.add(Found(step, older_side, undone_by=(finding.by.sha,))):
         withdraw_answer(experiment.job.journal)

@@ -104,10 +104,8 @@ def _search(experiment: Experiment, axis: Timeline, pairs: list[Pair]) -> Conclu
     """Searches the axis. It runs its own two ends, so it relies on no pair of another build origin."""
     search = RouteSearch(replace(axis, pairs=tuple(pairs)), experiment.job.builds, experiment.rules)
     while True:
-        decision = search.decide(replace(experiment.bisection.knowledge(), tallies=experiment.tallies()))
-        if isinstance(decision, Probe):
+        while isinstance(decision := search.decide(experiment.knowledge()), Probe):
             experiment.test(decision.pair)
-            continue
         if decision.finding != "found":
             return decision
         good, bad = decision.sides

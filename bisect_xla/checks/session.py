@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Protocol
 
 from ..builds import NotBuilt
 from ..config import Config
-from ..driver import Request, run_job
+from ..driver import Bisection, Request, run_job
 from ..driver.answering import redacted, result_of, result_so_far, with_current_costs
-from ..driver.bisection import Bisection
 from ..driver.errors import blaming_the_machine
 from ..driver.kept_checks import keep_checks, with_checks
 from ..driver.results import begin_answer, current_answer, keep_result
@@ -95,19 +94,23 @@ class _Session:
         return result_of(bisection, decision), True
 
     def _ask(self, name: CheckName, question: _Question, experiment: Experiment, case: Case) -> None:
+        """Runs one check, and keeps as much as it has found. An error in a check never discards the answer."""
         made: dict[object, Check] = {}
-        is_asked = False
-
-        def work() -> None:
-            nonlocal is_asked
-            if is_asked := question.applies(experiment, case):
-                if self._was_stopped:
-                    raise Untestable(_STOPPED)
-                self._job.progress.note(wording.question(case.result, name))
-                for check in question.check(experiment, case):
-                    made[check.bump] = check
-
-        why = self._why_unfinished(work)
+        is_asked, why = False, None  # `why` says what stopped it early.
+        try:
+            with blaming_the_machine():
+                if is_asked := question.applies(experiment, case):
+                    if self._was_stopped:
+                        raise Untestable(_STOPPED)
+                    self._job.progress.note(wording.question(case.result, name))
+                    for check in question.check(experiment, case):
+                        made[check.bump] = check
+        except (Untestable, InfrastructureError, UsageError) as error:
+            why = str(error)
+        except NotBuilt as failure:
+            why = f"A pair of the search cannot be made again; see logs/{failure.log.name}."
+        except KeyboardInterrupt:
+            self._was_stopped, why = True, _STOPPED
         if not is_asked and why in (None, _STOPPED):
             return
         checks = list(made.values()) or [Check(name, "untested", "")]
@@ -116,20 +119,6 @@ class _Session:
         keep_checks(self._job, self._result, self._checks)
         if not self._was_stopped:
             self._write()
-
-    def _why_unfinished(self, work: Callable[[], None]) -> str | None:
-        """Runs the work, and returns why it stopped early, or None. An error in a check never discards the answer."""
-        try:
-            with blaming_the_machine():
-                work()
-        except (Untestable, InfrastructureError, UsageError) as error:
-            return str(error)
-        except NotBuilt as failure:
-            return f"A pair of the search cannot be made again; see logs/{failure.log.name}."
-        except KeyboardInterrupt:
-            self._was_stopped = True
-            return _STOPPED
-        return None
 
     def _write(self) -> Result:
         journal = self._job.journal
