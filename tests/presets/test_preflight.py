@@ -14,7 +14,7 @@ from bisect_xla.driver import Request
 from bisect_xla.model.errors import UsageError
 from bisect_xla.model.progress import Progress
 from bisect_xla.packages import Tools
-from bisect_xla.presets.pytorch_xla.build_problems import nearest_gcc
+from bisect_xla.presets.pytorch_xla.toolchain import nearest_gcc
 from bisect_xla.storage import default_root, remove_tree
 
 from ..support.upstream_world import SYNC, UpstreamWorld

@@ -10,6 +10,7 @@ from ...model.text import one_line
 from ...packages import Python, Tools
 from . import eras
 from .checkouts import Checkout
+from .toolchain import NUMPY_1, Toolchain
 
 PROGRAMS = ("git", "cmake", "bazel", "c++")
 _TAKE_THE_IMAGE = "use Docker and leave runtime.image out, which takes upstream's development image"
@@ -17,22 +18,28 @@ _TAKE_THE_IMAGE = "use Docker and leave runtime.image out, which takes upstream'
 _BAZEL_CANNOT_START = (126, 127, 36, 37)
 
 
-def nearest_gcc(tools: Tools, wanted: int) -> int | None:
-    """Returns the GCC nearest to `wanted`, preferring those that upstream has used. Newer ones reject older code."""
-    available = {*tools.gccs, *filter(None, [tools.default_gcc])}
-    proven = {wanted, *map(int, eras.GCC.values())}
-    return min(available, key=lambda major: (major not in proven, abs(major - wanted), major), default=None)
-
-
-def programs(missing: Sequence[str], checkouts: Sequence[Checkout], engine: str) -> Diagnostic:
-    if not missing:
+def programs(toolchain: Toolchain, checkouts: Sequence[Checkout], unobtainable: Collection[str]) -> Diagnostic:
+    pytorch, xla = toolchain.tools("pytorch"), toolchain.tools("xla")
+    have_a_substitute = {
+        "bazel": xla.forbidden_bazel,
+        "c++": {"CC", "CXX"} & toolchain.env("pytorch").keys(),
+        "cmake": "cmake" not in unobtainable and any("cmake" in checkout.needs for checkout in checkouts),
+    }
+    present = {*pytorch.programs, *xla.programs, *filter(have_a_substitute.get, have_a_substitute)}
+    if not (missing := [program for program in PROGRAMS if program not in present]):
         return Diagnostic("tools", "ok", ", ".join(PROGRAMS))
-    found = f"no {', '.join(missing)} in the {engine} engine"
+    found = f"no {', '.join(missing)} in the {toolchain.context.engine.name} engine"
     return Diagnostic("tools", _state(checkouts, *missing), found, f"Install what is missing, or {_TAKE_THE_IMAGE}.")
 
 
-def compiler(gcc: int | None, env: Mapping[str, str], checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
-    """Yields a diagnostic if fbgemm would not compile with `gcc`, the major version that builds pytorch in `env`."""
+def compiler(toolchain: Toolchain, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
+    """Says which GCC builds pytorch if it is not the default, and whether fbgemm would fail to compile with it."""
+    if chosen := toolchain.tool_env("pytorch").get("CC"):
+        yield Diagnostic("compiler", "ok", f"builds use {chosen}, the nearest to upstream's compiler")
+    env = toolchain.env("pytorch")
+    named = re.search(r"gcc-(\d+)$", env.get("CC", ""))
+    default = toolchain.tools("pytorch").default_gcc if env.get("CC", "gcc") in ("gcc", "cc") else None
+    gcc = int(named[1]) if named else default
     older = _before(eras.FBGEMM_TAKES_GCC_12, checkouts)
     is_avoided = env.get("USE_FBGEMM", "").upper() in ("0", "OFF") or "-Wno-" in env.get("CXXFLAGS", "")
     if gcc and gcc >= 12 and older and not is_avoided:
@@ -41,9 +48,18 @@ def compiler(gcc: int | None, env: Mapping[str, str], checkouts: Sequence[Checko
         yield Diagnostic("compiler", _state(older, "fbgemm"), found, fix)
 
 
-def numpy(version: str, fix: str, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
-    """Yields a diagnostic if a checkout is too old for NumPy 2, which these builds have to keep."""
-    if older := _before(eras.PYTORCH_TAKES_NUMPY_2, checkouts):
+def numpy(toolchain: Toolchain, checkouts: Sequence[Checkout], unobtainable: Collection[str]) -> Iterator[Diagnostic]:
+    """If the engine has NumPy 2, says that builds get NumPy 1 instead, or that a checkout is too old without it."""
+    tools = toolchain.tools("pytorch")
+    if not (version := tools.version("numpy")) or tools.meets(NUMPY_1):
+        return
+    if not (toolchain.keeps_numpy_2 or str(NUMPY_1) in unobtainable):
+        yield Diagnostic("numpy", "ok", f"builds get NumPy 1, as runs do, in place of NumPy {version}")
+    elif older := _before(eras.PYTORCH_TAKES_NUMPY_2, checkouts):
+        if toolchain.keeps_numpy_2:
+            fix = "Use Python 3.12 or older, and if reproducer.requirements names NumPy, write numpy<2 there."
+        else:
+            fix = "Make NumPy 1 available in the image or on pip's index."
         found = f"pytorch before {eras.PYTORCH_TAKES_NUMPY_2} does not compile with NumPy {version}"
         yield Diagnostic("numpy", _state(older, "numpy"), found, fix)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 from ...engines import Bind, Command
@@ -46,8 +45,8 @@ class Preflight:
         unobtainable = {name for checkout in checkouts for name in toolchain.packages(checkout)[1]}
         checks: list[Diagnostic] = []
         if of_pytorch := [checkout for checkout in checkouts if checkout.repo == "pytorch"]:
-            checks += self._numpy(of_pytorch, unobtainable)
-            checks += self._compiler(of_pytorch)
+            checks += build_problems.numpy(toolchain, of_pytorch, unobtainable)
+            checks += build_problems.compiler(toolchain, of_pytorch)
             checks += build_problems.python_headers(toolchain.python, toolchain.tools("pytorch"), of_pytorch)
         if of_xla := sorted((each for each in checkouts if each.repo == "xla"), key=lambda checkout: checkout.time):
             checks += build_problems.hermetic_python(toolchain.python, toolchain.env("xla"), of_xla)
@@ -55,40 +54,7 @@ class Preflight:
             checks += self._start_bazel(of_xla)
         # NumPy and CMake have checks of their own.
         checks += build_problems.requirements(unobtainable - {str(NUMPY_1), "cmake"}, checkouts)
-        return [*checks, self._programs(checkouts, unobtainable)]
-
-    def _programs(self, checkouts: Sequence[Checkout], unobtainable: set[str]) -> Diagnostic:
-        pytorch, xla = self._toolchain.tools("pytorch"), self._toolchain.tools("xla")
-        have_a_substitute = {
-            "bazel": xla.forbidden_bazel,
-            "c++": {"CC", "CXX"} & self._toolchain.env("pytorch").keys(),
-            "cmake": "cmake" not in unobtainable and any("cmake" in checkout.needs for checkout in checkouts),
-        }
-        present = {*pytorch.programs, *xla.programs, *filter(have_a_substitute.get, have_a_substitute)}
-        missing = [program for program in build_problems.PROGRAMS if program not in present]
-        return build_problems.programs(missing, checkouts, self._context.engine.name)
-
-    def _numpy(self, checkouts: Sequence[Checkout], unobtainable: set[str]) -> Iterator[Diagnostic]:
-        tools = self._toolchain.tools("pytorch")
-        if not (version := tools.version("numpy")) or tools.meets(NUMPY_1):
-            return
-        if self._toolchain.keeps_numpy_2:
-            fix = "Use Python 3.12 or older, and if reproducer.requirements names NumPy, write numpy<2 there."
-            yield from build_problems.numpy(version, fix, checkouts)
-        elif str(NUMPY_1) in unobtainable:
-            fix = "Make NumPy 1 available in the image or on pip's index."
-            yield from build_problems.numpy(version, fix, checkouts)
-        else:
-            yield Diagnostic("numpy", "ok", f"builds get NumPy 1, as runs do, in place of NumPy {version}")
-
-    def _compiler(self, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
-        toolchain = self._toolchain
-        if chosen := toolchain.tool_env("pytorch").get("CC"):
-            yield Diagnostic("compiler", "ok", f"builds use {chosen}, the nearest to upstream's compiler")
-        env = toolchain.env("pytorch")
-        named = re.search(r"gcc-(\d+)$", env.get("CC", ""))
-        default = toolchain.tools("pytorch").default_gcc if env.get("CC", "gcc") in ("gcc", "cc") else None
-        yield from build_problems.compiler(int(named[1]) if named else default, env, checkouts)
+        return [*checks, build_problems.programs(toolchain, checkouts, unobtainable)]
 
     def _start_bazel(self, checkouts: Sequence[Checkout]) -> Iterator[Diagnostic]:
         """Starts Bazel as a build would. Bazelisk then downloads a version that the builds need anyway."""

@@ -18,7 +18,7 @@ from ...history import Mirror, Trees
 from ...model.pair import REPOS, Repo
 from ...packages import Index, Installer, Python, Tools, declared_requirements, find_tools
 from ...storage import digest
-from . import build_problems, facts, recipe
+from . import eras, facts, recipe
 from .checkouts import Checkout, read_checkout
 from .libraries import Libraries
 
@@ -95,4 +95,11 @@ class Toolchain:
     def _nearest_gcc(self, repo: Repo) -> int | None:
         wanted = recipe.built_in(repo, self._config.repositories[repo], self._era).build_env["GCC_VERSION"]
         tools = self.tools(repo)
-        return build_problems.nearest_gcc(tools, int(wanted)) if wanted.isdigit() else tools.default_gcc
+        return nearest_gcc(tools, int(wanted)) if wanted.isdigit() else tools.default_gcc
+
+
+def nearest_gcc(tools: Tools, wanted: int) -> int | None:
+    """Returns the GCC nearest to `wanted`, preferring those that upstream has used. Newer ones reject older code."""
+    available = {*tools.gccs, *filter(None, [tools.default_gcc])}
+    proven = {wanted, *map(int, eras.GCC.values())}
+    return min(available, key=lambda major: (major not in proven, abs(major - wanted), major), default=None)
