@@ -74,7 +74,8 @@ class BuiltInRecipe(Recipe):
                 f"This machine is small for a build of pytorch and xla, which may take many hours: {'; '.join(lacks)}. "
                 "`search: {compile: false}` goes as far as wheels can"
             )
-        with self._first_free(names) as name:
+        name, turn = self._first_free(names)
+        with turn:
             tools = cache.folder("compilers", name)
             remove_tree(tools / "work")
             try:
@@ -83,19 +84,13 @@ class BuiltInRecipe(Recipe):
                 keep_submodules(tools / "work/pytorch", tools / "submodules")
                 remove_tree(tools / "work")
 
-    @contextlib.contextmanager
-    def _first_free(self, names: list[str]) -> Iterator[str]:
+    def _first_free(self, names: list[str]) -> tuple[str, filelock.AcquireReturnProxy]:
+        """Locks the first free folder, or else waits for the first one. Returns its name and the held lock."""
         for name in names:
-            try:
-                turn = self._context.cache.lock(f"work-{name}").acquire(blocking=False)
-            except filelock.Timeout:
-                continue
-            with turn:
-                yield name
-            return
+            with contextlib.suppress(filelock.Timeout):
+                return name, self._context.cache.lock(f"work-{name}").acquire(blocking=False)
         self._context.progress.working("Waiting for another job's build")
-        with self._context.cache.lock(f"work-{names[0]}"):
-            yield names[0]
+        return names[0], self._context.cache.lock(f"work-{names[0]}").acquire()
 
 
 def _link(link: Path, target: Path | None) -> Path:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -64,25 +65,27 @@ class Libraries:
                         return lock
                 raise
 
-        return self._obtain("dependencies", wanted, resolve, [self._installer])
+        return self._obtain("dependencies", wanted, resolve)
 
     def for_a_build(self, wanted: list[str], constraints: Sequence[str]) -> Path:
         def resolve(installer: Installer, log: Path) -> list[str]:
             return installer.lock(wanted, constraints, _LEFT_OUT, log)
 
-        return self._obtain("build-requirements", wanted, resolve, [self._installer])
+        return self._obtain("build-requirements", wanted, resolve)
 
     def libtpu(self, ready: Ready) -> Path | None:
         if (pin := pinned_libtpu(ready.trees["xla"])) is None:
             return None
         return self._obtain(
-            "libtpu", [pin], lambda installer, log: installer.lock([pin], facts.CONSTRAINTS, (), log), self._for_libtpu
+            "libtpu",
+            [pin],
+            lambda installer, log: installer.lock([pin], facts.CONSTRAINTS, (), log),
+            self._libtpu_pages,
         )
 
     def alone(self, pins: Sequence[str]) -> Path:
         """Returns a tree with these packages, without their dependencies."""
-        installers = self._for_libtpu if pins[0].startswith("libtpu") else [self._installer]
-        return self._obtain("package", list(pins), None, installers)
+        return self._obtain("package", list(pins), None, self._libtpu_pages if pins[0].startswith("libtpu") else ())
 
     def require_system_libraries(self, torch: Path, search_path: str | None) -> None:
         """Raises UsageError if OpenBLAS or MKL is missing. Upstream's torch nightlies link to them, but lack them."""
@@ -101,21 +104,14 @@ class Libraries:
             )
         self._loadable.add(torch)
 
-    @property
-    def _for_libtpu(self) -> list[Installer]:
-        """An installer for each page of libtpu wheels, since uv gives up if any of its pages is gone."""
-        return [self._installer, *(self._installer.with_links([page]) for page in self._libtpu_pages)]
-
-    def _obtain(self, what: str, wanted: list[str], resolve: _Resolver | None, installers: list[Installer]) -> Path:
-        """Installs the packages with the first installer that has them. Only `resolve` adds their dependencies."""
+    def _obtain(self, what: str, wanted: list[str], resolve: _Resolver | None, pages: Sequence[str] = ()) -> Path:
+        """Installs the packages from the index or else one of the `pages`. Only `resolve` adds their dependencies."""
         journal, started = self._context.journal, time.monotonic()
-        logs: list[Path] = []
 
+        @functools.cache
         def log() -> Path:
-            if not logs:
-                self._context.progress.working(f"Installing {what if what == 'dependencies' else wanted[0]}")
-                logs.append(journal.new_log(f"install-{what}"))
-            return logs[0]
+            self._context.progress.working(f"Installing {what if what == 'dependencies' else wanted[0]}")
+            return journal.new_log(f"install-{what}")
 
         def by(installer: Installer) -> Path:
             name = f"{what} {digest(wanted, self._platform)}"
@@ -124,7 +120,8 @@ class Libraries:
             return self._context.cache.obtain("requirements", key, lambda tree: installer.install(lock, tree, log()))
 
         outage = None
-        for installer in installers:
+        # Each page gets its own installer, since uv gives up if any of its pages is gone.
+        for installer in [self._installer, *(self._installer.with_links([page]) for page in pages)]:
             try:
                 return by(installer)
             except Unresolvable as error:

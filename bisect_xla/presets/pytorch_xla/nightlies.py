@@ -96,7 +96,7 @@ class Nightlies:
 
     def between(self, python: Python, start: float, stop: float) -> list[Nightly]:
         """Returns at least the nightlies of that period, oldest first, without later ones of equal contents."""
-        fitting = self._fitting(python)
+        fitting = [wheel for wheel in self._listed if wheel.tags & python.wheel_tags]
         wanted = fitting if len(fitting) <= _FEW else self._within(fitting, start, stop)
         if not wanted:
             self._leave_out(self._within(self._listed, start, stop), f"it is not for Python {python.version} here")
@@ -115,9 +115,6 @@ class Nightlies:
         listed = [wheel for wheel in map(_parse, files) if wheel]
         # Upstream's undated files are overwritten every night, and its releases are taken from PyPI.
         return [wheel for wheel in listed if wheel.day or self._place != facts.NIGHTLIES]
-
-    def _fitting(self, python: Python) -> list[_Listed]:
-        return [wheel for wheel in self._listed if wheel.tags & python.wheel_tags]
 
     @staticmethod
     def _within(wheels: Iterable[_Listed], start: float, stop: float) -> list[_Listed]:

@@ -67,16 +67,13 @@ def _ends_are_releases(config: Config, sources: Sources) -> bool:
         return config.search.depth == "release"
     # With nothing but PyPI and no compiler, the nearest release is all that a date can mean.
     dates_too = config.prebuilt == "pypi" and not config.search.compile
-    return all(
-        (end.is_version and sources.releases.is_published(str(end.word))) or (dates_too and end.is_dated)
-        for end in ends
-    )
+    return all(sources.is_release(end) or (dates_too and end.is_dated) for end in ends)
 
 
 def _time(end: End, key: str, sources: Sources) -> float:
     if end.moment is not None:
         return min(end.moment, _FAR_FUTURE)
-    if end.is_version and sources.has_releases and sources.releases.is_published(str(end.word)):
+    if sources.is_release(end):
         return eras.fork_time(str(end.word))
     is_pytorchs = end.word and is_hash(end.word) and not sources.mirrors["xla"].has(end.word)
     mirror = sources.mirrors["xla" if end.ref("xla") and not is_pytorchs else "pytorch"]

@@ -49,14 +49,18 @@ class UpstreamPairing(Pairing):
         return self._pins.in_pytorch(sha) if repo == "pytorch" else self._pins.in_xla(sha) or self._pins.naming_xla(sha)
 
     def anchors(self, heads: Heads) -> list[list[Anchor]]:
-        wheels = [anchor for end in {heads["xla"][0], heads["xla"][-1]} for anchor in self._releases_at(end)]
+        return [self._wheels_along(heads), *self._pins.along(heads)]
+
+    def _wheels_along(self, heads: Heads, until: float = 0) -> list[Anchor]:
+        """Returns the releases at the ends, and the nightlies up to the newer end or to `until`, if that is later."""
+        ends = {repo: (shas[0], shas[-1]) for repo, shas in heads.items()}
+        wheels = [anchor for end in dict.fromkeys(ends["xla"]) for anchor in self._releases_at(end)]
         if self._nightlies:
             # A path from a release goes back to where its branch began.
-            ends = {repo: (heads[repo][0], heads[repo][-1]) for repo in REPOS}
-            forks = {repo: self._mirrors[repo].merge_base(*ends[repo]) or ends[repo][0] for repo in REPOS}
-            start = max(self._mirrors[repo].time(forks[repo]) for repo in REPOS)
-            wheels += self._built(start, max(self._mirrors[repo].time(sha) for repo in REPOS for sha in ends[repo]))
-        return [wheels, *self._pins.along(heads)]
+            forks = (mirror.time(mirror.merge_base(*ends[r]) or ends[r][0]) for r, mirror in self._mirrors.items())
+            times = (mirror.time(sha) for repo, mirror in self._mirrors.items() for sha in ends[repo])
+            wheels += self._built(max(forks), max(until, *times))
+        return wheels
 
     def _built(self, start: float, stop: float) -> list[Anchor]:
         found = self._nightlies.between(self._python, start, stop + _NEXT_NIGHTLY_SECONDS) if self._nightlies else []
@@ -78,15 +82,10 @@ class HeldTorch(UpstreamPairing):
     ) -> None:
         """Nightlies are read up to `until`, since they get newer wheels of torch even while xla stands still."""
         super().__init__({"xla": xla}, python, releases, nightlies)
-        self._xla, self._until = xla, until
+        self._until = until
 
     def dated(self, pair: Pair) -> Anchor | None:
         return None
 
     def anchors(self, heads: Heads) -> list[list[Anchor]]:
-        ends = heads["xla"][0], heads["xla"][-1]
-        wheels = [anchor for end in ends for anchor in self._releases_at(end)]
-        if self._nightlies:
-            start = self._xla.time(self._xla.merge_base(*ends) or ends[0])
-            wheels += self._built(start, max(self._until, *map(self._xla.time, ends)))
-        return [wheels]
+        return [self._wheels_along(heads, self._until)]

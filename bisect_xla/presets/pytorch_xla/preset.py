@@ -29,10 +29,7 @@ class Preset:
         self._name = _name_of_the_range(config)
         stored = journal.freeze(f"outline {self._name}", lambda: outline(config, sources, may_be_one_pair).to_json())
         self._ends = Outline.from_json(stored)
-
-    @property
-    def image(self) -> str:
-        return self._ends.image(self._config)
+        self.image = self._ends.image(config)
 
     def python(self, engine: Engine) -> Python:
         """Returns the interpreter. It is frozen, so that resuming with another PATH keeps the earlier trials."""

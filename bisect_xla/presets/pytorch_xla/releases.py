@@ -45,7 +45,7 @@ class Releases:
         """Returns the wheels of the pair's torch and of its torch_xla, for every Python and platform."""
         assert pair.release and pair.torch_version
         torch, xla = Version(pair.torch_version), Version(pair.release)
-        torch_wheels = [wheel for wheel in [*self._torch, *self._cpu_torch] if wheel.version == torch]
+        torch_wheels = [wheel for wheel in self._torch if wheel.version == torch]
         return torch_wheels, [wheel for wheel in self._xla if wheel.version == xla]
 
     def is_published(self, word: str) -> bool:
@@ -95,16 +95,13 @@ class Releases:
         raise UnusableEnd(f"torch_xla has no release {end.word}. {published}", side)
 
     def _pair(self, release: Version) -> Pair:
-        return Pair(release=str(release), torch_version=str(self._torch_for(release)))
-
-    def _torch_for(self, release: Version) -> Version:
-        """Returns torch's version for a release: the same, or an earlier patch, since torch has no 2.6.1, say."""
-        published = (wheel.version for wheel in [*self._torch, *self._cpu_torch])
+        """Returns the release with its torch: the same version, or an earlier patch, since torch has no 2.6.1, say."""
+        published = (wheel.version for wheel in self._torch)
         plain = (version for version in published if version.local in (None, "cpu") and not version.is_prerelease)
         fitting = [each for each in plain if each.release[:2] == release.release[:2] and each.micro <= release.micro]
         if not fitting:
             raise UsageError(f"{self._index} has no torch for torch_xla {release}. Check pip's index-url.")
-        return max(fitting)  # 2.6.0+cpu sorts after 2.6.0
+        return Pair(release=str(release), torch_version=str(max(fitting)))  # 2.6.0+cpu sorts after 2.6.0
 
     @cached_property
     def _stable(self) -> list[Version]:
@@ -121,14 +118,11 @@ class Releases:
 
     @cached_property
     def _torch(self) -> list[Wheel]:
-        return self._index.wheels(PACKAGES["pytorch"])
-
-    @cached_property
-    def _cpu_torch(self) -> list[Wheel]:
-        if self._cpu_index is None:
-            return []
+        """The index's wheels of torch, and then the CPU builds, if their index answers."""
+        wheels = self._index.wheels(PACKAGES["pytorch"])
         try:
-            return [wheel for wheel in self._cpu_index.wheels(PACKAGES["pytorch"]) if wheel.version.local == "cpu"]
+            others = self._cpu_index.wheels(PACKAGES["pytorch"]) if self._cpu_index else []
         except InfrastructureError:
             self._progress.note(f"{self._cpu_index} does not answer, so torch comes as PyPI's larger CUDA build")
-            return []
+            return wheels
+        return [*wheels, *(wheel for wheel in others if wheel.version.local == "cpu")]

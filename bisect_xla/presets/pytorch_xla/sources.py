@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...config import Config
+from ...config import Config, End
 from ...history import Mirror
 from ...model.progress import Progress
 from ...packages import Fetcher, Index, OwnWheels, Web
@@ -33,6 +33,9 @@ class Sources:
         place = own_place or (facts.NIGHTLIES if takes_upstreams else None)
         self.nightlies = Nightlies(place, self.fetcher, progress) if place and search.depth != "release" else None
         self.libtpu_pages = libtpu.LIBTPU_PAGES if prebuilt != "pypi" else []
+
+    def is_release(self, end: End) -> bool:
+        return end.is_version and self.has_releases and self.releases.is_published(str(end.word))
 
     def close(self) -> None:
         self.fetcher.web.close()

@@ -108,16 +108,15 @@ class Timelines:
         return None
 
     def _leaves_pytorch_open(self, end: End) -> bool:
-        if end.word is None:
+        if end.word is None or self.sources.is_release(end) or end.is_dated:
             return True
-        is_release = end.is_version and self.sources.has_releases and self.sources.releases.is_published(end.word)
-        return is_release or end.is_dated or (is_hash(end.word) and self.sources.mirrors["xla"].has(end.word))
+        return is_hash(end.word) and self.sources.mirrors["xla"].has(end.word)
 
     def _whole(self, good: End | None, bad: End) -> Timeline:
         search, sources, python = self.config.search, self.sources, self.python
         timeline = None
         if search.depth == "nightly" and all(end.is_dated for end in (good, bad) if end):
-            timeline = _by_their_names(sources, python, self.outline, good, bad, self._find)
+            timeline = self._by_their_names(good, bad)
         if timeline is None:
             releases = sources.releases if sources.has_releases else None
             pairing = UpstreamPairing(sources.mirrors, python, releases, sources.nightlies)
@@ -132,6 +131,24 @@ class Timelines:
                 timeline = Timeline(tuple(timeline.prebuilt.values()), (), timeline.direction, timeline.open_ended)
         self._check(timeline)
         return timeline
+
+    def _by_their_names(self, good: End | None, bad: End) -> Timeline | None:
+        """Orders nightlies by the dates in their names, with no clone. Returns None if a wheel has no date."""
+        assert self.sources.nightlies and bad.moment is not None
+        # The last nightly of a day may be from some days before.
+        start = self.outline.oldest - _LONGEST_GAP_SECONDS
+        nightlies = self.sources.nightlies.between(self.python, start, self.outline.newest)
+        if not all(nightly.day for nightly in nightlies):
+            return None
+
+        def last_by(moment: float) -> int:
+            return max(0, sum(eras.start_of(str(nightly.day)) <= moment for nightly in nightlies) - 1)
+
+        last = last_by(bad.moment)
+        first = last_by(good.moment or 0) if good else len(nightlies) - 1 if self._find == "fix" else 0
+        pairs = [nightly.pair for nightly in nightlies[min(first, last) : max(first, last) + 1]]
+        direction = direction_of(None if first == last else "good" if first < last else "bad", self._find)
+        return Timeline(tuple(pairs if first < last else pairs[::-1]), (), direction, open_ended=good is None)
 
     def _check(self, timeline: Timeline) -> None:
         nightlies, version = self.sources.nightlies, self.python.version
@@ -168,23 +185,3 @@ def _with_the_last_night(timeline: Timeline, sources: Sources, bad: End) -> Time
     same = [n for n in sources.nightlies.found.values() if n.day and timeline.plain(n.pair) == end]
     night = max((n for n in same if eras.start_of(str(n.day)) <= bad.moment), key=lambda n: str(n.day), default=None)
     return replace(timeline, prebuilt={**timeline.prebuilt, last: night.pair}) if night else timeline
-
-
-def _by_their_names(
-    sources: Sources, python: Python, outline: Outline, good: End | None, bad: End, find: Direction | None
-) -> Timeline | None:
-    """Orders nightlies by the dates in their names, with no clone. Returns None if a wheel has no date."""
-    assert sources.nightlies and bad.moment is not None
-    # The last nightly of a day may be from some days before.
-    nightlies = sources.nightlies.between(python, outline.oldest - _LONGEST_GAP_SECONDS, outline.newest)
-    if not all(nightly.day for nightly in nightlies):
-        return None
-
-    def last_by(moment: float) -> int:
-        return max(0, sum(eras.start_of(str(nightly.day)) <= moment for nightly in nightlies) - 1)
-
-    last = last_by(bad.moment)
-    first = last_by(good.moment or 0) if good else len(nightlies) - 1 if find == "fix" else 0
-    pairs = [nightly.pair for nightly in nightlies[min(first, last) : max(first, last) + 1]]
-    direction = direction_of(None if first == last else "good" if first < last else "bad", find)
-    return Timeline(tuple(pairs if first < last else pairs[::-1]), (), direction, open_ended=good is None)
