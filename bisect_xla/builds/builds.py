@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..config import Config
-from ..history import Selection
 from ..model.build import Needs
 from ..model.errors import UsageError
 from ..model.pair import Commit, Pair, Timeline
@@ -72,12 +71,7 @@ class Builds(ABC):
 
     def inert(self, commits: Sequence[Commit]) -> set[str]:
         """Returns the hashes of the commits that cannot change what is installed."""
-        source, inert = self.config.reproducer.source, set()
-        distrusted = () if self.context.conditions.overlays else self.config.with_own_lists
-        for repo in (each for each in self.inputs if each not in distrusted):
-            followed = source.paths if source and (source.repo, source.ref) == (repo, "tested") else []
-            inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
-        return inert
+        return self.source.inert(commits)
 
     def changing_python(self, commits: Sequence[Commit]) -> set[str]:
         """Returns the hashes of the commits that can show an effect without a compiler."""

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..config import Config
-from ..history import Entry
+from ..history import Entry, Selection
 from ..model.build import Needs
-from ..model.pair import Pair, Repo
+from ..model.pair import Commit, Pair, Repo
 from ..model.text import without_credentials
 from ..model.trial import Variant
 from ..packages import modules_among
@@ -79,6 +79,14 @@ class SourceBuilds:
 
     def at_hand(self) -> set[str]:
         return self.cache.contents() | set(self._failures.hopeless) | self._served
+
+    def inert(self, commits: Sequence[Commit]) -> set[str]:
+        source, inert = self._config.reproducer.source, set()
+        distrusted = () if self._context.conditions.overlays else self._config.with_own_lists
+        for repo in (each for each in self.inputs if each not in distrusted):
+            followed = source.paths if source and (source.repo, source.ref) == (repo, "tested") else []
+            inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
+        return inert
 
     def make(self, pair: Pair, kind: Repo) -> str:
         """Makes one of the pair's builds for any worker. Returns its key, which its Python files may have changed."""
