@@ -26,8 +26,8 @@ from bisect_xla.model.trial import Attempt
 from bisect_xla.packages import Python, find_python
 from bisect_xla.presets.pytorch_xla import preset
 from bisect_xla.presets.pytorch_xla.builds import UpstreamBuilds
+from bisect_xla.presets.pytorch_xla.installs import ReleaseBuilds
 from bisect_xla.presets.pytorch_xla.outline import outline
-from bisect_xla.presets.pytorch_xla.release_installs import ReleaseBuilds
 from bisect_xla.presets.pytorch_xla.sources import Sources
 from bisect_xla.storage import Scratch, default_root, digest
 

@@ -11,7 +11,7 @@ from bisect_xla.driver import Request
 from bisect_xla.engines import lease, tpu
 from bisect_xla.model.errors import InfrastructureError
 from bisect_xla.model.progress import Progress
-from bisect_xla.presets.pytorch_xla import libtpu
+from bisect_xla.presets.pytorch_xla import facts, libraries
 
 from ..support.index import write_wheel
 from ..support.world import EXCEPTION, cli, cli_command, culprits
@@ -141,15 +141,15 @@ def test_the_pin_in_each_eras_words(tmp_path, declared, pinned):
     (tmp_path / "torch_xla-1.dist-info").mkdir()
     lines = ["Name: torch_xla", *(f"Requires-Dist: {line}" for line in declared)]
     (tmp_path / "torch_xla-1.dist-info/METADATA").write_text("\n".join(lines))
-    assert libtpu.pinned_libtpu(tmp_path) == pinned
+    assert libraries.pinned_libtpu(tmp_path) == pinned
     (tmp_path / "torch_xla/lib").mkdir(parents=True)
     (tmp_path / "torch_xla/lib/libtpu.so").touch()
-    assert libtpu.pinned_libtpu(tmp_path) is None
+    assert libraries.pinned_libtpu(tmp_path) is None
 
 
 def test_libtpu_is_found_on_a_later_page_though_an_earlier_one_is_gone(world, chip, index, monkeypatch):
     write_wheel(index.folder / "newer", "libtpu", "1", {"libtpu.py": ""})
-    monkeypatch.setattr(libtpu, "LIBTPU_PAGES", [f"{index.url}/gone/", f"{index.url}/newer/"])
+    monkeypatch.setattr(facts, "LIBTPU_PAGES", [f"{index.url}/gone/", f"{index.url}/newer/"])
     world.xla.first = pin(world, 1)
     world.pad(1)
     with Request(load_config(world.config(**ON_TPU)), world.out).open("exclusive") as job:

@@ -15,12 +15,11 @@ from ...storage import digest
 from . import facts, jax
 from .built_in_recipe import BuiltInRecipe
 from .first_release import distrust
+from .installs import NightlyBuilds, ReleaseBuilds
 from .libraries import Libraries, required_by_wheels
 from .limits import obstacle
 from .nightlies import Nightly, same_abi
-from .nightly_installs import NightlyBuilds
 from .preflight import Preflight
-from .release_installs import ReleaseBuilds
 from .sources import Sources
 from .toolchain import Toolchain
 

@@ -16,6 +16,14 @@ TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 NIGHTLIES = "gs://pytorch-xla-releases/wheels/tpuvm/"
 
+# Stable versions of libtpu are on PyPI. Nightlies are only here.
+LIBTPU_PAGES = [
+    "https://storage.googleapis.com/libtpu-wheels/index.html",
+    "https://storage.googleapis.com/libtpu-releases/index.html",
+    "https://storage.googleapis.com/jax-releases/libtpu_releases.html",
+    "https://us-python.pkg.dev/ml-oss-artifacts-published/jax/simple/libtpu/",  # from August 2025
+]
+
 # Every release has wheels for 3.11, and the official images have a shared libpython. The full one has a compiler.
 RELEASE_IMAGE = "python:3.11-slim"
 BUILD_IMAGE = "python:3.11"

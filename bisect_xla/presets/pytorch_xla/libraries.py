@@ -20,7 +20,6 @@ from ...model.pair import Repo
 from ...packages import Installer, Python, Unresolvable, declared_requirements, missing_libraries
 from ...storage import digest
 from . import facts, jax
-from .libtpu import pinned_libtpu
 
 _LEFT_OUT = (*facts.NEVER_REPLACED, *facts.UNNEEDED)
 _MOST_SUBSTITUTES = 5
@@ -76,12 +75,11 @@ class Libraries:
     def libtpu(self, ready: Ready) -> Path | None:
         if (pin := pinned_libtpu(ready.trees["xla"])) is None:
             return None
-        return self._obtain(
-            "libtpu",
-            [pin],
-            lambda installer, log: installer.lock([pin], facts.CONSTRAINTS, (), log),
-            self._libtpu_pages,
-        )
+
+        def resolve(installer: Installer, log: Path) -> list[str]:
+            return installer.lock([pin], facts.CONSTRAINTS, (), log)
+
+        return self._obtain("libtpu", [pin], resolve, self._libtpu_pages)
 
     def alone(self, pins: Sequence[str]) -> Path:
         """Returns a tree with these packages, without their dependencies."""
@@ -133,3 +131,16 @@ class Libraries:
         with log().open("a") as file:
             file.write(f"Error: {problem}\n")
         raise NotBuilt(log(), Ending(exit_code=1), time.monotonic() - started)
+
+
+def pinned_libtpu(tree: Path) -> str | None:
+    """Returns the libtpu requirement, or None if the wheel names none or bundles it, as nightlies did until 2024-04."""
+    if (tree / "torch_xla/lib/libtpu.so").exists():
+        return None
+    requirements = declared_requirements(tree, facts.PACKAGES["xla"])
+    declared: dict[str, Requirement] = {canonicalize_name(each.name): each for each in requirements}
+    # For a while both were named, the older one only to replace it by an empty package.
+    pin = declared.get("libtpu") or declared.get("libtpu-nightly")
+    if pin is None:
+        return None
+    return f"{pin.name} @ {pin.url}" if pin.url else f"{pin.name}{pin.specifier}"

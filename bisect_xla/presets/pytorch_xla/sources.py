@@ -7,7 +7,7 @@ from ...history import Mirror
 from ...model.progress import Progress
 from ...packages import Fetcher, Index, OwnWheels, Web
 from ...storage import Cache
-from . import facts, libtpu
+from . import facts
 from .nightlies import Nightlies
 from .releases import Releases
 
@@ -32,7 +32,7 @@ class Sources:
         self.has_releases = takes_upstreams or takes_pypi
         place = own_place or (facts.NIGHTLIES if takes_upstreams else None)
         self.nightlies = Nightlies(place, self.fetcher, progress) if place and search.depth != "release" else None
-        self.libtpu_pages = libtpu.LIBTPU_PAGES if prebuilt != "pypi" else []
+        self.libtpu_pages = facts.LIBTPU_PAGES if prebuilt != "pypi" else []
 
     def is_release(self, end: End) -> bool:
         return end.is_version and self.has_releases and self.releases.is_published(str(end.word))

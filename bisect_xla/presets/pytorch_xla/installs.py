@@ -1,7 +1,8 @@
-"""Installs pairs from published wheels."""
+"""Installs pairs from wheels: published releases, and nightlies, which record their commits."""
 
 from __future__ import annotations
 
+import functools
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +10,12 @@ from pathlib import Path
 from ...builds.base import BuildContext, NotBuilt, Ready
 from ...model.build import Build
 from ...model.ending import Ending
-from ...model.pair import REPOS, Pair
+from ...model.pair import REPOS, Pair, Repo
 from ...model.text import duration
-from ...packages import Installer, Python, Unresolvable
+from ...packages import BrokenWheel, Fetcher, Installer, Python, Unresolvable
 from ...storage import digest
 from . import facts
+from .nightlies import Nightly
 from .releases import Releases
 
 
@@ -64,3 +66,38 @@ class ReleaseBuilds:
             wheels = self._releases.fitting(pair, self._python)[repo] if is_elsewhere else []
             requirements.append(facts.PACKAGES[repo] + (f" @ {wheels[0].url}" if wheels else f"==={version}"))
         return requirements
+
+
+class NightlyBuilds:
+    """Installs nightlies. Each wheel is cached by its contents, so nights that share a torch share its install."""
+
+    def __init__(self, fetcher: Fetcher, context: BuildContext) -> None:
+        self._fetcher, self._context = fetcher, context
+        self.known: dict[str | None, Nightly] = {}  # by name
+
+    def key(self, pair: Pair) -> str:
+        return digest(self.known[pair.nightly].contents)
+
+    def at_hand(self) -> set[str]:
+        unpacked = self._context.cache.keys("wheels")
+        return {self.key(nightly.pair) for nightly in self.known.values() if unpacked >= {*nightly.contents.values()}}
+
+    def ready(self, pair: Pair) -> Ready:
+        nightly, cache, started = self.known[pair.nightly], self._context.cache, time.monotonic()
+        is_new = not cache.keys("wheels") >= {*nightly.contents.values()}
+        trees: dict[Repo, Path] = {}
+        for repo in REPOS[::-1]:  # the small one first, in case the night is broken
+            trees[repo] = cache.obtain("wheels", nightly.contents[repo], functools.partial(self._unpack, nightly, repo))
+        if is_new:
+            self._context.journal.record_build(Build("nightly", self.key(pair), time.monotonic() - started))
+        return Ready.of(pair, {repo: trees[repo] for repo in REPOS}, "exact")
+
+    def _unpack(self, nightly: Nightly, repo: Repo, tree: Path) -> None:
+        started = time.monotonic()
+        self._context.progress.working(f"Installing {nightly.files[repo].name}")
+        try:
+            self._fetcher.unpack(nightly.files[repo], nightly.contents[repo], tree)
+        except BrokenWheel as problem:
+            log = self._context.journal.new_log(f"install-{nightly.pair.label}")
+            log.write_text(f"Error: {problem}\n")
+            raise NotBuilt(log, Ending(exit_code=1), time.monotonic() - started) from None
