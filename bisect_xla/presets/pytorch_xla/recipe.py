@@ -80,7 +80,13 @@ def script(*names: str) -> str:
 
 def built_in(repo: Repo, settings: Repository, moment: float) -> Repository:
     """Returns the user's settings on top of upstream's, as of `moment`."""
-    return _on_top(settings, moment, script(*_SCRIPTS[repo]), _ENV[repo], _PYTHON_PATHS[repo], _INERT_PATHS[repo])
+    recipe = Repository.model_construct(
+        build=script(*_SCRIPTS[repo]),
+        build_env=_ENV[repo],
+        python_paths=_PYTHON_PATHS[repo],
+        inert_paths=_INERT_PATHS[repo],
+    )
+    return _on_top(settings, recipe, moment)
 
 
 def first_released(repo: Repo, settings: Repository, moment: float) -> Repository:
@@ -89,25 +95,18 @@ def first_released(repo: Repo, settings: Repository, moment: float) -> Repositor
     Its digest is part of the key of stored trials, which a fix to the recipe must not lose. So never edit that file.
     """
     recipes = json.loads((resources.files(__package__) / "first_recipe.json").read_text())
-    return _on_top(settings, moment, **recipes[repo])
+    return _on_top(settings, Repository.model_construct(**recipes[repo]), moment)
 
 
-def _on_top(
-    own: Repository,
-    moment: float,
-    build: str,
-    build_env: dict[str, str],
-    python_paths: list[str],
-    inert_paths: list[str],
-) -> Repository:
+def _on_top(settings: Repository, recipe: Repository, moment: float) -> Repository:
     era = {"GCC_VERSION": eras.at(eras.GCC, moment), **eras.at(eras.ABI, moment)}
     merged = {
-        "build": build,
-        "build_env": {**build_env, **era, **own.build_env},
-        "python_paths": [*python_paths, *own.python_paths],
-        "inert_paths": [*inert_paths, *own.inert_paths],
+        "build": recipe.build,
+        "build_env": {**recipe.build_env, **era, **settings.build_env},
+        "python_paths": [*recipe.python_paths, *settings.python_paths],
+        "inert_paths": [*recipe.inert_paths, *settings.inert_paths],
     }
-    return own.model_copy(update=merged)
+    return settings.model_copy(update=merged)
 
 
 def shortcomings(cache: Path) -> list[str]:
