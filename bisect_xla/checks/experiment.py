@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from ..crashes import compare
 from ..driver.bisection import Bisection
-from ..driver.retrying import with_retries
 from ..evidence import run_key, runs_of
 from ..journal import checks_of
 from ..model.checks import CheckName
@@ -118,7 +117,7 @@ class Experiment:
         self._check_budget()
         if not variation.on_cpu:
             self.job.check_device()
-        return with_retries(self.job, lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
+        return self.job.with_retries(lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
 
     def commits_of(self, pair: Pair) -> Pair:
         """Returns the pair's commits on the timeline. A release's wheels may record commits that the clones lack."""

@@ -7,18 +7,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..config import End
+from ..driver.landings import Found
 from ..driver.pins import Pins, pin_job, pins_of
+from ..driver.results import withdraw_answer
 from ..github.posting import adopt_key
 from ..history import undo
 from ..journal import has_journal
 from ..model.checks import Check
 from ..model.pair import Pair
-from ..model.text import one_line
+from ..model.text import count, one_line
 from ..model.trial import PLAIN, Variation
+from ..search import Landing, Probe, Transition
 from ..storage import digest
 from .case import Case
 from .experiment import Experiment, Untestable
-from .followups import look_for_a_revert
+
+
+class NotTheLastChange(Exception):
+    """The culprit's effect is gone after a later commit, so the search has to go on from there."""
 
 
 def applies(experiment: Experiment, case: Case) -> bool:
@@ -31,9 +37,9 @@ def check(experiment: Experiment, case: Case) -> Iterator[Check]:
         for outcome in _undo_it(experiment, case):
             yield replace(outcome, result="untested") if outcome.result == "refuted" else outcome
     except Untestable as why:
-        raise Untestable(f"{why} {look_for_a_revert(experiment, case)}".strip()) from None
+        raise Untestable(f"{why} {_look_for_a_revert(experiment, case)}".strip()) from None
     if outcome.result == "refuted":
-        outcome = replace(outcome, detail=f"{outcome.detail} {look_for_a_revert(experiment, case)}".strip())
+        outcome = replace(outcome, detail=f"{outcome.detail} {_look_for_a_revert(experiment, case)}".strip())
         yield _with_next_job(experiment, case, outcome, experiment.commits_of(case.furthest))
 
 
@@ -69,6 +75,23 @@ def _undo_it(experiment: Experiment, case: Case) -> Iterator[Check]:
         as_it_is = experiment.tally(before)
         detail = f"Confirmed: with it {done}, {where} {seen}, against {as_it_is.failures} of {as_it_is.runs} as it is."
         yield Check("revert", "shown", detail, patch=patch)
+
+
+def _look_for_a_revert(experiment: Experiment, case: Case) -> str:
+    """Returns a sentence on what was seen, or raises NotTheLastChange. The search has tested the plain reverts."""
+    bisection, is_fix = experiment.bisection, case.is_fix
+    step, older_side = Transition(case.culprit, *case.sides), case.sides[is_fix]
+    if not (later := bisection.landings.followups(case.culprit).others):
+        return ""
+    landing = Landing(step, older_side, edits=later)
+    while isinstance(finding := bisection.last_change.look_past(landing, experiment.knowledge()), Probe):
+        experiment.test(finding.pair, may_be_hybrid=True)
+    if finding and bisection.landings.add(Found(step, older_side, undone_by=(finding.by.sha,))):
+        withdraw_answer(experiment.job.journal)
+        raise NotTheLastChange(f"The effect of {case.name(case.culprit)} is gone after {case.name(finding.by)}")
+    if finding:
+        return f"Its effect seemed gone after {case.name(finding.by)}, which the search could not confirm."
+    return f"No test after the {count(len(later), 'later commit')} to its files has shown its effect gone."
 
 
 def _with_next_job(experiment: Experiment, case: Case, check: Check, end: Pair) -> Check:

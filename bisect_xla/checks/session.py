@@ -21,7 +21,6 @@ from ..search import Probe
 from . import device, environment, interaction, pin, revert
 from .case import Case, open_case
 from .experiment import Experiment, Untestable
-from .followups import NotTheLastChange
 
 
 class _Question(Protocol):
@@ -54,7 +53,7 @@ def explain_job(request: Request, only: Collection[CheckName] = ()) -> Result:
         try:
             with request.open("exclusive") as job:
                 return _Session(Bisection(job, retry_ends=False)).run(only or _QUESTIONS)
-        except NotTheLastChange as change:
+        except revert.NotTheLastChange as change:
             request.progress.note(f"{change}, so the search goes on from there")
         result = run_job(request.config, request.out, progress=request.progress)
         if not has_questions(request.config, result):

@@ -17,7 +17,6 @@ from .job import Job
 from .landings import Found, Landings
 from .ranking import ranking
 from .rechecks import Rechecks
-from .retrying import with_retries
 
 _MOST_BUILD_FAULTS = 3
 
@@ -136,7 +135,7 @@ class Bisection:
 
     def test(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
         self.job.check_device()  # no chip will appear by waiting
-        return with_retries(self.job, lambda: self._test_once(pair, in_turn, only_steers))
+        return self.job.with_retries(lambda: self._test_once(pair, in_turn, only_steers))
 
     def _test_once(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
         started, warm_up = time.monotonic(), needs_warm_up(self.job.config, self.evidence, pair, only_steers)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+
+import tenacity
 
 from ..builds import Builds
 from ..config import Config
 from ..history import Mirror
 from ..journal import Journal
+from ..model.errors import InfrastructureError
 from ..model.pair import Pair, Repo, Timeline
 from ..model.progress import Progress
-from ..model.text import count
-from ..model.trial import PLAIN, Attempt, Load, Variation
+from ..model.text import count, duration
+from ..model.trial import PLAIN, Attempt, Load, Trial, Variation
 from ..oracles import Oracle
 from ..reports.wording import labels
 from ..search import Scope
@@ -51,6 +54,28 @@ class Job:
             return self.workers.attempt(pair, variation, in_turn)
         attempt = self.runner.attempt(pair, variation, warm_up)
         return replace(attempt, load=Load(socket.gethostname(), 1, in_turn=True)) if in_turn else attempt
+
+    def with_retries(self, test: Callable[[], Trial]) -> Trial:
+        """Calls `test` until the machine works, with growing pauses. The last fault raises InfrastructureError."""
+
+        def announce(state: tenacity.RetryCallState) -> None:
+            self.builds.source.forget_failures()
+            self.progress.working(f"Waiting {duration(state.upcoming_sleep)} before trying again")
+
+        def once() -> Trial:
+            trial = test()
+            if trial.outcome == "infrastructure":
+                cause = trial.failure.headline if trial.failure else trial.why
+                raise InfrastructureError(f"The machine keeps failing ({cause}); see {trial.attempt.log}.")
+            return trial
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(InfrastructureError),
+            wait=tenacity.wait_exponential(max=300),
+            stop=tenacity.stop_after_attempt(1 + self.config.runtime.retries),
+            before_sleep=announce,
+            reraise=True,
+        )(once)
 
     def check_device(self) -> None:
         """Raises if the device is missing, before a build is wasted. A cluster's nodes check their own devices."""
