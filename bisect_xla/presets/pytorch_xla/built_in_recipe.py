@@ -84,7 +84,7 @@ class BuiltInRecipe(Recipe):
                 keep_submodules(tools / "work/pytorch", tools / "submodules")
                 remove_tree(tools / "work")
 
-    def _first_free(self, names: list[str]) -> tuple[str, filelock.AcquireReturnProxy]:
+    def _first_free(self, names: list[str]) -> tuple[str, contextlib.AbstractContextManager[object]]:
         """Locks the first free folder, or else waits for the first one. Returns its name and the held lock."""
         for name in names:
             with contextlib.suppress(filelock.Timeout):
