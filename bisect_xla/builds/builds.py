@@ -39,8 +39,9 @@ class Builds(ABC):
     def __init__(
         self, config: Config, source: SourceBuilds, installs: Mapping[str, Installs], context: BuildContext
     ) -> None:
-        self._config, self._installs = config, installs
+        self.config, self._installs = config, installs
         self.source, self.context, self.inputs, self.components = source, context, source.inputs, config.components
+        self.mirrors = {repo: inputs.trees.mirror for repo, inputs in source.inputs.items()}
         self._over_wheels = OverWheels(source.inputs, config.with_own_lists, context)
         self._prebuilt: dict[str | None, Pair] = {}
         self.identity = source.identity  # changes when the config would build the same pair differently
@@ -74,7 +75,7 @@ class Builds(ABC):
 
     def changing_python(self, commits: Sequence[Commit]) -> set[str]:
         """Returns the hashes of the commits that can show an effect without a compiler."""
-        source, found = self._config.reproducer.source, set[str]()
+        source, found = self.config.reproducer.source, set[str]()
         for repo, inputs in self.inputs.items():
             own = [commit.sha for commit in commits if commit.repo == repo]
             is_followed = source and (source.repo, source.ref) == (repo, "tested")

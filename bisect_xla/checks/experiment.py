@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 
 from ..crashes import compare
 from ..driver.bisection import Bisection
-from ..driver.retrying import with_retries
-from ..evidence.run_order import run_key, runs_of
+from ..evidence import run_key, runs_of
 from ..journal import checks_of
 from ..model.checks import CheckName
 from ..model.pair import Pair
 from ..model.text import count, duration
 from ..model.trial import PLAIN, TROUBLE, Trial, Variation
 from ..reports import wording
-from ..search import Streaks, Tally, Turns, fails_like
+from ..search import Knowledge, Streaks, Tally, Turns, fails_like
 from .case import Case
 
 _FAILURES_FOR_A_RATE = 3  # with fewer, the rate may be so low that no number of passes means much
@@ -101,11 +100,12 @@ class Experiment:
         outcomes = (trial.outcome for trial in self.trials(pair, variation))
         return Tally.of(outcomes, mark=marking.mark if marking else None)
 
-    def tallies(self) -> dict[str, Tally]:
-        """Returns the tally of every pair that was run without a variation."""
+    def knowledge(self) -> Knowledge:
+        """Returns what the search knows, with the tally of every pair that was run without a variation."""
+        known = self.bisection.knowledge()  # This reads the marks again.
         pairs = {trial.pair.key: trial.pair for trial in [*self.evidence.trials, *self._trials]}
         pairs |= {key: marking.pair for key, marking in self.evidence.marks.items()}
-        return {key: self.tally(pair) for key, pair in pairs.items()}
+        return replace(known, tallies={key: self.tally(pair) for key, pair in pairs.items()})
 
     def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
         """Returns the trials of this setup, including the search's."""
@@ -117,7 +117,7 @@ class Experiment:
         self._check_budget()
         if not variation.on_cpu:
             self.job.check_device()
-        return with_retries(self.job, lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
+        return self.job.with_retries(lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
 
     def commits_of(self, pair: Pair) -> Pair:
         """Returns the pair's commits on the timeline. A release's wheels may record commits that the clones lack."""

@@ -6,9 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..evidence.evidence import Evidence
-from ..evidence.run_order import with_turns
-from ..evidence.warm_ups import needs_warm_up, with_warm_sides
+from ..evidence import Evidence, needs_warm_up, with_turns, with_warm_sides
 from ..model.errors import InfrastructureError
 from ..model.failure import Failure
 from ..model.pair import Pair
@@ -19,7 +17,6 @@ from .job import Job
 from .landings import Found, Landings
 from .ranking import ranking
 from .rechecks import Rechecks
-from .retrying import with_retries
 
 _MOST_BUILD_FAULTS = 3
 
@@ -138,7 +135,7 @@ class Bisection:
 
     def test(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
         self.job.check_device()  # no chip will appear by waiting
-        return with_retries(self.job, lambda: self._test_once(pair, in_turn, only_steers))
+        return self.job.with_retries(lambda: self._test_once(pair, in_turn, only_steers))
 
     def _test_once(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
         started, warm_up = time.monotonic(), needs_warm_up(self.job.config, self.evidence, pair, only_steers)

@@ -17,7 +17,7 @@ from typing import IO
 from ..model.errors import InfrastructureError
 from ..model.progress import Progress
 from ..storage import Cache, Unsafe, digest, remove_tree, write_whole
-from ..storage.files import chunks_of
+from ..storage.files import checksum_of
 from .listing import WheelFile
 from .web import Forbidden, Gone, NoRanges, Web
 from .wheels import check_wheel, unpack_wheel
@@ -45,7 +45,7 @@ class Fetcher:
         self._progress = progress
         self._has_access = False
 
-    def glimpse(self, wanted: Sequence[tuple[WheelFile, str]], download: bool = True) -> list[WheelSummary | None]:
+    def summarise(self, wanted: Sequence[tuple[WheelFile, str]], download: bool = True) -> list[WheelSummary | None]:
         """Reads one member of each wheel, or gives None for it. A server without ranges has to send the whole wheel."""
         store = self._cache.folder("glimpses", "all") / "glimpses.json"
         known: dict[str, list[str]] = {}
@@ -59,21 +59,21 @@ class Fetcher:
             if name in known:
                 return WheelSummary(*known[name])
             try:
-                glimpse = self._look(file, member, download)
+                summary = self._look(file, member, download)
             except Forbidden as refusal:
                 refusals.append(refusal)
                 return None
-            if glimpse and file.checksum:  # A file without a checksum may change under its name.
-                known[name] = [glimpse.contents, glimpse.text]
-            return glimpse
+            if summary and file.checksum:  # A file without a checksum may change under its name.
+                known[name] = [summary.contents, summary.text]
+            return summary
 
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
-            glimpses = list(pool.map(lambda request: one(*request), wanted))
-            self._has_access |= any(glimpses)
+            summaries = list(pool.map(lambda request: one(*request), wanted))
+            self._has_access |= any(summaries)
             if refusals and not self._has_access:  # No file can be read, so the refusal is not about one file.
                 raise refusals[0]
-            return glimpses
+            return summaries
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             if len(known) > before:
@@ -130,7 +130,7 @@ class Fetcher:
                 raise BrokenWheel(str(gone)) from None
             if not (problem := _fault(target, file, contents)):
                 return target
-            received = _checksum(target, "sha256")
+            received = checksum_of(target)
             target.unlink()
             if received in seen:
                 raise BrokenWheel(f"{file.url} {problem}")
@@ -153,7 +153,7 @@ def _fault(wheel: Path, file: WheelFile, contents: str | None) -> str | None:
     # A checksum outranks `contents`, which were read without one.
     has_checksum = algorithm in hashlib.algorithms_guaranteed
     try:
-        if has_checksum and _checksum(wheel, algorithm) != expected:
+        if has_checksum and checksum_of(wheel, algorithm) != expected:
             return f"does not have the {algorithm} that is listed for it"
         with zipfile.ZipFile(wheel) as archive:
             check_wheel(wheel, archive)
@@ -166,10 +166,3 @@ def _fault(wheel: Path, file: WheelFile, contents: str | None) -> str | None:
         return "is not there"
     except _DAMAGE:
         return "is not a whole zip file"
-
-
-def _checksum(path: Path, algorithm: str) -> str:
-    total = hashlib.new(algorithm, usedforsecurity=False)
-    for chunk in chunks_of(path):
-        total.update(chunk)
-    return total.hexdigest()

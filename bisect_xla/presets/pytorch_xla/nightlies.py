@@ -96,7 +96,7 @@ class Nightlies:
 
     def between(self, python: Python, start: float, stop: float) -> list[Nightly]:
         """Returns at least the nightlies of that period, oldest first, without later ones of equal contents."""
-        fitting = self._fitting(python)
+        fitting = [wheel for wheel in self._listed if wheel.tags & python.wheel_tags]
         wanted = fitting if len(fitting) <= _FEW else self._within(fitting, start, stop)
         if not wanted:
             self._leave_out(self._within(self._listed, start, stop), f"it is not for Python {python.version} here")
@@ -115,9 +115,6 @@ class Nightlies:
         listed = [wheel for wheel in map(_parse, files) if wheel]
         # Upstream's undated files are overwritten every night, and its releases are taken from PyPI.
         return [wheel for wheel in listed if wheel.day or self._place != facts.NIGHTLIES]
-
-    def _fitting(self, python: Python) -> list[_Listed]:
-        return [wheel for wheel in self._listed if wheel.tags & python.wheel_tags]
 
     @staticmethod
     def _within(wheels: Iterable[_Listed], start: float, stop: float) -> list[_Listed]:
@@ -139,7 +136,7 @@ class Nightlies:
     def _read_all(self, wheels: Sequence[_Listed]) -> list[_Read]:
         if new := [wheel for wheel in wheels if wheel not in self._read]:
             self._progress.working(f"Reading the commits of {count(len(new), 'wheel')}")
-            summaries = self._fetcher.glimpse([(wheel.file, facts.stamp_file(wheel.repo)) for wheel in new])
+            summaries = self._fetcher.summarise([(wheel.file, facts.stamp_file(wheel.repo)) for wheel in new])
             for wheel, summary in zip(new, summaries, strict=True):
                 commits = facts.recorded_commits(wheel.repo, summary.text) if summary else {}
                 read = _Read(wheel, summary.contents, commits) if summary and wheel.repo in commits else None
