@@ -3,98 +3,93 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from .. import __version__
 from ..model.checks import QUESTIONS
 from ..model.errors import UsageError
 from ..model.trial import Mark
 from .exits import EXIT_CODES
-from .frame import (
-    AsJson,
-    Bad,
-    ConfigPath,
-    DryRun,
-    Good,
-    Issue,
-    KeepsWordsAfterDashes,
-    Out,
-    ask,
-    parse_ends,
-    parse_option,
-    print_json,
-    reporting_errors,
-    watched_request,
-)
+from .frame import KeepsWordsAfterDashes, ReportsErrors, ask, parse_ends, parse_option, print_answer, watched_request
 
 _ONE_LINE = "bisect-xla run --good 2.7.0 --bad 2.8.0 -- python repro.py"
 _PAIR_HELP = "good, bad, a release or nightly, two commits as PYTORCH+XLA, or one commit: a hash, a tag or xla:REF."
 _MARKS: dict[str, Mark] = {"good": "good", "bad": "bad", "skipped": "skipped", "skip": "skipped"}
 
-PairName = Annotated[str, typer.Argument(metavar="PAIR", help=_PAIR_HELP)]
+PairName = Annotated[str, Argument(metavar="PAIR", help=_PAIR_HELP)]
+ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="The job, in YAML.")]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="For reports and logs. Default: bisect-runs/NAME beside CONFIG.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
+Good = Annotated[
+    str | None, Option(metavar="END", help="The end that passes. A release, a date, `latest`, or PYTORCH+XLA.")
+]
+Bad = Annotated[str | None, Option(metavar="END", help="The end that fails, in the same forms.")]
+Issue = Annotated[
+    str | None, Option("--issue", metavar="ISSUE", help="Post here: a URL, OWNER/NAME#NUMBER, or a number.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Print what would be posted, and send nothing.")]
 
-app = typer.Typer(
+app = Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+subcommand = partial(app.command, cls=ReportsErrors)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"bisect-xla {__version__}")
-        raise typer.Exit
+        raise Exit
 
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     """Find the pytorch or pytorch/xla change behind a crash."""
 
 
-@app.command()
+@subcommand()
 def init(
-    config: Annotated[Path, typer.Argument(metavar="[CONFIG]", help="The file to write.")] = Path("config.yaml"),
-    from_log: Annotated[str | None, typer.Option(metavar="LOG", help="A log, or - for standard input.")] = None,
-    from_issue: Annotated[str | None, typer.Option(metavar="URL", help="An issue on GitHub.")] = None,
+    config: Annotated[Path, Argument(metavar="[CONFIG]", help="The file to write.")] = Path("config.yaml"),
+    from_log: Annotated[str | None, Option(metavar="LOG", help="A log, or - for standard input.")] = None,
+    from_issue: Annotated[str | None, Option(metavar="URL", help="An issue on GitHub.")] = None,
     good: Good = None,
     bad: Bad = None,
-    command: Annotated[str | None, typer.Option("--command", metavar="COMMAND", help="The reproducer.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace CONFIG if it exists.")] = False,
+    command: Annotated[str | None, Option("--command", metavar="COMMAND", help="The reproducer.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace CONFIG if it exists.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a config, from a log or an issue if you have one. Runs nothing."""
     from .init import print_written, write_config
 
-    with reporting_errors(as_json):
-        written = write_config(config, from_log, from_issue, good, bad, command, force)
-    if as_json:
-        print_json(written.to_json())
-    else:
-        print_written(written, is_foreign=bool(from_log or from_issue))
+    written = write_config(config, from_log, from_issue, good, bad, command, force)
+    print_answer(written, as_json, partial(print_written, is_foreign=bool(from_log or from_issue)))
 
 
 @app.command(cls=KeepsWordsAfterDashes, context_settings={"allow_extra_args": True})
 def run(
-    context: typer.Context,
-    config: Annotated[Path | None, typer.Argument(metavar="CONFIG", help="The job, in YAML.")] = None,
+    context: Context,
+    config: Annotated[Path | None, Argument(metavar="CONFIG", help="The job, in YAML.")] = None,
     good: Good = None,
     bad: Bad = None,
     assignments: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Any other key of a config, like runtime.engine=local."),
+        Option("--set", metavar="KEY=VALUE", help="Any other key of a config, like runtime.engine=local."),
     ] = None,
     out: Out = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Start over, and keep the old record in earlier/.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Start over, and keep the old record in earlier/.")] = False,
     issue: Issue = None,
-    post: Annotated[bool, typer.Option(help="Post the report, if there is an issue to post it on.")] = True,
+    post: Annotated[bool, Option(help="Post the report, if there is an issue to post it on.")] = True,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
@@ -107,95 +102,92 @@ def run(
 
     The second form writes its config to the output folder, where the other commands can use it.
     """
-    with reporting_errors(as_json):
-        from .posting import Posting
-        from .run import bisect
+    from .posting import Posting
+    from .results import bisect
 
-        posting, words = Posting(post or dry_run, issue, dry_run), context.meta.get("words", [])
-        if good is None and bad is None and not assignments:
-            files = [*([config] if config else []), *map(Path, [*context.args, *words])]
-            if len(files) != 1:
-                raise UsageError(f"Pass one CONFIG, or --bad and a command, like: {_ONE_LINE}")
-            raise typer.Exit(bisect(files[0], out, fresh, as_json, posting))
-        if config:
-            raise UsageError(
-                f"--good, --bad and --set stand in for a config. If `{config}` is one, put their values in it. "
-                f"If it starts the reproducer, put -- before it, like: {_ONE_LINE}"
-            )
-        from .one_line import bisect_line
+    posting, words = Posting(post or dry_run, issue, dry_run), context.meta.get("words", [])
+    if good is None and bad is None and not assignments:
+        files = [*([config] if config else []), *map(Path, [*context.args, *words])]
+        if len(files) != 1:
+            raise UsageError(f"Pass one CONFIG, or --bad and a command, like: {_ONE_LINE}")
+        raise Exit(bisect(files[0], out, fresh, as_json, posting))
+    if config:
+        raise UsageError(
+            f"--good, --bad and --set stand in for a config. If `{config}` is one, put their values in it. "
+            f"If it starts the reproducer, put -- before it, like: {_ONE_LINE}"
+        )
+    from .one_line import line_config
 
-        raise typer.Exit(bisect_line(parse_ends(good, bad), assignments or [], words, out, fresh, as_json, posting))
+    with line_config(parse_ends(good, bad), assignments or [], words, out, fresh) as written:
+        exit_code = bisect(written, None, fresh, as_json, posting)
+    raise Exit(exit_code)
 
 
-@app.command()
+@subcommand()
 def explain(
     config: ConfigPath,
-    only: Annotated[list[str] | None, typer.Option(metavar="CHECK", help=f"Any of {', '.join(QUESTIONS)}.")] = None,
+    only: Annotated[list[str] | None, Option(metavar="CHECK", help=f"Any of {', '.join(QUESTIONS)}.")] = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
     """Test the answer by experiment. It asks: which repository, a revert, which variables, a pin, TPU only."""
-    with reporting_errors(as_json):
-        from .explain import explain_answer
+    from .results import explain_answer
 
-        raise typer.Exit(explain_answer(config, out, only or [], as_json))
+    raise Exit(explain_answer(config, out, only or [], as_json))
 
 
-@app.command()
+@subcommand()
 def report(
     config: ConfigPath,
     out: Out = None,
-    post: Annotated[bool, typer.Option("--post", help="Also post it on the config's issue.")] = False,
+    post: Annotated[bool, Option("--post", help="Also post it on the config's issue.")] = False,
     issue: Issue = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the reports again, or post them. Builds and runs nothing."""
     from .posting import Posting
-    from .report import report_again
+    from .results import report_again
 
-    with reporting_errors(as_json):
-        report_again(config, out, as_json, Posting(post or dry_run or bool(issue), issue, dry_run))
+    report_again(config, out, as_json, Posting(post or dry_run or bool(issue), issue, dry_run))
 
 
-@app.command()
+@subcommand()
 def watch(
-    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="One or several.")],
-    once: Annotated[bool, typer.Option("--once", help="One tick, for a scheduler.")] = False,
-    every: Annotated[str, typer.Option(metavar="TIME", help="From one tick to the next.")] = "24h",
-    time_limit: Annotated[str | None, typer.Option(metavar="TIME", help="For a tick. The next continues.")] = None,
+    configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="One or several.")],
+    once: Annotated[bool, Option("--once", help="One tick, for a scheduler.")] = False,
+    every: Annotated[str, Option(metavar="TIME", help="From one tick to the next.")] = "24h",
+    time_limit: Annotated[str | None, Option(metavar="TIME", help="For a tick. The next continues.")] = None,
     out: Out = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Test the newest pair, and bisect a new failure. It keeps one issue for each."""
-    with reporting_errors(as_json):
-        from ..config.values import parse_duration
-        from .watch import Schedule, watch_configs
+    from ..config.values import parse_duration
+    from .watch import watch_configs
 
-        period = parse_option("--every", parse_duration, every)
-        limit = parse_option("--time-limit", parse_duration, time_limit) if time_limit else None
-        raise typer.Exit(watch_configs(configs, out, Schedule(None if once else period, limit), dry_run, as_json))
+    period = parse_option("--every", parse_duration, every)
+    limit = parse_option("--time-limit", parse_duration, time_limit) if time_limit else None
+    raise Exit(watch_configs(configs, out, None if once else period, limit, dry_run, as_json))
 
 
-@app.command()
+@subcommand()
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path("bisect-xla-demo"),
-    image: Annotated[str | None, typer.Option(help="Run in Docker, in this image. It needs Python and c++.")] = None,
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write it.")] = Path("bisect-xla-demo"),
+    image: Annotated[str | None, Option(help="Run in Docker, in this image. It needs Python and c++.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Bisect a planted segfault in two small repositories."""
-    with reporting_errors(as_json):
-        from ..demo import write_demo
-        from .posting import Posting
-        from .run import bisect
+    from ..demo import write_demo
+    from .posting import Posting
+    from .results import bisect
 
-        config, planted = write_demo(folder, image)
-        print(f"Wrote {config}. The segfault is planted in tinyxla {planted[:10]}.", file=sys.stderr)
-        raise typer.Exit(bisect(config, None, fresh=True, as_json=as_json, posting=Posting()))
+    config, planted = write_demo(folder, image)
+    print(f"Wrote {config}. The segfault is planted in tinyxla {planted[:10]}.", file=sys.stderr)
+    raise Exit(bisect(config, None, fresh=True, as_json=as_json, posting=Posting()))
 
 
-@app.command()
+@subcommand()
 def plan(config: ConfigPath, out: Out = None, as_json: AsJson = False) -> None:
     """Show the pairs, and predict the builds and the time. Builds nothing."""
     from .. import api
@@ -204,161 +196,142 @@ def plan(config: ConfigPath, out: Out = None, as_json: AsJson = False) -> None:
     ask(config, out, as_json, lambda asked: api.plan(asked.config, out, progress=asked.progress), print_plan)
 
 
-@app.command()
+@subcommand()
 def status(config: ConfigPath, out: Out = None, as_json: AsJson = False) -> None:
     """Show where the job stands, even while it runs."""
     from .. import api
-    from .status import print_status
+    from .pairs import print_status
 
     ask(config, out, as_json, lambda asked: api.status(asked.config, out, progress=asked.progress), print_status)
 
 
-@app.command()
+@subcommand()
 def mark(
     config: ConfigPath,
-    pair: Annotated[str | None, typer.Argument(metavar="[PAIR]", help=_PAIR_HELP)] = None,
-    word: Annotated[str | None, typer.Argument(metavar="[MARK]", help="good, bad or skipped.")] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Take back PAIR's mark, or else the latest.")] = False,
+    pair: Annotated[str | None, Argument(metavar="[PAIR]", help=_PAIR_HELP)] = None,
+    word: Annotated[str | None, Argument(metavar="[MARK]", help="good, bad or skipped.")] = None,
+    undo: Annotated[bool, Option("--undo", help="Take back PAIR's mark, or else the latest.")] = False,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
     """Call a pair good, bad or skipped, even while the job runs."""
-    from ..commands import mark_pair, undo_mark
-    from .mark import print_marked
+    from ..commands.mark import mark_pair, undo_mark
+    from .pairs import print_marked
 
     if undo and word is None:
         ask(config, out, as_json, lambda request: undo_mark(request, pair), print_marked)
     elif not undo and pair is not None and (given := _MARKS.get((word or "").lower())):
         ask(config, out, as_json, lambda request: mark_pair(request, pair, given), print_marked)
     else:
-        with reporting_errors(as_json):
-            raise UsageError("Write `mark CONFIG PAIR good|bad|skipped`, or `mark CONFIG [PAIR] --undo`.")
+        raise UsageError("Write `mark CONFIG PAIR good|bad|skipped`, or `mark CONFIG [PAIR] --undo`.")
 
 
-@app.command("try")
+@subcommand("try")
 def try_(
     config: ConfigPath,
     pair: PairName,
-    times: Annotated[int, typer.Option("-n", "--times", min=1, metavar="N", help="How often to run it.")] = 1,
+    times: Annotated[int, Option("-n", "--times", min=1, metavar="N", help="How often to run it.")] = 1,
     good: Good = None,
     bad: Bad = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the reproducer on one pair. The search will use the results."""
-    from ..commands import try_pair
-    from .try_ import print_tried
+    from ..commands.try_ import try_pair
+    from .pairs import print_tried
 
     tried = ask(
         config, out, as_json, lambda asked: try_pair(asked.between(**parse_ends(good, bad)), pair, times), print_tried
     )
-    raise typer.Exit(EXIT_CODES[tried.status])
+    raise Exit(EXIT_CODES[tried.status])
 
 
-@app.command()
+@subcommand()
 def shell(
     config: ConfigPath,
     pair: PairName,
-    command: Annotated[str | None, typer.Option("-c", "--command", metavar="COMMAND", help="Run only this.")] = None,
+    command: Annotated[str | None, Option("-c", "--command", metavar="COMMAND", help="Run only this.")] = None,
     out: Out = None,
 ) -> None:
     """Open a shell where the reproducer would run on a pair."""
-    from ..commands import open_shell
+    from ..commands.shell import open_shell
 
-    with reporting_errors(as_json=False), contextlib.ExitStack() as watching:
+    with contextlib.ExitStack() as watching:
         request = watching.enter_context(watched_request(config, out))
         exit_code = open_shell(request, pair, command, on_ready=watching.close)
-    raise typer.Exit(exit_code)
+    raise Exit(exit_code)
 
 
-@app.command()
+@subcommand()
 def scan(
     config: ConfigPath,
-    runs: Annotated[int, typer.Option(min=1, metavar="N", help="For each pair. Earlier ones count.")] = 3,
-    every: Annotated[int, typer.Option(min=1, metavar="K", help="Test only every Kth pair, and both ends.")] = 1,
+    runs: Annotated[int, Option(min=1, metavar="N", help="For each pair. Earlier ones count.")] = 3,
+    every: Annotated[int, Option(min=1, metavar="K", help="Test only every Kth pair, and both ends.")] = 1,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
     """Test every pair, for a failure that comes and goes."""
-    from ..commands import scan_job
-    from .scan import print_scan
+    from ..commands.scan import scan_job
+    from .pairs import print_scan
 
     scanned = ask(config, out, as_json, lambda request: scan_job(request, runs, every), print_scan)
-    raise typer.Exit(EXIT_CODES[scanned.status])
+    raise Exit(EXIT_CODES[scanned.status])
 
 
-@app.command()
+@subcommand()
 def classify(
-    log: Annotated[str, typer.Argument(help="A log file, or - for standard input.")],
-    exit_code: Annotated[int | None, typer.Option(help="How the command that wrote LOG exited.")] = None,
-    against: Annotated[str | None, typer.Option(metavar="LOG", help="Say whether this shows the same failure.")] = None,
-    config: Annotated[Path | None, typer.Option(help="Also apply the `patterns` of this config.")] = None,
+    log: Annotated[str, Argument(help="A log file, or - for standard input.")],
+    exit_code: Annotated[int | None, Option(help="How the command that wrote LOG exited.")] = None,
+    against: Annotated[str | None, Option(metavar="LOG", help="Say whether this shows the same failure.")] = None,
+    config: Annotated[Path | None, Option(help="Also apply the `patterns` of this config.")] = None,
     symbols: Annotated[
-        bool,
-        typer.Option("--symbols", help="Name module(+0x…) frames from this machine's files. Only for its own logs."),
+        bool, Option("--symbols", help="Name module(+0x…) frames from this machine's files. Only for its own logs.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Say what went wrong in a log."""
     from .classify import classify_logs
 
-    with reporting_errors(as_json):
-        classify_logs(log, exit_code, against, config, symbols, as_json)
+    classify_logs(log, exit_code, against, config, symbols, as_json)
 
 
-@app.command()
+@subcommand()
 def doctor(
-    config: Annotated[Path | None, typer.Argument(metavar="[CONFIG]", help="Check what this job needs.")] = None,
+    config: Annotated[Path | None, Argument(metavar="[CONFIG]", help="Check what this job needs.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check that this machine can run a job. It looks at the engine, image, chips, disk, Python and access."""
-    from ..commands import diagnose
+    from ..commands.doctor import diagnose
     from ..config import load_config
     from .doctor import print_diagnosis
     from .progress import show_progress
 
-    with reporting_errors(as_json), show_progress() as progress:
+    with show_progress() as progress:
         diagnosis = diagnose(load_config(config) if config else None, progress)
-    if as_json:
-        print_json(diagnosis.to_json())
-    else:
-        print_diagnosis(diagnosis, has_config=config is not None)
-    raise typer.Exit(0 if diagnosis.is_healthy else EXIT_CODES["infrastructure"])
+    print_answer(diagnosis, as_json, partial(print_diagnosis, has_config=config is not None))
+    raise Exit(0 if diagnosis.is_healthy else EXIT_CODES["infrastructure"])
 
 
-@app.command()
+@subcommand()
 def cache(
-    action: Annotated[
-        str, typer.Argument(metavar="[list|prune]", help="prune drops what was used longest ago.")
-    ] = "list",
-    max_size: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Such as 50GB. Default: the cache's limit.")
-    ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what prune would do.")] = False,
+    action: Annotated[str, Argument(metavar="[list|prune]", help="prune drops what was used longest ago.")] = "list",
+    max_size: Annotated[str | None, Option(metavar="SIZE", help="Such as 50GB. Default: the cache's limit.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what prune would do.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the cache, or prune it to a size. What a running job uses is spared."""
-    from ..storage import Cache, default_root
-    from ..storage.pruning import parse_size, prune, size_limit
-    from .cache import inventory_json, print_inventory
+    from .cache import show_cache
 
-    with reporting_errors(as_json):
-        if action not in ("list", "prune") or (action == "list" and (max_size or dry_run)):
-            raise UsageError("Write `cache`, or `cache prune [--max-size SIZE] [--dry-run]`.")
-        limit = size_limit() if max_size is None else parse_size(max_size, "--max-size")
-        inventory = prune(Cache(default_root()), limit if action == "prune" else math.inf, dry_run)
-    if as_json:
-        print_json(inventory_json(inventory, str(default_root()), limit))
-    else:
-        print_inventory(inventory, str(default_root()), limit, dry_run)
+    if action not in ("list", "prune") or (action == "list" and (max_size or dry_run)):
+        raise UsageError("Write `cache`, or `cache prune [--max-size SIZE] [--dry-run]`.")
+    show_cache(action == "prune", max_size, dry_run, as_json)
 
 
-@app.command()
-def schema(name: Annotated[str, typer.Argument(metavar="config|report", help="Which one.")]) -> None:
+@subcommand()
+def schema(name: Annotated[str, Argument(metavar="config|report", help="Which one.")]) -> None:
     """Print the JSON Schema of the config, or of report.json."""
-    with reporting_errors(as_json=False):
-        if name not in ("config", "report"):
-            raise UsageError("Write `schema config`, or `schema report`.")
+    if name not in ("config", "report"):
+        raise UsageError("Write `schema config`, or `schema report`.")
     from ..config.json_schema import schema_text
 
     print(schema_text(name), end="")

@@ -1,7 +1,8 @@
-"""Prints the output of `cache`."""
+"""Runs the `cache` command."""
 
 from __future__ import annotations
 
+import math
 import time
 from collections import defaultdict
 from typing import Any
@@ -10,7 +11,9 @@ from rich.text import Text
 
 from ..model.stored import fields_of
 from ..model.text import count, duration, size
-from ..storage.pruning import CacheEntry, Inventory
+from ..storage import Cache, default_root
+from ..storage.pruning import CacheEntry, Inventory, parse_size, prune, size_limit
+from .frame import print_json
 from .layout import Cell, Page
 
 _KINDS = {
@@ -27,7 +30,17 @@ _KINDS = {
 }
 
 
-def print_inventory(inventory: Inventory, folder: str, limit: int, dry_run: bool) -> None:
+def show_cache(prunes: bool, max_size: str | None, dry_run: bool, as_json: bool) -> None:
+    limit = size_limit() if max_size is None else parse_size(max_size, "--max-size")
+    inventory, folder = prune(Cache(default_root()), limit if prunes else math.inf, dry_run), str(default_root())
+    if as_json:
+        entries, removed = list(map(_entry_json, inventory.entries)), list(map(_entry_json, inventory.removed))
+        print_json({"folder": folder, "size": inventory.size, "limit": limit, "entries": entries, "removed": removed})
+    else:
+        _print_inventory(inventory, folder, limit, dry_run)
+
+
+def _print_inventory(inventory: Inventory, folder: str, limit: int, dry_run: bool) -> None:
     page, kinds = Page(), defaultdict(list)
     for entry in inventory.entries:
         kinds[entry.kind].append(entry)
@@ -43,12 +56,8 @@ def print_inventory(inventory: Inventory, folder: str, limit: int, dry_run: bool
         page.line("Entries share files, so their sizes add up to more than the total.", "dim")
 
 
-def inventory_json(inventory: Inventory, folder: str, limit: int) -> dict[str, Any]:
-    def listed(entries: list[CacheEntry]) -> list[dict[str, Any]]:
-        return [{"path": str(each.path), **fields_of(each, "kind", "size", "last_used", "in_use")} for each in entries]
-
-    totals = {"folder": folder, "size": inventory.size, "limit": limit}
-    return {**totals, "entries": listed(inventory.entries), "removed": listed(inventory.removed)}
+def _entry_json(entry: CacheEntry) -> dict[str, Any]:
+    return {"path": str(entry.path), **fields_of(entry, "kind", "size", "last_used", "in_use")}
 
 
 def _kind_cells(kind: str, entries: list[CacheEntry]) -> list[Cell]:

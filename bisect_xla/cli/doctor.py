@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rich.text import Text
 
-from ..commands import Diagnosis
+from ..commands.doctor import Diagnosis
 from ..model.text import one_line
 from .layout import Cell, Page
 

@@ -1,4 +1,4 @@
-"""Defines the commands' common arguments and error handling."""
+"""Has what the commands share: reporting errors, opening a job, and printing an answer."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-import typer
+from typer import Exit
 from typer.core import TyperCommand
 
 from ..model.errors import InfrastructureError, UsageError
@@ -20,22 +20,33 @@ if TYPE_CHECKING:
     from ..driver import Request
 
 
-ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The job, in YAML.")]
-Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="For reports and logs. Default: bisect-runs/NAME beside CONFIG.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
+class ReportsErrors(TyperCommand):
+    """Turns an error that a command raises into a message and an exit code."""
 
-_END_FORMS = "A release, a date, `latest`, or PYTORCH+XLA."
-Good = Annotated[str | None, typer.Option(metavar="END", help=f"The end that passes. {_END_FORMS}")]
-Bad = Annotated[str | None, typer.Option(metavar="END", help="The end that fails, in the same forms.")]
-Issue = Annotated[
-    str | None, typer.Option("--issue", metavar="ISSUE", help="Post here: a URL, OWNER/NAME#NUMBER, or a number.")
-]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Print what would be posted, and send nothing.")]
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            status, message = "usage", str(error)
+        except InfrastructureError as error:
+            status, message = "infrastructure", str(error)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            status, message = "infrastructure", f"This machine failed: {error}."
+        except KeyboardInterrupt:
+            status, message = "interrupted", STOPPED
+        from ..redaction import Redactor
+
+        message = Redactor().text(message)
+        with contextlib.suppress(OSError):  # The output may go to the disk that is full.
+            print(f"error: {message}", file=sys.stderr)
+            if ctx.params.get("as_json"):
+                print_json({"error": message})
+        raise Exit(EXIT_CODES[status])
 
 
-class KeepsWordsAfterDashes(TyperCommand):
+class KeepsWordsAfterDashes(ReportsErrors):
     """Puts the words after `--` in `context.meta["words"]`. The parser would mix them with the arguments before it."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -58,30 +69,11 @@ def print_json(data: dict[str, Any]) -> None:
     print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
 
 
-@contextlib.contextmanager
-def reporting_errors(as_json: bool) -> Iterator[None]:
-    def leave(message: str, status: str) -> NoReturn:
-        from ..redaction import Redactor
-
-        message = Redactor().text(message)
-        with contextlib.suppress(OSError):  # the output may go to the disk that is full
-            print(f"error: {message}", file=sys.stderr)
-            if as_json:
-                print_json({"error": message})
-        raise typer.Exit(EXIT_CODES[status]) from None
-
-    try:
-        yield
-    except UsageError as error:
-        leave(str(error), "usage")
-    except InfrastructureError as error:
-        leave(str(error), "infrastructure")
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        leave(f"This machine failed: {error}.", "infrastructure")
-    except KeyboardInterrupt:
-        leave(STOPPED, "interrupted")
+def print_answer(answer: _Answer, as_json: bool, show: Callable[[_Answer], None]) -> None:
+    if as_json:
+        print_json(answer.to_json())
+    else:
+        show(answer)
 
 
 def parse_ends(good: str | None, bad: str | None) -> dict[str, End]:
@@ -114,10 +106,7 @@ def ask(
     path: Path, out: Path | None, as_json: bool, question: Callable[[Request], _Answer], show: Callable[[_Answer], None]
 ) -> _Answer:
     """Calls `question` with the job's request, and prints its answer as JSON or for a person."""
-    with reporting_errors(as_json), watched_request(path, out) as request:
+    with watched_request(path, out) as request:
         answer = question(request)
-    if as_json:
-        print_json(answer.to_json())
-    else:
-        show(answer)
+    print_answer(answer, as_json, show)
     return answer

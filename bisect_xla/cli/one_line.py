@@ -1,10 +1,11 @@
-"""Runs the `run` command without a config file."""
+"""Provides the config of a `run` command that has no config file."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -14,40 +15,28 @@ from ..driver import Request, withdrawing_if_refused
 from ..intake import read_line, saved
 from ..journal import has_journal
 from ..presets.pytorch_xla.reproducer_needs import runs_pytest
-from .posting import Posting
-from .progress import show_progress
-from .run import bisect
+from .progress import note
 
 
-def bisect_line(
-    ends: Mapping[str, End],
-    assignments: Sequence[str],
-    words: Sequence[str],
-    out: Path | None,
-    fresh: bool,
-    as_json: bool,
-    posting: Posting,
-) -> int:
+@contextlib.contextmanager
+def line_config(
+    ends: Mapping[str, End], assignments: Sequence[str], words: Sequence[str], out: Path | None, fresh: bool
+) -> Iterator[Config]:
     job = read_line(ends, assignments, words, out)
     os.environ.update(job.secrets)
-    with withdrawing_if_refused(job.config, None), saved(job, _note) as config:
+    with withdrawing_if_refused(job.config, None), saved(job, note) as config:
         if job.secrets:
-            _note(f"The config leaves out the value of {', '.join(job.secrets)}. Export it for the other commands")
+            note(f"The config leaves out the value of {', '.join(job.secrets)}. Export it for the other commands")
         reproducer = config.reproducer
         names = {Requirement(requirement).name.lower() for requirement in reproducer.requirements}
         if runs_pytest(reproducer.command) and "pytest" not in names:
-            _note("The command runs pytest, which reproducer.requirements does not list")
+            note("The command runs pytest, which reproducer.requirements does not list")
         if fresh and has_journal(config.default_out):
             _check(config)
-        return bisect(config, None, fresh, as_json, posting)
+        yield config
 
 
 def _check(config: Config) -> None:
     """Opens the job without its journal, so that a mistyped line fails before `--fresh` puts the record aside."""
     with tempfile.TemporaryDirectory() as empty, Request(config, Path(empty)).open("snapshot", may_install=False):
         pass
-
-
-def _note(text: str) -> None:
-    with show_progress() as progress:
-        progress.note(text)

@@ -36,6 +36,12 @@ def show_progress() -> Iterator[Progress]:
         yield PlainLines(console)
 
 
+def note(text: str) -> None:
+    """Shows one note while no progress is being shown."""
+    with show_progress() as progress:
+        progress.note(text)
+
+
 def outcome_word(trial: Trial) -> str:
     return "fails" if trial.provisional or trial.outcome == "target" else trial.outcome
 
@@ -44,8 +50,7 @@ def _trial_line(trial: Trial) -> Text:
     mark, colour = SIGNS.get(trial.outcome, UNSURE)
     word = outcome_word(trial)
     label = one_line(f"{trial.pair.label} {trial.attempt.variation.label}", 200)
-    parts = [(f"{mark} ", colour), f"{label}  ", (f"{word:<12} ", colour), one_line(detail(trial), 200)]
-    line = Text.assemble(*parts)  # type: ignore[arg-type]
+    line = Text.assemble((f"{mark} ", colour), f"{label}  ", (f"{word:<12} ", colour), one_line(detail(trial), 200))
     line.rstrip()
     return line
 

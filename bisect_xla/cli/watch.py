@@ -6,13 +6,12 @@ import contextlib
 import signal
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from .. import reports
 from ..config import load_config
 from ..driver import Request, default_out
-from ..github import write_step_summary
 from ..model.errors import UsageError
 from ..model.text import one_line
 from ..reports import inert
@@ -20,7 +19,7 @@ from ..watch import Tick, has_unfinished_work, tick
 from .exits import EXIT_CODES
 from .frame import print_json
 from .layout import Page
-from .posting import describe_post, poster
+from .posting import describe_post, poster, write_step_summary
 from .progress import show_progress
 from .summary import print_summary
 
@@ -32,21 +31,18 @@ _BY_URGENCY = (
 )
 
 
-@dataclass(frozen=True)
-class Schedule:
-    every: float | None  # None: one tick
-    time_limit: float | None
-
-
-def watch_configs(paths: Sequence[Path], out: Path | None, schedule: Schedule, is_dry_run: bool, as_json: bool) -> int:
+def watch_configs(
+    paths: Sequence[Path], out: Path | None, every: float | None, limit: float | None, is_dry_run: bool, as_json: bool
+) -> int:
+    """Runs ticks that start `every` seconds apart, or only one. Each may take `limit` seconds."""
     folders = _folders(paths, out)
     while True:
         started = time.monotonic()
-        ticks = _tick_all(folders, schedule.time_limit, is_dry_run, as_json)
+        ticks = _tick_all(folders, limit, is_dry_run, as_json)
         status = min((each.status for each in ticks.values()), key=_BY_URGENCY.index)
-        if schedule.every is None or all(each.status == "usage" for each in ticks.values()):
+        if every is None or all(each.status == "usage" for each in ticks.values()):
             break
-        if status == "interrupted" or not _slept(started + schedule.every - time.monotonic()):
+        if status == "interrupted" or not _slept(started + every - time.monotonic()):
             status = "interrupted"
             break
     if as_json:
@@ -69,10 +65,10 @@ def _tick_all(folders: dict[Path, Path], limit: float | None, is_dry_run: bool, 
         for path in sorted(folders, key=lambda path: has_unfinished_work(folders[path])):
             outcome = _tick(path, folders[path], is_dry_run, as_json)
             is_stopped = outcome.status == "interrupted"
-            ticks[path] = (
-                replace(outcome, status="unfinished", reason=_OUT_OF_TIME) if is_stopped and has_rung else outcome
-            )
-            _show(path, ticks[path], as_json)
+            if is_stopped and has_rung:
+                outcome = replace(outcome, status="unfinished", reason=_OUT_OF_TIME)
+            ticks[path] = outcome
+            _show(path, outcome, as_json)
             if is_stopped:
                 break
     return ticks
@@ -104,8 +100,7 @@ def _show(path: Path, outcome: Tick, as_json: bool) -> None:
         page.line("\n".join(one_line(line, 1000) for line in outcome.reason.splitlines()))
     page.rows(("fixed", one_line(known.failure.headline, 200)) for known in outcome.fixed)
     page.rows(("posted", describe_post(posted)) for posted in outcome.posts if posted.action != "printed")
-    with show_progress() as progress:
-        write_step_summary(summary, progress)
+    write_step_summary(summary)
 
 
 class _OutOfTime(KeyboardInterrupt):

@@ -17,7 +17,7 @@ from ..reports import as_markdown, wording
 from ..storage import digest, write_whole
 from .board import Board, Post, Posted, PrintingBoard
 from .client import Client
-from .places import IssueAddress, api_url, parse_issue
+from .places import IssueAddress, api_url
 
 _KEY_FILE = ".post"  # The key is kept outside the journal, since it has to outlast --fresh.
 
@@ -40,13 +40,6 @@ class Poster:
     def post_report(self, config: Config, folder: Path, result: Result, issue: IssueAddress) -> Posted:
         with self.board(issue.repo, issue.api) as board:
             return board.comment(issue.number, report_post(_key(config, folder), result))
-
-
-def issue_to_post_on(config: Config, asked: str | None = None) -> IssueAddress | None:
-    github = config.github
-    if asked:
-        return parse_issue(asked, github.repo if github else None)
-    return IssueAddress(github.repo, github.issue, api_url()) if github and github.issue else None
 
 
 def report_post(key: str, result: Result, preface: str = "") -> Post:

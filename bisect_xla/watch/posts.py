@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..commands import remake_reports
+from ..commands.report import remake_reports
 from ..config import Config, GitHub
 from ..driver import Request
 from ..driver.results import kept_result

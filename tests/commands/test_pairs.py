@@ -4,7 +4,10 @@ import re
 
 import pytest
 
-from bisect_xla.commands import job_status, mark_pair, plan_job, scan_job, try_pair
+from bisect_xla.commands import job_status, plan_job
+from bisect_xla.commands.mark import mark_pair
+from bisect_xla.commands.scan import scan_job
+from bisect_xla.commands.try_ import try_pair
 from bisect_xla.commands.pair_names import find_pair
 from bisect_xla.config import load_config
 from bisect_xla.driver import Request

@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 from bisect_xla import api
-from bisect_xla.commands import remake_reports
+from bisect_xla.commands.report import remake_reports
 from bisect_xla.config import load_config
 from bisect_xla.driver import Request, run
 from bisect_xla.history import Mirror

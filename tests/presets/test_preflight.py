@@ -8,7 +8,8 @@ import sys
 import pytest
 from docker.models.containers import ContainerCollection
 
-from bisect_xla.commands import diagnose, plan_job
+from bisect_xla.commands import plan_job
+from bisect_xla.commands.doctor import diagnose
 from bisect_xla.config import load_config
 from bisect_xla.driver import Request
 from bisect_xla.model.errors import UsageError
