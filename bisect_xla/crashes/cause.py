@@ -124,8 +124,8 @@ class CauseFinder:
     def _rank_exception(self, event: Event) -> Rank:
         if self._totals.vouch_for(event.start):
             return Rank.HARMLESS
-        if event.role in (Role.FIRSTHAND, Role.MENTION) and is_echo(event.exception, event.message):
-            return Rank.ECHO if event.role is Role.FIRSTHAND else Rank.MENTION
+        if event.role is Role.FIRSTHAND and is_echo(event.exception, event.message):
+            return Rank.ECHO
         return _RANK_OF_ROLE[event.role]
 
     def _at_teardown(self, death: Event) -> bool:

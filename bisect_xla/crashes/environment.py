@@ -6,15 +6,15 @@ import re
 
 from ..model.failure import Kind
 from .events import Event
-from .log import Log, is_warning
+from .log import Log, any_of, is_warning
 
-_INCOMPATIBLE = (
+_INCOMPATIBLE = any_of(
     r"undefined symbol: |Symbol not found: _|symbol lookup error|not defined in file \S+ with link time",
     r"lib(?:torch|c10)\w*\.so[.\d]*: cannot open shared object",
     r"generic_type: type \S+ (?:is already registered|referenced unknown base type)",
     r"Mismatched PJRT plugin|Unexpected PJRT_\w+ size|PJRT API version .{0,80}(?:older|mismatch|not match)",
 )
-_INFRASTRUCTURE = (
+_INFRASTRUCTURE = any_of(
     # A busy, missing or forbidden TPU.
     r"TPU (?:initialization failed|is already in use|platform initialization failed)|libtpu\.so (?:is )?already in use",
     r"libtpu.{0,20}lockfile|Couldn't open (?:device|iommu group)|/dev/(?:accel|vfio)\S{0,20} (?:Device|Operation|Perm)",
@@ -29,10 +29,7 @@ _INFRASTRUCTURE = (
     # A full disk.
     r"No space left on device|Disk quota exceeded",
 )
-_BUILT_IN: dict[Kind, re.Pattern[str]] = {
-    "incompatible": re.compile("|".join(_INCOMPATIBLE)),
-    "infrastructure": re.compile("|".join(_INFRASTRUCTURE)),
-}
+_BUILT_IN: dict[Kind, re.Pattern[str]] = {"incompatible": _INCOMPATIBLE, "infrastructure": _INFRASTRUCTURE}
 # Every machine outside Google's cloud logs these.
 _NOISE = re.compile(r"oauth_fetch|authentication bearer token|xla_bridge\.py:\d+\]")
 _TRAILER = re.compile(r"`*|=== Source Location Trace.*|\S+\.(?:cc|h):\d+|.*Failed to get .*")  # no sign of progress
@@ -41,9 +38,7 @@ _MISSING_FROM_TORCH = re.compile(r"(?:cannot import name \S+ from|No module name
 
 def kind_of(event: Event) -> Kind | None:
     """Classifies the cause by its own message. Warnings elsewhere in the log never excuse a crash."""
-    texts = [event.message]
-    if event.raised_from:
-        texts.append(event.raised_from.message)
+    texts = [each.message for each in (event, event.raised_from) if each]
     for kind, pattern in _BUILT_IN.items():
         if any(map(pattern.search, texts)):
             return kind

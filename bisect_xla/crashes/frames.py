@@ -9,6 +9,7 @@ from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from .events import Frame, Stack
+from .log import any_of
 from .symbols import ANONYMOUS, function_name
 
 Resolver = Callable[[str, int], str | None]
@@ -16,18 +17,13 @@ Resolver = Callable[[str, int], str | None]
 MOST_FRAMES = 64
 _DEEPEST_REPORTING = 40  # signal, abort, terminate and throw frames can pile up this far
 
-
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns))
-
-
-_HANDLING = _any_of(
+_HANDLING = any_of(
     r"<signal handler called>|__restore_rt|_sigtramp|__kernel_rt_sigreturn|killpg|(__GI_)?_*sigaction",
     r"(__GI_)?_*(raise|abort|gsignal|pthread_kill\w*|assert_fail\w*|assert_rtn|libc_message\w*|libc_fatal)",
     r".*(SignalHandlers?|StacktraceHandler)|faulthandler_\w+|ucs_\w*(error|signal)\w*|handler_SIG\w+",
 )
 # Everything inside one of these is reporting too, whatever it is called, unless that is where a fault happened.
-_REPORTING = _any_of(
+_REPORTING = any_of(
     _HANDLING.pattern,
     r"(__GI_)?_*(fortify_fail|stack_chk_fail|chk_fail)|malloc_printerr|abort_message|_?Py_FatalError\w*|fatal_error",
     r"(__cxxabiv1::)?__(cxa_(re)?throw|cxa_call_\w+|cxa_pure_virtual|terminate|gxx_personality_v0)|_Unwind_\w+",
@@ -43,13 +39,13 @@ _REPORTING = _any_of(
 )
 # These also start threads and run callbacks, so they are reporting only at the top of a stack.
 _SANITIZER = re.compile(r"_+((a|t|m|ub)san|sanitizer|interceptor_).*|wrap_(mem|str)\w+")
-_ALLOCATOR = _any_of(
+_ALLOCATOR = any_of(
     r"(__GI_)?_*(libc_|int_|interceptor_|tc_)?(c?free|malloc|calloc|realloc|memalign)(_\w+)?",
     r"munmap_chunk|unlink_chunk|sysmalloc|tcache_\w+|operator (new|delete)",
 )
 _INTERPRETER_LOOP = re.compile(r"_?PyEval_Eval\w+")
 # Code that every program shares: a crash in it is the caller's bug, and its names change with the machine.
-_COMMON = _any_of(
+_COMMON = any_of(
     _ALLOCATOR.pattern,
     r"(mem|str|wcs)n?(cpy|move|set|cmp|r?chr|len|cat|dup|str)|__\w+|_(Py|dl_|IO_|M_|ctypes)\w+|_FUN|operator\W+",
     r"_start|main|pthread_\w+|clone3?|start_thread|execute_native_thread_routine|kill|_call_function_pointer",
@@ -64,12 +60,12 @@ _COMMON = _any_of(
 _SYSTEM_LIBRARY = re.compile(
     r"(libc|libm|libpthread|libstdc\+\+|libgcc_s|libffi|ld-linux|_ctypes|(lib)?python\d*)(?!\w)"
 )
-_PYTHON_GLUE = _any_of(
+_PYTHON_GLUE = any_of(
     r"assert[A-Z]\w*|assert_(close|allclose|equal|array_\w+)|_baseAssertEqual|fail|_raiseFailure",
     r"_?(wrapped_)?call_impl|wrapper|wrapped|inner|decorate_context|<(lambda|listcomp|dictcomp|genexpr)>",
     r"string_at|wstring_at|_call_with_frames_removed",
 )
-_WAITING = _any_of(
+_WAITING = any_of(
     r"\w*(futex|sleep|_wait|_timedwait|_clockwait|lock_wait|mutex_lock|join)\w*",
     r"_*(GI_+)?(libc_)?(wait\w*|p?select|p?poll|read|recv\w*|accept4?|pause|acquire\w*|syscall)",
 )

@@ -28,6 +28,10 @@ class Log:
         """Yields those of the next `limit` lines that may come from the same process."""
         return self._same_origin(index, range(index + 1, min(index + 1 + limit, len(self.lines))))
 
+    def match_after(self, index: int, limit: int, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Returns the first match at the start of one of the lines that `after` yields."""
+        return next(filter(None, (pattern.match(line.text) for _, line in self.after(index, limit))), None)
+
     def before(self, index: int, limit: int) -> Iterator[tuple[int, Line]]:
         """Yields lines like `after`, but backward."""
         return self._same_origin(index, range(index - 1, max(index - 1 - limit, -1), -1))
@@ -45,6 +49,10 @@ class Log:
         for other in others:
             if not origin or self.lines[other].origin in (origin, ""):
                 yield other, self.lines[other]
+
+
+def any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.M)
 
 
 def is_warning(line: Line) -> bool:

@@ -7,22 +7,19 @@ import re
 LONGEST_MESSAGE = 2000
 
 _SOURCE = r"(?<![\w./+-])[\w./+-]+\.(?:cc|cpp|cu|c|hpp|h)\"?: ?\d+"
-_VOLATILE = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (rf"^{_SOURCE}(?: :|\]|:) ", ""),
-        (r"/bx-[0-9a-f]{8}/\w{8}\b|(?<=/scratch/[0-9a-f]{16}/tmp)/\w{8}\b", ""),  # a pair's own temporary folder
-        (rf" ?\((?:\S+ )?(?:at )?{_SOURCE}\.?\)| at \"?{_SOURCE}", ""),
-        (r"(\.(?:py|cc|cpp|cu|c|hpp|h)):\d+", r"\1"),
-        (r"\b\d{4}-\d\d-\d\d[T _]\d\d:\d\d:\d\d[\d.,]*Z?|\b\d\d:\d\d:\d\d[\d.]*|@\d{10}\.\d+", "<time>"),
-        (r"\b0x[0-9a-fA-F]+\b", "<address>"),
-        (r"\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?\b|\blocalhost:\d+", "<host>"),
-        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{12,}\b", "<id>"),
-        (r"(?i)\b(pid|tid|pid\(s\)|process|thread|rank|worker|port)([ =]|: )\d+(?:, \d+)*", r"\1\2<id>"),
-        (r"/tmp/[\w.-]+", "/tmp/<id>"),
-        (r"\s+", " "),
-    )
-]
+_VOLATILE = (
+    (rf"^{_SOURCE}(?: :|\]|:) ", ""),
+    (r"/bx-[0-9a-f]{8}/\w{8}\b|(?<=/scratch/[0-9a-f]{16}/tmp)/\w{8}\b", ""),  # a pair's own temporary folder
+    (rf" ?\((?:\S+ )?(?:at )?{_SOURCE}\.?\)| at \"?{_SOURCE}", ""),
+    (r"(\.(?:py|cc|cpp|cu|c|hpp|h)):\d+", r"\1"),
+    (r"\b\d{4}-\d\d-\d\d[T _]\d\d:\d\d:\d\d[\d.,]*Z?|\b\d\d:\d\d:\d\d[\d.]*|@\d{10}\.\d+", "<time>"),
+    (r"\b0x[0-9a-fA-F]+\b", "<address>"),
+    (r"\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?\b|\blocalhost:\d+", "<host>"),
+    (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{12,}\b", "<id>"),
+    (r"(?i)\b(pid|tid|pid\(s\)|process|thread|rank|worker|port)([ =]|: )\d+(?:, \d+)*", r"\1\2<id>"),
+    (r"/tmp/[\w.-]+", "/tmp/<id>"),
+    (r"\s+", " "),
+)
 
 # Releases add and drop these phrases around the same message.
 _BOILERPLATE = re.compile(
@@ -65,7 +62,7 @@ HEAP_ERROR = re.compile(
 def normalise(message: str) -> str:
     """Removes addresses, ids, times and source positions. Sizes and shapes stay, since they help a reader."""
     for pattern, replacement in _VOLATILE:
-        message = pattern.sub(replacement, message)
+        message = re.sub(pattern, replacement, message)
     return message.strip()
 
 

@@ -22,16 +22,13 @@ _HTML_TAG = re.compile(r"<br ?/?>|</(?:pre|code|details|summary)>|<(pre|code|det
 _ESCAPED_MARKDOWN = re.compile(r"\\\*\\\*|\\_\\_|\\<module")
 _BACKSLASH = re.compile(r"\\(?=[][*_<>#~])")
 # These undo what Markdown and GitHub's issue links make of a log that is pasted outside a code block.
-_MARKUP = [
-    (re.compile(pattern, re.M), replacement)
-    for pattern, replacement in (
-        (r"\[([^][\n]{1,300})\]\(https?://[^\s)]{1,500}\)", r"\1"),
-        (r"^ *(?:https://github\.com/\S{1,200}/|[\w.-]{1,99}/[\w.-]{1,99}#)(?=\d+ +(?:0x|\S+ \(|\w+::))", "#"),
-        (r"\*\*(?<=[ /]\*\*)([a-z]+)\*\*(?=\.py|\(| *$)", r"__\1__"),
-        (r"abi:cxx11(?!\])", "()"),
-        (r"`(?<=[ :]`)((?:[\w.]{1,99}(?:Error|Exception): |Segmentation fault)[^`\n]{0,2000})`", r"\n\1\n"),
-    )
-]
+_MARKUP = (
+    (r"\[([^][\n]{1,300})\]\(https?://[^\s)]{1,500}\)", r"\1"),
+    (r"^ *(?:https://github\.com/\S{1,200}/|[\w.-]{1,99}/[\w.-]{1,99}#)(?=\d+ +(?:0x|\S+ \(|\w+::))", "#"),
+    (r"\*\*(?<=[ /]\*\*)([a-z]+)\*\*(?=\.py|\(| *$)", r"__\1__"),
+    (r"abi:cxx11(?!\])", "()"),
+    (r"`(?<=[ :]`)((?:[\w.]{1,99}(?:Error|Exception): |Segmentation fault)[^`\n]{0,2000})`", r"\n\1\n"),
+)
 _PAGER = re.compile(r"---?Type <\w+> [^-\n]{1,80}---?\n?")  # This is gdb's pager prompt.
 _BLOCK_QUOTE = re.compile(r"(?:^ *>(?!>).*\n?){2,}", re.M)  # One such line alone is pytest's pointer.
 # Text copied from a terminal can have spaces up to the window's edge in place of a line break.
@@ -44,7 +41,7 @@ def repaired(text: str) -> str:
     if _ESCAPED_MARKDOWN.search(text):
         text = _BACKSLASH.sub("", text)
     for markup, replacement in _MARKUP:
-        text = markup.sub(replacement, text)
+        text = re.sub(markup, replacement, text, flags=re.M)
     text = _HTML_ENTITY.sub(lambda entity: html.unescape(entity[0]), text).translate(_LOOKALIKES)
     text = _BLOCK_QUOTE.sub(lambda quote: re.sub(r"(?m)^ *>", "", quote[0]), text)
     return "".join(f"{line}\n" for line in _unfolded(_PADDING.sub("\n", text).splitlines()))

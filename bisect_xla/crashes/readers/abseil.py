@@ -31,7 +31,7 @@ def read(log: Log) -> Iterator[Event]:
     for index, banner in banners:
         signal = banner["signal"] or "SIGABRT"
         start, interleaved = _first_frame(log, index, signal)
-        stack, end = _read_frames(log, start)
+        stack, end = read_stack(log, start, _caller, until=_BANNER)
         if banner["signal"]:
             stack = _from_program_counter(log, index, start, stack)
         yield Event(
@@ -46,7 +46,7 @@ def read(log: Log) -> Iterator[Event]:
         )
     if not banners:  # someone pasted only the frames
         for index, _ in islice(log.find(_BARE_FRAME), 1):
-            stack, end = _read_frames(log, index)
+            stack, end = read_stack(log, index, _caller, until=_BANNER)
             stack = _from_program_counter(log, index, index, stack)
             yield Event("signal", index, end, source="abseil", stacks=[stack])
 
@@ -62,10 +62,6 @@ def _first_frame(log: Log, banner: int, signal: str) -> tuple[int, bool]:
         elif _FRAME.search(line.text):
             return position, interleaved
     return banner, False
-
-
-def _read_frames(log: Log, index: int) -> tuple[Stack, int]:
-    return read_stack(log, index, _caller, until=_BANNER)
 
 
 def _caller(text: str) -> Frame | None:

@@ -17,7 +17,6 @@ from . import tsl
 from .error_text import explanation_after_trace
 from .exceptions import NAMED_ANYWHERE, raised
 
-_BEGINNING = re.compile(tsl.BEGIN)
 _LOWER_PART = re.compile(rf"{tsl.END}|^_PyEval_EvalFrameDefault$|^\w+::CurrentStackTrace\b", re.M)
 _SIGNATURE = re.compile(r"^(?:[\w:*&]+ ){0,4}\w+::.*\)(?: const)?$", re.M)
 _LEAD_IN = r"(?i:error|exception|critical|failed|get|got|with)\b(?::\w+:|\W{1,6})|^[(\[].{1,80}[)\]]:? |`"
@@ -35,7 +34,7 @@ def read(log: Log) -> Iterator[Event]:
 
 def _stack_without_its_top(log: Log) -> Iterator[Event]:
     for lower, _ in islice(log.find(_LOWER_PART), 1):
-        if any(index <= lower for index, _ in islice(log.find(_BEGINNING), 1)):
+        if any(index <= lower for index, _ in islice(log.find(tsl.BEGINNING), 1)):
             return
         top = next((index for index, _ in log.find(_SIGNATURE) if index <= lower), lower)
         stack, end = tsl.read_frames(log, top - 1)

@@ -114,15 +114,14 @@ def _parse_frame(text: str) -> Frame:
 
 def _switched_to(log: Log, stop: int) -> str | None:
     """Returns the stopped thread's number. Older gdbs give only its system id, which a backtrace's heading repeats."""
-    switches = (_SWITCH.match(line.text) for _, line in log.after(stop, 2))
-    switch = next(filter(None, switches), None)
+    switch = log.match_after(stop, 2, _SWITCH)
     return next((match[1] for _, match in log.find(_HEADING) if match[2] == switch[1]), None) if switch else None
 
 
 def _stopped_at(log: Log, stop: int) -> list[Frame]:
     """Returns the innermost frame, which gdb shows even without a `bt`."""
-    matches = (_STOPPED_AT.match(line.text) for _, line in log.after(stop, 3))
-    return [_parse_frame(match["rest"]) for match in matches if match][:1]
+    match = log.match_after(stop, 3, _STOPPED_AT)
+    return [_parse_frame(match["rest"])] if match else []
 
 
 def _of_stopped_thread(backtraces: list[_Backtrace], thread: str | None) -> _Backtrace | None:

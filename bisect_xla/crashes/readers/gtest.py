@@ -23,7 +23,7 @@ _LONGEST_EXPECTATION = 4  # in lines
 def read(log: Log) -> Iterator[Event]:
     for index, match in log.find(_THROWN):
         event = raised(log, index, None, match[1].partition('" thrown in')[0], (), Role.TEST)
-        if any(c10.OPENING.match(line.text) for _, line in log.after(index, min(event.end - index + 1, 24))):
+        if log.match_after(index, min(event.end - index + 1, 24), c10.OPENING):
             event.exception = "c10::Error"
         yield event
     for index, _ in log.find(_EXPECTATION):

@@ -15,7 +15,6 @@ from . import c10, tsl
 from .error_text import read_error_text
 from .exceptions import is_conventional
 
-_TSL_STACK = re.compile(re.escape(tsl.BEGIN))
 _STATUS = re.compile(
     r"\b(?:INTERNAL|INVALID_ARGUMENT|RESOURCE_EXHAUSTED|FAILED_PRECONDITION|UNIMPLEMENTED|ABORTED|OUT_OF_RANGE): "
 )
@@ -37,7 +36,7 @@ def read(log: Log) -> Iterator[Event]:
             message = log.previous(index).text if start is None else log.lines[start].text
             role = Role.HARMLESS if log.previous(index).level in ("I", "W") else Role.MENTION
             yield Event("exception", index, end, role, "logged", None, "c10::Error", message, [stack])
-    for index, _ in log.find(_TSL_STACK):
+    for index, _ in log.find(tsl.BEGINNING):
         if (start := _first_line_of_error(log, index)) is not None:
             text = log.lines[start].text
             if not is_conventional(text.partition(":")[0]):  # the reader of tracebacks knows more about those

@@ -10,14 +10,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..events import Event, Frame
+from ..events import Event
 from ..log import Log
-from .stacks import frame, read_stack
+from .stacks import frames_like, read_stack
 
 CRASHED = re.compile(r"^Thread \d+ Crashed:", re.M)
 
 _TYPE = re.compile(r"^Exception Type: +EXC_\w+ \((SIG[A-Z]+)", re.M)
-_FRAME = re.compile(r"\d+ +(?P<module>\S+)\s+0x[0-9a-f]+ (?:0x.*|(?P<symbol>.*?)(?: \+ \d+.*)?)$")
+_FRAME = re.compile(r"^\d+ +(?P<module>\S+)\s+0x[0-9a-f]+ (?:0x.*|(?P<symbol>.*?)(?: \+ \d+.*)?)$")
 _NEXT_THREAD = re.compile(r"^Thread \d+")
 
 
@@ -25,13 +25,8 @@ def read(log: Log) -> Iterator[Event]:
     event = next((Event("signal", i, i, source="macos", signal=match[1]) for i, match in log.find(_TYPE)), None)
     for index, _ in log.find(CRASHED):
         event = event or Event("signal", index, index, source="macos")
-        stack, event.end = read_stack(log, index, _parse_frame, until=_NEXT_THREAD)
+        stack, event.end = read_stack(log, index, frames_like(_FRAME), until=_NEXT_THREAD)
         event.stacks = [stack]
         break
     if event:
         yield event
-
-
-def _parse_frame(text: str) -> Frame | None:
-    match = _FRAME.match(text)
-    return frame(match["symbol"], match["module"]) if match else None

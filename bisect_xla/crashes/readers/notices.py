@@ -6,20 +6,15 @@ import re
 from collections.abc import Iterator
 
 from ..events import Event, Role
-from ..log import Log
+from ..log import Log, any_of
 from ..signals import TRANSLATED, signal_named, signal_of_status
 
 _CRASHED = r"Segmentation fault|Bus error|Illegal instruction|Floating point exception|Trace/breakpoint trap"
 _DIED = rf"{_CRASHED}|Aborted|Abort trap|Killed|Terminated|Bad system call"
 _SIGNAL = r"SIG[A-Z]+|\d\d?\b"
 
-
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    """Joins patterns, each of which has one group that holds the signal or the status."""
-    return re.compile("|".join(patterns), re.M)
-
-
-_FROM_SHELLS = _any_of(
+# Each of these patterns has one group, which holds the signal or the status.
+_FROM_SHELLS = any_of(
     rf"(?:: line \d+: +\d+|^\[\d+\][+-]? +(?:\d+)?) ?({_DIED})",
     rf"({_DIED}) +\((?:core dumped|[^\x00-\x7f]+)\)(?![\"'])",
     rf"^({_DIED})(?:: \d+)?$",
@@ -30,7 +25,7 @@ _FROM_SHELLS = _any_of(
     r"^(?:zsh:|\[\d+\] +(?:\+ )?\d+) (segmentation fault|abort|bus error|killed|IOT instruction"
     r"|illegal hardware instruction|floating point exception)",
 )
-_FROM_LAUNCHERS = _any_of(
+_FROM_LAUNCHERS = any_of(
     rf"^srun: error: .*: ({_DIED})",
     rf"^FAIL: //\S+ .*\(({_DIED})\) \(see ",  # Bazel
     r"\bSignal \d+ \((SIG[A-Z]+)\) received by PID",
@@ -45,7 +40,7 @@ _FROM_LAUNCHERS = _any_of(
     rf"^Signal: (?:{_DIED}) \((\d\d?)\)",
 )
 _STATUS = r"(-?\d{1,3})\b"
-_STATUS_NOTICES = _any_of(
+_STATUS_NOTICES = any_of(
     rf"(?:failed \(exitcode:|^exitcode +:|exits with return code =) {_STATUS}",
     rf"(?:Process (?:completed|finished)|[pP]rocess \d+ (?:terminated|exited)) with exit code {_STATUS}",
     rf"(?:Exited with code(?: exit status)?|[cC]ommand (?:exited with status|terminated with exit code)) {_STATUS}",

@@ -22,6 +22,11 @@ def frame(symbol: str | None, module: str | None = None, offset: str | None = No
     return Frame(symbol if symbol and named else "", module or "", int(offset, 16) if offset else None)
 
 
+def frames_like(pattern: re.Pattern[str]) -> Callable[[str], Frame | None]:
+    """Returns a parser of the lines that hold this pattern, whose groups are named after the arguments of `frame`."""
+    return lambda text: frame(**match.groupdict()) if (match := pattern.search(text)) else None
+
+
 def read_stack(
     log: Log, index: int, parse: Callable[[str], Frame | None], until: re.Pattern[str] | None = None
 ) -> tuple[Stack, int]:

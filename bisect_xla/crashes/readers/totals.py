@@ -43,8 +43,7 @@ def read_totals(log: Log) -> TestTotals:
         failed = bool(re.search(r"\b(?:failed|error)", counts))
         totals.add(index, executed="passed" in counts or "xfailed" in counts, failed=failed)
     for index, match in log.find(_UNITTEST):
-        verdicts = (_UNITTEST_VERDICT.match(line.text) for _, line in log.after(index, 8))
-        if verdict := next(filter(None, verdicts), None):
+        if verdict := log.match_after(index, 8, _UNITTEST_VERDICT):
             executed = int(match["ran"]) > int(verdict["skipped"] or 0)
             totals.add(index, executed=executed, failed=verdict["verdict"] == "FAILED")
     for index, match in log.find(_GOOGLE_TEST):

@@ -18,9 +18,9 @@ from .stacks import LONGEST_STACK, without_handler
 
 BEGIN = "Begin stack trace"  # Markdown can eat the stars
 END = "End stack trace"
+BEGINNING = re.compile(BEGIN)
 
 _SIGNAL = re.compile(r"(?:\* |^)Received signal (\d+)(?: \*|$)", re.M)
-_BEGINNING = re.compile(BEGIN)
 _FAULTED = re.compile("Segmentation fault|Bus error|Illegal instruction|Floating point exception")
 _FUNCTION = re.compile(r"[A-Za-z_][\w.]*$|(?:[\w:*&]+ ){0,4}(?:\(anonymous namespace\)|[\w~]+)(?:::[\w~(]|[<(\[])")
 
@@ -32,7 +32,7 @@ def read(log: Log) -> Iterator[Event]:
         stack, end = ((), index) if begin is None else read_frames(log, begin)
         yield Event("signal", index, end, source="tsl", signal=signal_named(match[1]), stacks=[without_handler(stack)])
     # The handler's first line is often left out of a report. Its stack still ends right where the process died.
-    for index, _ in log.find(_BEGINNING):
+    for index, _ in log.find(BEGINNING):
         stack, end = read_frames(log, index)
         after = next((line.text for _, line in log.after(end, 2) if line.text), "")
         above = (line.text for _, line in log.before(index, LONGEST_STACK))

@@ -9,10 +9,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..events import Event, Frame
+from ..events import Event
 from ..log import Log
 from ..signals import signal_named
-from .stacks import frame, read_stack
+from .stacks import frames_like, read_stack
 
 _HEADER = re.compile(r"Process terminating with default action of signal (\d+)")
 _FRAME = re.compile(r"(?:at|by) 0x[0-9A-F]+: (?P<symbol>.*?)(?: \((?:in (?P<module>.*)|\S+:\d+)\))?$")
@@ -21,10 +21,5 @@ _NEXT_STACK = re.compile(r"\bat 0x")
 
 def read(log: Log) -> Iterator[Event]:
     for index, header in log.find(_HEADER):
-        stack, end = read_stack(log, index, _parse_frame, until=_NEXT_STACK)
+        stack, end = read_stack(log, index, frames_like(_FRAME), until=_NEXT_STACK)
         yield Event("signal", index, end, source="valgrind", signal=signal_named(header[1]), stacks=[stack])
-
-
-def _parse_frame(text: str) -> Frame | None:
-    match = _FRAME.search(text)
-    return frame(match["symbol"], match["module"]) if match else None
