@@ -10,8 +10,7 @@ from ..model.errors import UsageError
 from ..model.result import Result
 from ..storage import write_whole
 from .json_report import SCHEMA, as_json
-from .markdown import as_markdown
-from .page import as_html
+from .templating import as_html, as_markdown
 
 __all__ = ["as_html", "as_json", "as_markdown", "check_report_format", "write_reports"]
 

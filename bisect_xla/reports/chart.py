@@ -46,7 +46,6 @@ class Bar:
     x: float
     probability: float
     name: str
-    is_tallest: bool
 
 
 @dataclass
@@ -89,7 +88,6 @@ def lay_out(result: Result, course: Course, probes: list[TestedPair]) -> Chart:
         return round(100 * (column + 0.5) / columns, 3)
 
     chart, named = Chart(columns, list(result.projects)), {commit.sha for commit in result.culprits}
-    totals: list[tuple[float, float, str]] = []
     for before, at in pairwise([shown[0] - 1, *shown]):
         column = first_column[at]
         if at - before > 1:
@@ -100,20 +98,18 @@ def lay_out(result: Result, course: Course, probes: list[TestedPair]) -> Chart:
                 offsets = ((dot - (dots - 1) / 2) / _MOST_DOTS for dot in range(dots))
                 chart.dots += [Dot(x(column - 1 + offset), repo, is_folded=True) for offset in offsets]
             if inside := [suspects[step][1] for step in range(before + 1, at) if step in suspects]:
-                totals.append((x(column - 1), sum(inside), f"{len(inside):,} together"))
+                chart.bars.append(Bar(x(column - 1), sum(inside), f"{len(inside):,} together"))
         name, probability = suspects.get(at, ("", 0.0))
         chart.dots += [Dot(x(column), repo, name in named) for repo in _moved(course, at, chart.repos)]
         if name:
-            totals.append((x(column), probability, name[:10]))
+            chart.bars.append(Bar(x(column), probability, name[:10]))
         for extra, probe in enumerate(at_position[at]):
             here, place = x(column + extra), course.places[probe.pair.key]
             ends = tuple(here if len(set(place)) == 1 else x(first_column[each]) for each in place)
             chart.rungs.append(Rung(here, ends, probe))
-    tallest = max(totals, key=lambda total: total[1], default=None)
-    chart.bars = [Bar(*total, is_tallest=total is tallest) for total in totals]
-    if totals:
+    if chart.bars:
         half = 50 / columns
-        chart.span = (round(totals[0][0] - half, 3), round(totals[-1][0] + half, 3))
+        chart.span = (round(chart.bars[0].x - half, 3), round(chart.bars[-1].x + half, 3))
     return chart
 
 

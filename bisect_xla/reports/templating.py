@@ -1,26 +1,63 @@
-"""Renders the templates, with the filters that all of them share."""
+"""Renders report.md, which is also the body of a post, and report.html, which has no script and fetches nothing."""
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from .. import __version__
 from ..model import text
-from . import wording
+from ..model.result import Result
+from . import chart, inert, probes, wording
 
 if TYPE_CHECKING:
     import jinja2
 
+# GitHub takes 65,536 characters. This leaves room for a post's own lines, however characters are counted.
+MOST_BYTES = 60_000
+# Each level limits the rows of a list and the width of a line. At the last, no report can overflow a comment.
+_ROOM = ((50, inert.WIDTH), (20, 160), (8, 100), (3, 60))
 
-def render(name: str, filters: Mapping[str, Callable[..., Any]], **values: Any) -> str:
+
+def as_markdown(result: Result) -> str:
+    for rows, width in _ROOM:
+        filters = {
+            "code": partial(inert.code, width=width),
+            "cell": partial(inert.cell, width=width),
+            "prose": partial(inert.prose, width=4 * width),
+            "fenced": partial(inert.fenced, most=2 * rows, width=width),
+        }
+        markdown = _render("report.md.j2", filters, result=result, rows=rows)
+        if len(markdown.encode()) <= MOST_BYTES:
+            break
+    return markdown
+
+
+def as_html(result: Result) -> str:
+    tested = probes.probes(result)
+    return _render(
+        "report.html.j2",
+        {
+            "line": partial(text.one_line, limit=1000, keep_indent=True),
+            "highlighted": probes.highlighted,
+            "sign": probes.sign,
+            "excerpt": partial(probes.excerpt, result),
+        },
+        result=result,
+        probes=tested,
+        chances=chart.chances(result),
+        chart=chart.lay_out(result, result.course, tested) if result.course and tested else None,
+    )
+
+
+def _render(name: str, filters: Mapping[str, Callable[..., Any]], **values: Any) -> str:
     templates = _environment(name)
     templates.filters.update(filters)
     return templates.get_template(name).render(**values).rstrip() + "\n"
 
 
-@functools.cache
+@cache
 def _environment(name: str) -> jinja2.Environment:
     """Returns the template's environment. It is cached, since compiling takes far longer than rendering."""
     import jinja2  # slow to import, and most commands render nothing

@@ -87,9 +87,7 @@ def measured(commit: Commit, name: str, older: Side, newer: Side) -> str:
 
 
 def outcome(side: Side) -> str:
-    if side.failures:
-        return tally(side)
-    return f"passed {side.runs} of {count(side.runs, 'run')}"
+    return tally(side) if side.failures else f"passed {side.runs} of {count(side.runs, 'run')}"
 
 
 def confidence(result: Result) -> str:
