@@ -40,9 +40,11 @@ def watch_configs(
         started = time.monotonic()
         ticks = _tick_all(folders, limit, is_dry_run, as_json)
         status = min((each.status for each in ticks.values()), key=_BY_URGENCY.index)
-        if every is None or all(each.status == "usage" for each in ticks.values()):
+        if every is None or status == "interrupted" or all(each.status == "usage" for each in ticks.values()):
             break
-        if status == "interrupted" or not _slept(started + every - time.monotonic()):
+        try:
+            time.sleep(min(max(started + every - time.monotonic(), 0), 1e8))
+        except KeyboardInterrupt:
             status = "interrupted"
             break
     if as_json:
@@ -121,11 +123,3 @@ def _alarm(seconds: float | None) -> Iterator[list[bool]]:
         yield rung
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-def _slept(seconds: float) -> bool:
-    try:
-        time.sleep(min(max(seconds, 0), 1e8))
-    except KeyboardInterrupt:
-        return False
-    return True

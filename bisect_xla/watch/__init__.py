@@ -2,6 +2,6 @@
 
 from .memory import has_unfinished_work, or_latest_job
 from .outcome import Tick
-from .tick import tick
+from .watcher import tick
 
 __all__ = ["Tick", "has_unfinished_work", "or_latest_job", "tick"]

@@ -19,7 +19,7 @@ from ..presets.pytorch_xla.projects import projects
 from ..reports import write_reports
 from .ends import leaves_no_range
 from .memory import Memory, Sighting
-from .odds import chance_of_passes, passes_to_rule_out
+from .survey import chance_of_passes, passes_to_rule_out
 
 _WORTH_A_TRY = 0.25  # the chance that a good end's passes were luck. The search tests it again in any case.
 

@@ -14,7 +14,7 @@ from ..model.errors import UsageError
 from ..model.pair import Pair
 from ..model.result import Side
 from ..search import Rules
-from .odds import passes_to_rule_out
+from .survey import passes_to_rule_out
 
 
 def retest(request: Request, job: Path, pair: Pair, usual: Side, after: Pair | None = None) -> Side | None:

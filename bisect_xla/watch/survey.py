@@ -1,7 +1,9 @@
-"""Summarises the newest pair's trials, and decides whether they are enough. No I/O."""
+"""Summarises the newest pair's trials, and decides how many passes are enough. No I/O."""
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 from ..config import Config
@@ -12,10 +14,21 @@ from ..model.trial import Trial
 from ..oracles import Target
 from ..search import Rules, Tally
 from .memory import Known
-from .odds import passes_to_rule_out
 
 _SIGHTINGS = 2  # a single flake is not worth a build
 _MOST_ONE_OFFS = 12
+
+
+def chance_of_passes(passes: int, failing: Side) -> float:
+    """Returns the chance of this many passes at the rate of `failing`, which is known only from its counts."""
+    passed = failing.runs - failing.failures
+    return math.prod((passed + 1 + run) / (failing.runs + 2 + run) for run in range(passes))
+
+
+def passes_to_rule_out(failing: Side, rules: Rules) -> int:
+    """Returns how many passes rule the failure out: 5 after 3 failures in 3 runs, and at most `most_runs`."""
+    doubt, most = 1 - rules.confidence, rules.most_runs
+    return next((passes for passes in range(1, most) if chance_of_passes(passes, failing) <= doubt), most)
 
 
 def is_same(config: Config, known: Failure, seen: Failure) -> bool:
@@ -28,7 +41,7 @@ class Survey:
     def __init__(
         self, config: Config, standing: Sequence[Known], trials: Sequence[Trial], has_expectation: bool
     ) -> None:
-        """`is_choosy` means that the config says which failure it is about, so any other is no evidence."""
+        """`has_expectation` means that the config says which failure it is about, so any other is no evidence."""
         self.trials, self.standing = trials, standing
         self.rules = Rules(config.search.confidence, config.search.min_rate)
         self._least_runs = config.watch.runs
@@ -38,11 +51,11 @@ class Survey:
         self.runs = self.passes + len(failures)
         self._tally = Tally.of(("target" if t.outcome in counted else t.outcome for t in trials), is_end=True)
         self._is_learning = has_expectation and any(trial.provisional for trial in trials)
-        self.known: dict[str, int] = {}  # how often each showed, by its key
+        self.known: Counter[str] = Counter()  # how often each showed, by its key
         self._unknown: list[list[Failure]] = []
         for failure in failures:
             if known := next((k for k in standing if is_same(config, k.failure, failure)), None):
-                self.known[known.key] = self.known.get(known.key, 0) + 1
+                self.known[known.key] += 1
             elif group := next((g for g in self._unknown if is_same(config, g[0], failure)), None):
                 group.append(failure)
             else:

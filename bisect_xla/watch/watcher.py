@@ -1,14 +1,19 @@
-"""Runs the steps of a tick. The memory is saved before each long one, so a killed tick is continued by the next."""
+"""Runs one tick for one config. The memory is saved before each long step, so the next tick continues a killed one."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
 
+from filelock import FileLock, Timeout
+
 from ..driver import Request
 from ..driver.answering import TO_CONTINUE
+from ..driver.errors import blaming_the_machine
+from ..github import Poster
 from ..github.posting import adopt_key
 from ..journal import has_journal
+from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import Pair
 from ..model.result import Result, Side
 from ..reports import write_reports
@@ -16,10 +21,31 @@ from ..storage import digest
 from .bisect import bisect_sighting, is_regression
 from .check import check_newest
 from .ends import end_at
-from .memory import Known, Passed, Sighting, job_folder, load, save
+from .memory import Known, Passed, Sighting, forget_quiet_ticks, job_folder, load, save, watch_folder
 from .outcome import CONTINUED, Tick, quiet_tick
+from .posts import Publisher
 from .retest import retest
 from .survey import Survey, is_same
+
+
+def tick(request: Request, poster: Poster) -> Tick:
+    """Runs a tick under its folder's lock. Faults are returned, not raised, so that other configs still run."""
+    try:
+        with blaming_the_machine():
+            watch_folder(request.folder).mkdir(parents=True, exist_ok=True)
+            try:
+                lock = FileLock(watch_folder(request.folder) / ".lock").acquire(blocking=False)
+            except Timeout:
+                return Tick("busy", f"Another tick is still at work in {request.folder}, so this one does nothing.")
+            with lock:
+                outcome = Watcher(request).run(poster)
+    except UsageError as error:
+        outcome = Tick("usage", str(error))
+    except InfrastructureError as error:
+        outcome = Tick("infrastructure", str(error))
+    except KeyboardInterrupt:
+        outcome = Tick("interrupted", f"It was stopped. {CONTINUED}")
+    return replace(outcome, reason=request.config.redactor().text(outcome.reason))
 
 
 class Watcher:
@@ -36,7 +62,27 @@ class Watcher:
     def save(self) -> None:
         save(self.request.folder, self.memory)
 
-    def look(self, post: Callable[[], None]) -> Tick:
+    def run(self, poster: Poster) -> Tick:
+        memory = self.memory
+        publisher = Publisher(self.request, memory, poster)
+        try:
+            outcome = self._look(publisher.post)
+        except (UsageError, InfrastructureError) as error:
+            # A check starts afresh, on whichever pair is the newest by then. A bisection is worth keeping.
+            is_users = isinstance(error, UsageError)
+            memory.is_checking, memory.bisecting = False, None if is_users else memory.bisecting
+            outcome = Tick("usage" if is_users else "infrastructure", str(error))
+            self.save()
+        if outcome.status != "interrupted":
+            publisher.post()
+            forget_quiet_ticks(self.request.folder, memory)
+            if publisher.errors:
+                reason = f"{outcome.reason} Posting failed: {publisher.errors[0]} The next tick tries again."
+                outcome = replace(outcome, status="infrastructure", reason=reason)
+        outcome = replace(outcome, last_good=next(iter(memory.passed), None), standing=tuple(memory.standing))
+        return replace(outcome, folder=self.job.folder, fixed=tuple(self.fixed), posts=tuple(publisher.posts))
+
+    def _look(self, post: Callable[[], None]) -> Tick:
         """Tests the newest pair, and bisects a new failure. Calls `post` before a step that may use up the time."""
         memory = self.memory
         resumed = self._check(None) if memory.is_checking else None
@@ -90,10 +136,9 @@ class Watcher:
 
     def _bisect(self, sighting: Sighting) -> Tick:
         result = bisect_sighting(self.job, self.memory, sighting)
-        if result.status in ("interrupted", "infrastructure"):
-            reason = result.reason.replace(TO_CONTINUE, CONTINUED)
-            return Tick(result.status, reason, newest=sighting.seen, result=result)
         outcome = Tick(result.status, result.reason, newest=sighting.seen, result=result)
+        if result.status in ("interrupted", "infrastructure"):
+            return replace(outcome, reason=result.reason.replace(TO_CONTINUE, CONTINUED))
         if result.status != "not_reproduced":
             if result.good and is_regression(result, self.config):
                 self._notice_fixes(result.good.pair)
