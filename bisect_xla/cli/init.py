@@ -9,7 +9,9 @@ from rich.text import Text
 
 from ..config import load_config
 from ..github import parse_issue
-from ..intake import Written, draft_from, read_issue, read_log_file, write_draft
+from ..intake.bug_report import read_issue, read_log_file
+from ..intake.drafting import draft_from
+from ..intake.writing import Written, write_draft
 from ..model.errors import UsageError
 from ..model.text import one_line
 from .frame import parse_ends

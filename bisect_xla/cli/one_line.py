@@ -12,7 +12,8 @@ from packaging.requirements import Requirement
 
 from ..config import Config, End
 from ..driver import Request, withdrawing_if_refused
-from ..intake import read_line, saved
+from ..intake.one_line import read_line
+from ..intake.saving import saved
 from ..journal import has_journal
 from ..presets.pytorch_xla.reproducer_needs import runs_pytest
 from .progress import note

@@ -6,7 +6,7 @@ import io
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..config import End, Inferred
@@ -19,7 +19,6 @@ from ..presets.pytorch_xla.reproducer_needs import files_for, needs_of, path_in_
 from ..redaction import REDACTED
 from . import reproducer
 from .bug_report import BugReport
-from .draft import Draft
 from .reproducer import Invocation
 
 _BACKEND = re.compile(r"XLA backend\W{0,4}(?:\[[\w/ ]+\])?[ *:`]+(CPU|TPU|CUDA|GPU)\b(?!/)", re.IGNORECASE)
@@ -37,6 +36,17 @@ _PLACEHOLDER = """\
 print("This is only a placeholder.")
 raise SystemExit(125)  # which means "cannot test"
 """
+
+
+@dataclass
+class Draft:
+    """A config in the making, which records where each value came from."""
+
+    clues: dict[str, Inferred] = field(default_factory=dict)  # by dotted key
+    log: str | None = None
+    script: tuple[str, str] | None = None  # its name and text
+    is_script_a_stand_in: bool = True  # the user has yet to write or fetch the real one
+    todo: list[str] = field(default_factory=list)
 
 
 def draft_from(
@@ -136,7 +146,7 @@ def _read_script(name: str, programs: list[str], draft: Draft) -> None:
     if programs[1:]:
         draft.todo.append(f"The report holds {len(programs)} programs. Check that {name} is the one that fails.")
     if programs and REDACTED in programs[0]:
-        draft.todo.append(f"What looked like a secret in {name} is now {REDACTED}. Mend that line.")
+        draft.todo.append(f"What looked like a secret in {name} is now {REDACTED}. Fix that line.")
 
 
 def _device(report: BugReport, variable: Inferred | None) -> Inferred | None:

@@ -17,7 +17,7 @@ from ..config import Inferred
 from ..model.errors import UsageError
 from ..model.text import one_line
 from ..storage import write_whole
-from .draft import Draft
+from .drafting import Draft
 
 # The keys are in their written order, each with an example value and its purpose.
 _KEYS = {

@@ -11,7 +11,7 @@ import yaml
 
 from bisect_xla.config import End, load_config
 from bisect_xla.engines.guest.describe_python import shared_library
-from bisect_xla.intake import read_line
+from bisect_xla.intake.one_line import read_line
 from bisect_xla.journal import Journal
 from bisect_xla.model.errors import UsageError
 

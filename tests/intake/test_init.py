@@ -6,7 +6,9 @@ import yaml
 
 from bisect_xla.config import End, Inferred, load_config
 from bisect_xla.crashes import read_log
-from bisect_xla.intake import BugReport, draft_from, read_log_file, write_draft
+from bisect_xla.intake.bug_report import BugReport, read_log_file
+from bisect_xla.intake.drafting import draft_from
+from bisect_xla.intake.writing import write_draft
 
 from ..support.github import REPO, USER
 from ..support.world import cli, culprits, merged, schema
