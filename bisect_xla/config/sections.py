@@ -7,7 +7,7 @@ import os
 import re
 import signal as signals
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticCustomError
@@ -42,10 +42,13 @@ COMPONENTS = (Component("pytorch", build_seconds=1800), Component("xla", against
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True)
+    _key_of_text: ClassVar[str | None] = None  # Text in place of the whole section sets this key.
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys_only(cls, data: Any) -> Any:
+        if isinstance(data, str) and cls._key_of_text:
+            return {cls._key_of_text: data}
         if not isinstance(data, dict):
             return data
         known: dict[str, Any] = {}
@@ -184,16 +187,12 @@ class Repositories(Section):
 
 
 class Patch(Section):
+    _key_of_text = "file"
     repo: Annotated[Role | None, AnyCase] = None
     file: ExistingPath | None = Field(None, description="A diff.")
-    commit: Ref | None = Field(None, description="The commit that mended the build.")
+    commit: Ref | None = Field(None, description="The commit that fixed the build.")
     since: Ref | None = None
     until: Ref | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, data: Any) -> Any:
-        return {"file": data} if isinstance(data, str) else data
 
     @model_validator(mode="after")
     def _complete(self) -> Patch:
@@ -239,15 +238,11 @@ class Search(Section):
 
 
 class Cluster(Section):
+    _key_of_text = "address"
     address: str
     build_cpus: Annotated[int | None, Field(ge=1)] = None
     tpus: Annotated[int | None, Field(ge=1)] = None
     patience: Duration = 900
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, data: Any) -> Any:
-        return {"address": data} if isinstance(data, str) else data
 
     @field_validator("address")
     @classmethod
