@@ -2,17 +2,41 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from .client import Client, Refused
-from .marker import Marker, marker_in
 
 LABEL = "bisect-xla"
+_MARKER = re.compile(r"^<!-- bisect-xla post=(\w+) failure=(\w*) named=([\w,]*) withdrawn=([\w,]*) -->\s*$", re.M)
 
 Item = dict[str, Any]  # An item is an issue or a comment.
+
+
+@dataclass(frozen=True)
+class Marker:
+    """The hidden last line by which a post is found again, without any state on this machine."""
+
+    post: str
+    failure: str = ""  # This is set in an issue that was opened for a failure.
+    named: tuple[str, ...] = ()  # These are the commits that the post blames.
+    withdrawn: tuple[str, ...] = ()  # These are the commits that it blamed earlier.
+
+    def __str__(self) -> str:
+        named, withdrawn = ",".join(self.named), ",".join(self.withdrawn)
+        return f"<!-- bisect-xla post={self.post} failure={self.failure} named={named} withdrawn={withdrawn} -->"
+
+
+def _marker_in(body: str | None) -> Marker | None:
+    """Returns the last marker in the body, since a quoted log may hold lines that look like one."""
+    if not (found := _MARKER.findall(body or "")):
+        return None
+    post, failure, *lists = found[-1]
+    named, withdrawn = (tuple(filter(None, text.split(","))) for text in lists)
+    return Marker(post, failure, named, withdrawn)
 
 
 @dataclass(frozen=True)
@@ -26,12 +50,10 @@ class Post:
         once_named = dict.fromkeys([*earlier.withdrawn, *earlier.named] if earlier else ())
         withdrawn = tuple(sha for sha in once_named if sha not in self.named)[-5:]
         commits = ", ".join(f"`{sha[:10]}`" for sha in withdrawn)
-        correction = (
-            withdrawn and f"**Correction:** an earlier version of this report named {commits}. That is withdrawn."
-        )
+        correction = f"**Correction:** an earlier version of this report named {commits}. That is withdrawn."
         summary, _, details = self.text.strip().partition("\n\n")
         marker = Marker(self.key, failure, self.named, withdrawn)
-        return "\n\n".join(str(part) for part in (summary, correction, self.preface, details, marker) if part)
+        return "\n\n".join(filter(None, [summary, correction if withdrawn else "", self.preface, details, str(marker)]))
 
 
 @dataclass(frozen=True)
@@ -69,14 +91,13 @@ class Board:
     def _report_failure(self, failure: str, title: str, labels: Sequence[str], post: Post) -> Posted:
         # A user without push access cannot set labels, and an app cannot learn its own name.
         narrowed = {"creator": self._login} if self._login else {"labels": LABEL}
-        issues = [
-            item for item in self._client.every(self._issues, state="all", **narrowed) if "pull_request" not in item
-        ]
+        listed = self._client.every(self._issues, state="all", **narrowed)
+        issues = [item for item in listed if "pull_request" not in item]
         ours = self._ours(issues, lambda marker: marker.failure == failure)
         if not ours:
             return self._open({"title": title, "body": post.body(failure=failure)}, [LABEL, *labels])
         issue = min(ours, key=lambda item: item["number"])
-        path, marker = f"{self._issues}/{issue['number']}", marker_in(issue["body"])
+        path, marker = f"{self._issues}/{issue['number']}", _marker_in(issue["body"])
         if marker and marker.post == post.key:
             return self._revise(path, issue, issue["number"], post, failure)
         if issue.get("state") == "closed":
@@ -93,7 +114,7 @@ class Board:
         return Posted("opened", made.get("number"), made.get("html_url"))
 
     def _revise(self, path: str, item: Item, issue: int, post: Post, failure: str = "") -> Posted:
-        body, posted = post.body(marker_in(item["body"]), failure), Posted("unchanged", issue, item.get("html_url"))
+        body, posted = post.body(_marker_in(item["body"]), failure), Posted("unchanged", issue, item.get("html_url"))
         if body == item["body"]:
             return posted
         self._client.call("PATCH", path, {"body": body})
@@ -101,7 +122,7 @@ class Board:
 
     def _ours(self, items: list[Item], fits: Callable[[Marker], bool]) -> list[Item]:
         """Returns our own items whose marker fits. Anyone can copy a marker, and their post must not be overwritten."""
-        marked = [item for item in items if (marker := marker_in(item.get("body"))) and fits(marker)]
+        marked = [item for item in items if (marker := _marker_in(item.get("body"))) and fits(marker)]
         return [item for item in marked if self._is_us(item.get("user") or {})]
 
     def _is_us(self, user: Item) -> bool:
@@ -132,8 +153,6 @@ class PrintingBoard(Board):
         return Posted("printed", issue)
 
     def report_failure(self, failure: str, title: str, labels: Sequence[str], post: Post) -> Posted:
-        heading = (
-            f"Would send to {self._client.api}{self._issues}:\n\nTitle: {title}\nLabels: {', '.join([LABEL, *labels])}"
-        )
-        self._show(f"{heading}\n\n{post.body(failure=failure)}\n")
+        heading = f"Title: {title}\nLabels: {', '.join([LABEL, *labels])}"
+        self._show(f"Would send to {self._client.api}{self._issues}:\n\n{heading}\n\n{post.body(failure=failure)}\n")
         return Posted("printed", None)
