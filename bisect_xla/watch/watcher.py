@@ -19,12 +19,11 @@ from ..model.result import Result, Side
 from ..reports import write_reports
 from ..storage import digest
 from .bisect import bisect_sighting, is_regression
-from .check import check_newest
+from .check import check_newest, retest
 from .ends import end_at
 from .memory import Known, Passed, Sighting, forget_quiet_ticks, job_folder, load, save, watch_folder
 from .outcome import CONTINUED, Tick, quiet_tick
 from .posts import Publisher
-from .retest import retest
 from .survey import Survey, is_same
 
 
