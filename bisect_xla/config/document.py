@@ -93,10 +93,8 @@ class Document:
             readings: dict[str, tuple[str, yaml.Node | None]] = {}
             for text in texts:
                 with contextlib.suppress(yaml.MarkedYAMLError):
-                    sense = repr(
-                        [(type(each), getattr(each, "value", "")) for each in yaml.parse(text, yaml.SafeLoader)]
-                    )
-                    readings.setdefault(sense, (text, self._only_document(text)))
+                    sense = [(type(each), getattr(each, "value", "")) for each in yaml.parse(text, yaml.SafeLoader)]
+                    readings.setdefault(repr(sense), (text, self._only_document(text)))
             if texts and not readings:
                 self._only_document(texts[0])  # This raises the error that is not about tabs.
             if len(readings) != 1:

@@ -36,11 +36,8 @@ class _AsTyped(GenerateJsonSchema):
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         """Allows an empty value, which means the default. Only a default that a user could type is shown."""
         described = self.nullable_schema(schema)
-        return (
-            described | {"default": schema["default"]}
-            if isinstance(schema["default"], str | int | float)
-            else described
-        )
+        can_be_typed = isinstance(schema["default"], str | int | float)
+        return described | {"default": schema["default"]} if can_be_typed else described
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

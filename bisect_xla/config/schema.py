@@ -73,21 +73,18 @@ class Config(Section):
         self._home = self._folder
 
     @field_validator("base")
-    @classmethod
     def _a_folder(cls, value: str, info: ValidationInfo) -> str:
         if not (folder := anchored(".", info)).is_dir():
             raise ValueError(f"{folder} is not a folder. Name the one that holds the reproducer's files")
         return value
 
     @field_validator("expect", mode="before")
-    @classmethod
     def _the_word_any(cls, value: Any) -> Any:
         if isinstance(value, str) and value.lower() != "any":
             raise ValueError("write `any`, or keys such as {log: crash.txt} or {signal: SIGSEGV}")
         return {"any": True} if isinstance(value, str) else value
 
     @field_validator("prebuilt")
-    @classmethod
     def _a_word_or_a_place(cls, value: str, info: ValidationInfo) -> str:
         if value.lower() in ("pypi", "none"):
             return value.lower()
@@ -102,7 +99,6 @@ class Config(Section):
         return str(folder)
 
     @field_validator("store")
-    @classmethod
     def _a_folder_or_a_bucket(cls, value: str, info: ValidationInfo) -> str:
         if re.match(r"(gs|s3)://\w", value):
             return value

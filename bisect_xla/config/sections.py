@@ -45,7 +45,6 @@ class Section(BaseModel):
     _key_of_text: ClassVar[str | None] = None  # Text in place of the whole section sets this key.
 
     @model_validator(mode="before")
-    @classmethod
     def _known_keys_only(cls, data: Any) -> Any:
         if isinstance(data, str) and cls._key_of_text:
             return {cls._key_of_text: data}
@@ -75,12 +74,10 @@ class Source(Section):
     paths: Texts = Field(min_length=1)
 
     @field_validator("ref")
-    @classmethod
     def _a_word_in_any_case(cls, ref: str) -> str:
         return ref.lower() if ref.lower() in ("good", "bad", "tested") else ref
 
     @field_validator("paths")
-    @classmethod
     def _inside_the_repository(cls, paths: list[str]) -> list[str]:
         for path in paths:
             if path.startswith("/") or ".." in PurePosixPath(path).parts:
@@ -93,7 +90,6 @@ class Mount(Section):
     target: str  # The path is absolute, or relative to the run's folder.
 
     @model_validator(mode="before")
-    @classmethod
     def _from_text(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, str):
             return data
@@ -102,7 +98,6 @@ class Mount(Section):
         return {"source": source, "target": target or os.path.expanduser(source)}
 
     @field_validator("target")
-    @classmethod
     def _a_place_of_its_own(cls, target: str) -> str:
         target = os.path.normpath(target)
         if target in (".", "/") or target.startswith("..") or ":" in target:
@@ -138,14 +133,12 @@ class Expect(Section):
     hang: bool = Field(False, description="Hunt a timeout.")
 
     @field_validator("log")
-    @classmethod
     def _a_file(cls, log: Path) -> Path:
         if not (log.is_file() and os.access(log, os.R_OK)):
             raise ValueError(f"{log} is not a readable file. Name the log that shows the failure")
         return log
 
     @field_validator("signal")
-    @classmethod
     def _a_real_signal(cls, text: str) -> str:
         name = signal_name(int(text)) if text.isdigit() else "SIG" + text.upper().removeprefix("SIG")
         if name is None or name not in signals.Signals.__members__:
@@ -174,7 +167,6 @@ class Repository(Section):
     inert_paths: PathPatterns = Field([], description="Gitignore patterns for files that cannot change the install.")
 
     @field_validator("python_root")
-    @classmethod
     def _a_folder_of_the_repository(cls, root: str) -> str:
         if root.startswith("/") or ".." in PurePosixPath(root).parts:
             raise ValueError(f"`{root}` leaves the repository. Write a folder from its root, like src")
@@ -213,7 +205,6 @@ class Runtime(Section):
     retries: int = Field(4, ge=0, le=20, description="After a fault of the machine.")
 
     @field_validator("python")
-    @classmethod
     def _a_name_or_a_path(cls, python: str, info: ValidationInfo) -> str:
         return str(anchored(python, info)) if "/" in python else python
 
@@ -245,7 +236,6 @@ class Cluster(Section):
     patience: Duration = 900
 
     @field_validator("address")
-    @classmethod
     def _of_the_head(cls, address: str) -> str:
         if address != "auto" and not re.fullmatch(r"[\w.:\[\]-]+:\d{1,5}", address):
             raise ValueError(
@@ -260,12 +250,10 @@ class GitHub(Section):
     labels: Texts = Field([], description="For the issues that watch opens.")
 
     @field_validator("issue", mode="before")
-    @classmethod
     def _with_or_without_a_hash(cls, issue: Any) -> Any:
         return issue.removeprefix("#") if isinstance(issue, str) else issue
 
     @field_validator("repo")
-    @classmethod
     def _an_owner_and_a_name(cls, repo: str) -> str:
         repo = re.sub(r"^(?:https://)?github\.com/(.*?)(?:\.git)?/?$", r"\1", repo)
         if not re.fullmatch(r"\w[\w.-]*/(?!\.+$)[\w.-]+", repo, re.ASCII):
