@@ -19,11 +19,7 @@ def as_json(result: Result) -> dict[str, Any]:
     totals = result.totals
     return {
         "schema": SCHEMA,
-        "status": result.status,
-        "reason": result.reason,
-        "reason_code": result.reason_code,
-        "depth": result.depth,
-        "direction": result.direction,
+        **fields_of(result, "status", "reason", "reason_code", "depth", "direction"),
         "good": _side(result.good),
         "bad": _side(result.bad),
         "compare": {repo: result.compare_url(repo) for repo in result.projects},
@@ -84,9 +80,7 @@ def _commit(commit: Commit, projects: Mapping[Repo, Project]) -> dict[str, Any]:
         "repo": commit.repo,
         "name": project.name,
         "commit": commit.sha,
-        "subject": commit.subject,
-        "author": commit.author,
-        "removed": commit.removed,
+        **fields_of(commit, "subject", "author", "removed"),
         "url": project.commit_url(commit.sha),
         "pull_request": commit.pull_request,
     }
