@@ -42,7 +42,7 @@ COMPONENTS = (Component("pytorch", build_seconds=1800), Component("xla", against
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True)
-    _key_of_text: ClassVar[str | None] = None  # Text in place of the whole section sets this key.
+    _key_of_text: ClassVar[str] = ""  # Text in place of the whole section sets this key.
 
     @model_validator(mode="before")
     def _known_keys_only(cls, data: Any) -> Any:
@@ -179,7 +179,7 @@ class Repositories(Section):
 
 
 class Patch(Section):
-    _key_of_text = "file"
+    _key_of_text: ClassVar[str] = "file"
     repo: Annotated[Role | None, AnyCase] = None
     file: ExistingPath | None = Field(None, description="A diff.")
     commit: Ref | None = Field(None, description="The commit that fixed the build.")
@@ -229,7 +229,7 @@ class Search(Section):
 
 
 class Cluster(Section):
-    _key_of_text = "address"
+    _key_of_text: ClassVar[str] = "address"
     address: str
     build_cpus: Annotated[int | None, Field(ge=1)] = None
     tpus: Annotated[int | None, Field(ge=1)] = None

@@ -6,9 +6,9 @@ import pytest
 
 from bisect_xla.commands import job_status, plan_job
 from bisect_xla.commands.mark import mark_pair
+from bisect_xla.commands.pair_names import find_pair
 from bisect_xla.commands.scan import scan_job
 from bisect_xla.commands.try_ import try_pair
-from bisect_xla.commands.pair_names import find_pair
 from bisect_xla.config import load_config
 from bisect_xla.driver import Request
 from bisect_xla.engines.guest.describe_python import shared_library
