@@ -26,15 +26,9 @@ _PREFIX = re.compile(r"^(?:\d{4}-\d\d-\d\dT[\d:.]+Z |\[rank\d+\]: ?)+")  # of Gi
 
 
 @dataclass(frozen=True)
-class Block:
-    language: str
-    text: str
-
-
-@dataclass(frozen=True)
 class BugReport:
     text: str
-    blocks: tuple[Block, ...]
+    blocks: tuple[str, ...]  # of code or output
     issue: IssueAddress | None = None
     day: str | None = None  # on which it was filed
 
@@ -90,8 +84,7 @@ def _both_ends(stream: BinaryIO) -> str:
     return b"".join([*head, *tail]).decode(errors="replace")
 
 
-def _blocks(markdown: str) -> tuple[Block, ...]:
+def _blocks(markdown: str) -> tuple[str, ...]:
     # Without HTML, a fence counts even where it follows <details> with no empty line between.
     tokens = MarkdownIt("commonmark", {"html": False}).parse(markdown)
-    code = (token for token in tokens if token.type in ("fence", "code_block"))
-    return tuple(Block(token.info.strip().lower(), token.content) for token in code)
+    return tuple(token.content for token in tokens if token.type in ("fence", "code_block"))

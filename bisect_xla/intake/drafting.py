@@ -104,7 +104,7 @@ def _read_failure(report: BugReport, draft: Draft) -> None:
     def failure_in(text: str) -> Failure:
         return read_log(io.BytesIO(text.encode(errors="replace"))).failure
 
-    found = [(failure, block.text) for block in report.blocks if (failure := failure_in(block.text)).kind != "none"]
+    found = [(failure, block) for block in report.blocks if (failure := failure_in(block)).kind != "none"]
     found = found or [(failure_in(report.text), report.text)]
     failure, text = max(found, key=lambda each: (each[0].kind == "signal", bool(each[0].frames)))
     if failure.kind == "none":

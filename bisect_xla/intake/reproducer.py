@@ -64,7 +64,7 @@ def typed_invocation(report: BugReport, lines: list[str]) -> Invocation | None:
     line, chosen = found[0 if report.is_prose else -1]  # an issue starts with what to run, and a log ends with it
     if len({(*map(posixpath.basename, each.words), *each.variables.items()) for _, each in found}) > 1:
         return replace(chosen, doubt="it is one of several commands")
-    is_code = line in spans or any(line[:20] in block.text for block in report.blocks)
+    is_code = line in spans or any(line[:20] in block for block in report.blocks)
     return replace(chosen, doubt="it is not marked as code") if report.is_prose and not is_code else chosen
 
 
@@ -82,7 +82,7 @@ def variables_in(report: BugReport, lines: list[str], invocation: Invocation | N
     """Returns the report's variables. In an issue, one set away from the command is a guess: it may be a workaround."""
     mentions = " ".join(each.rstrip(".,)") for line in lines for each in _LIBRARYS_OWN.findall(line))
     clues = {name: Inferred(text, "it is mentioned", is_guess=True) for name, text in _assigned(mentions).items()}
-    commanding = [b.text for b in report.blocks if invocation and " ".join(invocation.words[1:2]) in b.text]
+    commanding = [block for block in report.blocks if invocation and " ".join(invocation.words[1:2]) in block]
     for line in lines:
         if found := _EXPORT.match(line):
             is_sure = not report.is_prose or any(line in text for text in commanding[:1])
@@ -97,8 +97,8 @@ def programs_in(report: BugReport) -> list[str]:
     """Returns the blocks that are whole Python programs, starting with those that use xla."""
     programs: list[tuple[bool, bool, int, str]] = []
     for block in report.blocks:
-        typed = re.findall(r"(?m)^ *(?:>>>|\.\.\.) (.*)", block.text) if re.search(r"(?m)^ *>>> ", block.text) else None
-        text = textwrap.dedent("\n".join(typed) if typed else re.sub(r"(?m)^[!%].*\n?", "", block.text)).strip() + "\n"
+        typed = re.findall(r"(?m)^ *(?:>>>|\.\.\.) (.*)", block) if re.search(r"(?m)^ *>>> ", block) else None
+        text = textwrap.dedent("\n".join(typed) if typed else re.sub(r"(?m)^[!%].*\n?", "", block)).strip() + "\n"
         with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             imports = [isinstance(node, ast.Import | ast.ImportFrom) for node in ast.parse(text).body]
