@@ -3,5 +3,3 @@
 from .answer import answer, stopped, unfinished
 from .costs import Costs, totals_of
 from .snapshot import Snapshot
-
-__all__ = ["Costs", "Snapshot", "answer", "stopped", "totals_of", "unfinished"]

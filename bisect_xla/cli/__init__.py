@@ -1,5 +1,3 @@
 """Handles arguments, signals and the terminal. The logic is in other packages."""
 
 from .start import main
-
-__all__ = ["main"]

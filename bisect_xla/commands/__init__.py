@@ -3,5 +3,3 @@
 from .plan import Plan, PlannedPair, Timing, plan_job
 from .records import Record
 from .status import Standing, job_status
-
-__all__ = ["Plan", "PlannedPair", "Record", "Standing", "Timing", "job_status", "plan_job"]

@@ -5,5 +5,3 @@ from .match import compare
 from .messages import normalise
 from .read import read_log
 from .symbols import demangle, function_name
-
-__all__ = ["compare", "demangle", "first_build_error", "function_name", "met_a_full_disk", "normalise", "read_log"]

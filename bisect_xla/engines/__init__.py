@@ -5,20 +5,3 @@ from .choose import open_engine, settle_engine
 from .disk_space import require_disk_space
 from .leases import holders, lease
 from .orphans import end_orphans, owned
-
-__all__ = [
-    "CONTAINER_HOME",
-    "Bind",
-    "Command",
-    "Engine",
-    "Finished",
-    "Shell",
-    "end_orphans",
-    "holders",
-    "lease",
-    "open_engine",
-    "owned",
-    "prepend",
-    "require_disk_space",
-    "settle_engine",
-]

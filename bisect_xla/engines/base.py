@@ -134,7 +134,7 @@ class Engine(ABC):
             "cwd": str(work.cwd),
             "env": dict(work.env),
             "devices": [str(node) for node in work.devices],
-            "job_lock": str(self.scratch.lifeline),
+            "job_lock": str(self.scratch.lock_file),
         }
         (control / "request.json").write_text(json.dumps({**request, **particulars}))
         (control / "errors").touch()

@@ -133,7 +133,7 @@ class DockerEngine(Engine):
         **options: Any,
     ) -> Iterator[Container]:
         """Yields a container that has yet to be started, and removes it afterwards."""
-        own = [Bind(self.guest), Bind(self.scratch.lifeline), Bind(control, True)]
+        own = [Bind(self.guest), Bind(self.scratch.lock_file), Bind(control, True)]
         own += [Bind(node, True) for node in devices]
         network = None if downloads and self._runtime.network == "none" else self._runtime.network
         if devices:  # a TPU's runtime pins memory, and talks to the metadata server and to agents on the host
@@ -148,7 +148,7 @@ class DockerEngine(Engine):
                 mounts=[Mount(at, str(bind.source), "bind", not bind.writable) for at, bind in binds.items()],
                 user=self._user,
                 group_add=[] if self._user == "0:0" else [str(group) for group in os.getgroups()],
-                labels={JOB_LOCK_LABEL: str(self.scratch.lifeline), HOST_LABEL: socket.gethostname()},
+                labels={JOB_LOCK_LABEL: str(self.scratch.lock_file), HOST_LABEL: socket.gethostname()},
                 auto_remove=True,
                 network_mode=network,
                 mem_limit=self._runtime.memory,

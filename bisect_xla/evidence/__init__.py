@@ -3,5 +3,3 @@
 from .evidence import Evidence, typical
 from .run_order import run_key, runs_of, with_turns
 from .warm_ups import needs_warm_up, with_warm_sides
-
-__all__ = ["Evidence", "needs_warm_up", "run_key", "runs_of", "typical", "with_turns", "with_warm_sides"]

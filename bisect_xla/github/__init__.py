@@ -4,5 +4,3 @@ from .board import Board, Post, Posted
 from .client import Client, Refused
 from .places import IssueAddress, parse_issue
 from .posting import Poster
-
-__all__ = ["Board", "Client", "IssueAddress", "Post", "Posted", "Poster", "Refused", "parse_issue"]

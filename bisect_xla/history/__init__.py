@@ -13,32 +13,3 @@ from .remote import origin_of
 from .timeline import build_timeline
 from .trees import Change, Entry, Trees
 from .undoing import undo
-
-__all__ = [
-    "BY_TIME",
-    "Anchor",
-    "BuildInputs",
-    "Change",
-    "Diff",
-    "Entry",
-    "Heads",
-    "Mirror",
-    "Pairing",
-    "PathClasses",
-    "Selection",
-    "Step",
-    "Trees",
-    "build_timeline",
-    "check_out",
-    "commit_of",
-    "complaint",
-    "direction_of",
-    "fetch_changed",
-    "keep_submodules",
-    "note_backports",
-    "origin_of",
-    "read_diffs",
-    "require_git",
-    "run_git",
-    "undo",
-]

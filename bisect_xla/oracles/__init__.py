@@ -4,5 +4,3 @@ from .crash import CrashOracle
 from .judge import judge
 from .oracle import Oracle
 from .target import Target
-
-__all__ = ["CrashOracle", "Oracle", "Target", "judge"]

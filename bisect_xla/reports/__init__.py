@@ -12,8 +12,6 @@ from ..storage import write_whole
 from .json_report import SCHEMA, as_json
 from .templating import as_html, as_markdown
 
-__all__ = ["as_html", "as_json", "as_markdown", "check_report_format", "write_reports"]
-
 
 def check_report_format(folder: Path) -> None:
     """Raises UsageError if a newer release wrote the folder's report, which must not be replaced by a poorer one."""

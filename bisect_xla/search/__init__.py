@@ -17,34 +17,3 @@ from .spells import Run, Streaks
 from .staged import StagedSearch
 from .turns import Turns, confirmed
 from .wheel_timeline import holding_may_mislead
-
-__all__ = [
-    "Capacity",
-    "Conclusion",
-    "Forecast",
-    "IntoCommits",
-    "Knowledge",
-    "Landing",
-    "LastChange",
-    "Orders",
-    "Outlay",
-    "Probe",
-    "Refinement",
-    "RouteSearch",
-    "Rules",
-    "Run",
-    "Scope",
-    "StagedSearch",
-    "Streaks",
-    "Suspicion",
-    "Tally",
-    "Task",
-    "Transition",
-    "Turns",
-    "confirmed",
-    "fails_like",
-    "forecast",
-    "holding_may_mislead",
-    "schedule",
-    "suspicion_from",
-]

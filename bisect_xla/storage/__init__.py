@@ -6,25 +6,3 @@ from .files import copy_into, digest, digest_files, flush, is_locked, link_tree,
 from .manifest import MANIFEST
 from .scratch import Scratch
 from .store import Damaged, Store
-
-__all__ = [
-    "MANIFEST",
-    "Cache",
-    "Damaged",
-    "Scratch",
-    "Store",
-    "Unsafe",
-    "check_expansion",
-    "check_inside",
-    "copy_into",
-    "default_root",
-    "digest",
-    "digest_files",
-    "flush",
-    "is_locked",
-    "link_tree",
-    "pack_tar",
-    "remove_tree",
-    "unpack_tar",
-    "write_whole",
-]

@@ -14,7 +14,7 @@ from pathlib import Path
 from .cache import Cache
 from .files import is_locked, remove_tree
 
-_LIFELINE = "lifeline"
+_LOCK_FILE = "lifeline"  # Version 0.1.0 looks for this name, and may share the cache.
 _SHORT_PATH = "short-path"  # This links to the link in the system's temporary folder.
 
 
@@ -28,7 +28,7 @@ def _new_folder(parent: Path) -> Path:
 def clear_abandoned(cache: Cache) -> None:
     """Removes the scratch folders that killed jobs have left."""
     with cache.lock("scratch"):
-        abandoned = [folder for folder in cache.root.glob("scratch/*") if not is_locked(folder / _LIFELINE)]
+        abandoned = [folder for folder in cache.root.glob("scratch/*") if not is_locked(folder / _LOCK_FILE)]
     for folder in abandoned:
         _remove(folder)
 
@@ -41,14 +41,14 @@ def _remove(root: Path) -> None:
 
 
 class Scratch:
-    """Holds a lock on its `lifeline` file while open."""
+    """Holds a lock on `lock_file` while open."""
 
     def __init__(self, cache: Cache) -> None:
         clear_abandoned(cache)  # This comes first, since those folders may be what fills the disk.
         with cache.lock("scratch"):
             self.root = _new_folder(cache.root / "scratch")
-            self.lifeline = self.root / _LIFELINE
-            self._held = self.lifeline.open("w")
+            self.lock_file = self.root / _LOCK_FILE
+            self._held = self.lock_file.open("w")
             fcntl.flock(self._held, fcntl.LOCK_EX)
 
     def folder(self, purpose: str) -> Path:

@@ -4,5 +4,3 @@ from .clues import clues_in
 from .followups import Followups, followups
 from .ranking import rank
 from .relatives import revert_stories
-
-__all__ = ["Followups", "clues_in", "followups", "rank", "revert_stories"]

@@ -3,5 +3,3 @@
 from .inputs import TOO_MANY, RunInputs, has_a_changed_file
 from .logs import LogReader, log_label
 from .runner import TrialRunner
-
-__all__ = ["TOO_MANY", "LogReader", "RunInputs", "TrialRunner", "has_a_changed_file", "log_label"]

@@ -3,5 +3,3 @@
 from .memory import has_unfinished_work, or_latest_job
 from .outcome import Tick
 from .watcher import tick
-
-__all__ = ["Tick", "has_unfinished_work", "or_latest_job", "tick"]

@@ -2,5 +2,3 @@
 
 from .messages import JobSpec, Order, Report
 from .pool import Done, WorkerPool
-
-__all__ = ["Done", "JobSpec", "Order", "Report", "WorkerPool"]
