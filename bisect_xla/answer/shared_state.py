@@ -34,9 +34,9 @@ def why_not_apart(snapshot: Snapshot, good: Pair, bad: Pair) -> str | None:
                     f"{writer.label} had written, so it may have run that pair's code. {_ADVICE} "
                     "If it is only a download, use --fresh."
                 )
-    if path := min(_common_caches(snapshot, good, bad), default=None):
+    if cache := min(_common_caches(snapshot, good, bad), default=None):
         return (
-            f"{good.label} and {bad.label} differ, but they read {one_line(path, 200)}, which runs of several pairs "
+            f"{good.label} and {bad.label} differ, but they read {one_line(cache, 200)}, which runs of several pairs "
             f"have changed, so either may have run another pair's code. {_ADVICE}"
         )
     return None

@@ -56,9 +56,10 @@ def preload_native_handler() -> bool:
     if not library or library in preloaded:
         return bool(library)
     if os.path.samefile("/proc/self/exe", sys.executable):  # A program that embeds Python may have done work already.
-        with open("/proc/self/cmdline", "rb") as arguments:
-            env = {**os.environ, "LD_PRELOAD": f"{preloaded}:{library}".lstrip(":")}
-            os.execve(sys.executable, [sys.executable, *arguments.read().split(b"\0")[1:-1]], env)
+        with open("/proc/self/cmdline", "rb") as file:
+            arguments = os.fsdecode(file.read()).split("\0")[1:-1]
+        os.environ["LD_PRELOAD"] = f"{preloaded}:{library}".lstrip(":")
+        os.execv(sys.executable, [sys.executable, *arguments])
     return False
 
 
