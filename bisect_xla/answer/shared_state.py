@@ -11,6 +11,7 @@ from ..model.pair import Pair
 from ..model.text import count, one_line, some_of
 from .snapshot import Snapshot
 
+_LARGEST_COUNTER = 32  # bytes
 _ADVICE = "Have the reproducer keep such files in ~/.cache or $TMPDIR, which are each pair's own."
 
 
@@ -64,24 +65,20 @@ def _used(snapshot: Snapshot, pair: Pair) -> set[str]:
     return {path for trial in snapshot.evidence.of(pair) for path in (*trial.attempt.wrote, *trial.attempt.read)}
 
 
-def _common_caches(snapshot: Snapshot, *sides: Pair) -> set[str]:
-    """Returns the files that a side has read, and to which several pairs have written, as to a database of kernels.
-
-    A download is written before it is ever read. A counter shows in a side's last run, which writes it and is not
-    recorded as reading it.
-    """
-    read: set[str] = set()
-    rewritten: set[str] = set()
-    writers = defaultdict(set)
+def _common_caches(snapshot: Snapshot, *sides: Pair) -> Iterator[str]:
+    """Yields the files that a side has read, and in which pairs have left different contents, as in a database."""
+    writers, contents = defaultdict(set), defaultdict(set)
     for attempt in snapshot.evidence.attempts:
-        read.update(attempt.read)
-        rewritten |= read.intersection(attempt.wrote)
-        for path in attempt.wrote:
-            writers[path].add(attempt.pair.key)
-    runs = [[trial.attempt for trial in snapshot.evidence.of(side)] for side in sides]
-    counters = {path for each in runs if each for path in set(each[-1].wrote) - set(each[-1].read)}
-    used = {path for each in runs for attempt in each for path in attempt.read}
-    return {path for path in (used & rewritten) - counters if len(writers[path]) > 1}
+        for path, left in zip(attempt.wrote, attempt.contents, strict=False):
+            if left[0]:
+                writers[path].add(attempt.pair.key)
+                contents[path].add(left)
+    for path in {path for side in sides for trial in snapshot.evidence.of(side) for path in trial.attempt.read}:
+        pairs, sizes = len(writers[path]), [size for size, _ in contents[path]]
+        # A cache changes once for each pair. A counter or a log changes in every run, and is tiny or keeps growing.
+        counts_runs = len(sizes) > pairs and (max(sizes) <= _LARGEST_COUNTER or len(set(sizes)) == len(sizes))
+        if pairs > 1 and len(sizes) > 1 and not counts_runs:
+            yield path
 
 
 def _borrowed(snapshot: Snapshot, pair: Pair) -> Mapping[str, Pair]:

@@ -48,8 +48,8 @@ static int is_first_use(const char *line) {
 }
 
 /* The kernel gives the real path of an open file. Its frame is large, so it is kept out of the common path. */
-__attribute__((noinline)) static void write_note(int fd, int is_written) {
-  char link[32] = "/proc/self/fd/", line[PATH_MAX + 2] = {is_written ? 'w' : 'r'}, *end = link + strlen(link);
+__attribute__((noinline)) static void write_note(int fd, char how) {
+  char link[32] = "/proc/self/fd/", line[PATH_MAX + 2] = {how}, *end = link + strlen(link);
   for (int rest = fd; rest >= 10; rest /= 10) end++;
   do *end-- = (char)('0' + fd % 10);
   while (fd /= 10);
@@ -65,11 +65,12 @@ __attribute__((noinline)) static void write_note(int fd, int is_written) {
 static int note(int fd, int flags) {
   struct stat file;
   int saved_errno = errno;
-  if (notes[0] && fd >= 0 && !syscall(SYS_fstat, fd, &file)) {
+  if (notes[0] && fd >= 0 && !syscall(SYS_fstat, fd, &file) && file.st_nlink) {
     int is_new = file.st_ctim.tv_sec * 1000000000 + file.st_ctim.tv_nsec >= since;
-    int mode = flags & O_ACCMODE, is_file = file.st_nlink && S_ISREG(file.st_mode);
-    if (is_file && is_new && (mode == O_RDONLY || (mode == O_RDWR && file.st_size))) write_note(fd, 0);
-    if (mode != O_RDONLY && (is_file || (file.st_nlink && S_ISDIR(file.st_mode)))) write_note(fd, 1);
+    int mode = flags & O_ACCMODE, is_file = S_ISREG(file.st_mode);
+    int is_replaced = mode != O_RDONLY && (flags & O_TRUNC || !file.st_size);
+    if (is_file && is_new && mode != O_WRONLY && !is_replaced) write_note(fd, 'r');
+    if (mode != O_RDONLY && (is_file || S_ISDIR(file.st_mode))) write_note(fd, is_replaced ? 'w' : 'u');
   }
   errno = saved_errno;
   return fd;
@@ -131,7 +132,7 @@ WRAP_OPEN(64)
 
 /* A cache often writes a temporary file, and then gives it its name. */
 static int note_new_name(int result, int folder, const char *path) {
-  if (!result) note_path(folder, path, O_WRONLY);
+  if (!result) note_path(folder, path, O_WRONLY | O_TRUNC);
   return result;
 }
 

@@ -18,3 +18,24 @@ from .sections import (
     Source,
 )
 from .settings import Inferred
+
+__all__ = [
+    "COMPONENTS",
+    "Cluster",
+    "Config",
+    "End",
+    "Expect",
+    "GitHub",
+    "Inferred",
+    "Mount",
+    "Patch",
+    "Repositories",
+    "Repository",
+    "Reproducer",
+    "Runtime",
+    "Search",
+    "Source",
+    "load_config",
+    "named_out",
+    "usual_out",
+]

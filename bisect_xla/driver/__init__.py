@@ -8,6 +8,8 @@ from .outdated import withdrawing_if_refused
 from .request import Request, default_out
 from .run import run_job
 
+__all__ = ["Bisection", "Job", "Request", "default_out", "run_job", "withdrawing_if_refused"]
+
 
 def __getattr__(name: str) -> object:
     """Returns the API's types that version 0.1.0 exported from here."""

@@ -19,6 +19,7 @@ Variant = Literal[
     "env",  # with fewer variables, on another device, or with a dependency swapped
 ]
 Mark = Literal["good", "bad", "skipped"]  # the user's verdict on a pair
+Contents = tuple[int, int]  # a file's size, and a checksum
 
 # Describes what a pair does, for each outcome that is no evidence.
 TROUBLE: dict[Outcome, str] = {
@@ -101,9 +102,10 @@ class Attempt:
     timeout: float | None = None  # the timeout that applied to it
     builds: tuple[str, ...] = ()  # equal for two pairs that ran on the very same builds or wheels
     true_build: bool = False  # it was made without relying on the user's path lists
-    # The files outside the pair's folders that it, its warm-up or set-up used. See `Outside.used`.
+    # The files outside the pair's folders that it, its warm-up or set-up used. `read` has only newer files.
     wrote: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
+    contents: tuple[Contents, ...] = ()  # what it left in each file of `wrote`
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ..engines import Bind
 from ..engines.tpu import selects_device
 from ..history import Mirror, check_out
 from ..model.pair import Repo
-from ..model.trial import PLAIN, Variation
+from ..model.trial import PLAIN, Contents, Variation
 from ..packages import Installer, Python, Venv, make_venv
 from .bytecode import Bytecode
 from .copies import Copy
@@ -40,7 +40,7 @@ class Environment:
     binds: list[Bind] = field(default_factory=list)
     is_warm: bool = False
     # The files outside that its commands have used since its last attempt was returned.
-    wrote: set[str] = field(default_factory=set)
+    wrote: dict[str, Contents] = field(default_factory=dict)
     read: set[str] = field(default_factory=set)
 
 

@@ -4,25 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import os
+import stat
 import time
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from ..builds import BuildContext
+from ..model.trial import Contents
 from ..packages import Venv
 
 _MOST_KEPT = 1000  # for one command
 _MOST_SCANNED = 20_000  # in each shared folder, after each command
-_LARGEST_COUNTER = 4096  # bytes
-
-
-class Before(NamedTuple):
-    """The time at which a command starts, and the start of each file that earlier ones have read and rewritten."""
-
-    time: float
-    contents: dict[str, bytes]
+_MOST_READ = 1 << 20  # bytes of each file, for its checksum
 
 
 class Outside:
@@ -33,7 +28,6 @@ class Outside:
         self._ignored = [os.path.realpath(folder) for folder in [context.cache.root, *downloads]]
         self._since = context.journal.freeze("began", time.time)
         self._is_local = context.engine.name == "local"  # a container's other files end with it
-        self._rewritten: set[str] = set()
 
     def watch(self, venv: Venv) -> dict[str, str]:
         """Has Python processes take notes. Returns the variables that make native code do so: see file_use.c."""
@@ -43,38 +37,33 @@ class Outside:
         folders = (os.path.join(folder, "") for folder in self._ignored)
         return {"BISECT_XLA_FILE_USE": "\n".join([str(int(self._since * 1e9)), *folders])}
 
-    def before(self) -> Before:
-        return Before(time.time(), {path: _start_of(path) for path in self._rewritten})
+    def used(self, notes: Path, started: float) -> tuple[dict[str, Contents], set[str]]:
+        """Returns the files that the command wrote, and those newer than the job that it read before replacing them.
 
-    def used(self, notes: Path, before: Before) -> tuple[set[str], set[str]]:
-        """Returns the files that the command wrote, and those newer than the job that it read before any write."""
+        Each note is a letter and a path: `r` for a read, `w` for a write that replaces the contents, and `u` for any
+        other write.
+        """
         noted = os.fsdecode((notes / "files").read_bytes()).split("\0") if (notes / "files").exists() else []
         noted = [line for line in noted if self._is_local or any(map(Path(line[1:]).is_relative_to, self._shared))]
-        first_use = {line[1:]: line[:1] for line in reversed(noted)}
+        first_use = {line[1:]: line[:1] for line in reversed(noted) if not line.startswith("u")}
         read = {path for path, how in first_use.items() if how == "r"}
-        wrote = {line[1:] for line in noted if line.startswith("w")}
+        wrote = {line[1:] for line in noted if line.startswith(("w", "u"))}
         scanned = (path for folder in self._shared for path in islice(_files(folder), _MOST_SCANNED))
-        wrote |= {path for path in [*read, *scanned] if _changed(path) >= before.time}
-        wrote = set(filter(os.path.lexists, wrote))
-        self._rewritten |= read & wrote
-        harmless = {path for path in read & wrote if _holds_no_code(before.contents.get(path), _start_of(path))}
-        return self._kept(wrote), self._kept(read - harmless)
-
-    def _kept(self, paths: set[str]) -> set[str]:
-        return set(map(self._context.journal.redactor.text, sorted(paths)[:_MOST_KEPT]))
+        wrote |= {path for path in [*read, *scanned] if _changed(path) >= started}
+        redact = self._context.journal.redactor.text
+        left = {redact(path): _contents(path) for path in sorted(filter(os.path.lexists, wrote))[:_MOST_KEPT]}
+        return left, set(map(redact, sorted(read)[:_MOST_KEPT]))
 
 
-def _holds_no_code(before: bytes | None, after: bytes) -> bool:
-    """Returns whether a file is empty, as a lock is, or is small and has changed, as a counter does in every run."""
-    return not after or (before not in (None, after) and len(after) <= _LARGEST_COUNTER)
-
-
-def _start_of(path: str) -> bytes:
+def _contents(path: str) -> Contents:
+    """Returns a file's size and checksum. A private file may hold a secret, so its time stands in for the checksum."""
     with contextlib.suppress(OSError):
-        if os.path.isfile(path):  # Opening a named pipe would block.
+        if stat.S_ISREG((status := os.stat(path)).st_mode) and status.st_size:
+            if not status.st_mode & stat.S_IROTH:
+                return status.st_size, status.st_mtime_ns
             with open(path, "rb") as file:
-                return file.read(_LARGEST_COUNTER + 1)
-    return b""
+                return status.st_size, zlib.crc32(file.read(_MOST_READ))
+    return 0, 0
 
 
 def _files(folder: str) -> Iterator[str]:

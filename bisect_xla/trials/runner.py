@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +25,6 @@ from ..storage import digest
 from .environments import Environment, Environments
 from .files import ReproducerFiles
 from .logs import LogReader, log_label
-from .outside import Before
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 _PREPARATION: tuple[Stage, ...] = ("warm-up", "setup")
@@ -131,7 +131,7 @@ class TrialRunner:
         # The first import after a restart can take minutes, which must not pass for a hang.
         if attempt.ending.timed_out and not environment.is_warm:
             return self._attempt(pair, variation, warm_up=True)
-        environment.wrote, environment.read = set(), set()
+        environment.wrote, environment.read = {}, set()
         return attempt
 
     def _warm_up(self, environment: Environment) -> Attempt | None:
@@ -183,11 +183,10 @@ class TrialRunner:
             env = self._variables(stage, environment, without)
             env["BISECT_XLA_NOTES"] = str(notes)  # see guest/startup.py
             binds = [*self._binds(stage, environment, folder), Bind(notes, writable=True)]
-            command = Command(script, folder / self.files.start, env, log, timeout, binds)
-            before = self._maker.outside.before()
+            command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
             finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns))
             self._context.journal.redact_logs()
-            self._inspect(stage, environment, notes, before)
+            self._inspect(stage, environment, notes, started)
             return replace(
                 self.logs.attempt(ready.pair, stage, finished.ending, finished.seconds, log),
                 variant=ready.variant,
@@ -199,11 +198,12 @@ class TrialRunner:
                 timeout=timeout,
                 builds=ready.builds,
                 true_build=conditions.wants_true_build(ready.pair),
-                wrote=tuple(sorted(environment.wrote)),
+                wrote=tuple(environment.wrote),
+                contents=tuple(environment.wrote.values()),
                 read=tuple(sorted(environment.read)),
             )
 
-    def _inspect(self, stage: Stage, environment: Environment, notes: Path, before: Before) -> None:
+    def _inspect(self, stage: Stage, environment: Environment, notes: Path, started: float) -> None:
         """Takes note of what a command has used, and raises if it did not test its own pair."""
         if self._maker.has_changed_the_cache(environment):
             raise _CacheChanged
@@ -211,7 +211,7 @@ class TrialRunner:
             raise self._refusal(stage, environment, (notes / "foreign").read_text())
         for copy in environment.copies:
             self._maker.bytecode.keep(copy)
-        wrote, read = self._maker.outside.used(notes, before)
+        wrote, read = self._maker.outside.used(notes, started)
         environment.wrote |= wrote
         environment.read |= read
 

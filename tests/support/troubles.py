@@ -52,6 +52,11 @@ ONE_FILE_CACHES = {
     + "kernel = kernels.setdefault(key, source); file.write_text(json.dumps(kernels))",
     "rewritten on a miss": _READ_JSON
     + "if key not in kernels: file.write_text(json.dumps(kernels := {**kernels, key: source}))\nkernel = kernels[key]",
+    "touched before it is read": 'file.open("a").close(); kernels = json.loads(file.read_text() or "{}")\n'
+    + "kernel = kernels.setdefault(key, source); file.write_text(json.dumps(kernels))",
+    "a small file that counts hits": _READ_JSON
+    + "entry = kernels.setdefault(key, {'kernel': source, 'hits': 0}); entry['hits'] += 1; kernel = entry['kernel']\n"
+    + "file.write_text(json.dumps(kernels))",
     "a database that counts hits": """
 db = sqlite3.connect(file, isolation_level=None)
 db.execute("create table if not exists kernels (key primary key, kernel, hits)")

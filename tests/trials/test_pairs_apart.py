@@ -99,12 +99,17 @@ def test_no_commit_is_named_if_all_pairs_keep_their_kernels_in_one_file(world, c
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_a_counter_a_lock_and_a_result_at_fixed_paths_hide_no_commit(world, jobs):
-    culprit = world.plant()
-    counter, lock, result = (world.folder / name for name in ("counter", "lock", "result"))
-    count = f"flock {lock} sh -c 'echo $(($(cat {counter}) + 1)) > {counter}'"
-    command = f"{count}; exec 3<>{lock}; echo done > {result}; cat {result}; python repro.py"
-    assert culprits(world.run(reproducer={"command": command}, search={"jobs": jobs})) == [culprit]
+def test_files_at_fixed_paths_that_carry_no_code_hide_no_commit(world, jobs):
+    culprit, at = world.plant(), world.folder
+    uses = [
+        f"flock {at}/lock sh -c 'echo $(($(cat {at}/counter) + 1)) > {at}/counter'",
+        f"echo $BISECT_XLA > {at}/result; cat {at}/result",
+        f"echo the run of $BISECT_XLA >> {at}/log; wc {at}/log",
+        f"test -e {at}/tool || echo true > {at}/tool; chmod +x {at}/tool; exec 3<>{at}/tool",
+        f"cat {at}/download",
+    ]
+    reproducer = {"setup": f"seq 100 > {at}/download", "command": "; ".join([*uses, "python repro.py"])}
+    assert culprits(world.run(reproducer=reproducer, search={"jobs": jobs})) == [culprit]
 
 
 def test_a_shared_folder_is_filled_once_and_reported(world, runtime, home):

@@ -16,8 +16,8 @@ _EVENTS = {
     "exec": (0, os.O_RDONLY),
     "ctypes.dlopen": (0, os.O_RDONLY),
     "subprocess.Popen": (0, os.O_RDONLY),
-    "os.rename": (1, os.O_WRONLY),
-    "os.link": (1, os.O_WRONLY),
+    "os.rename": (1, os.O_WRONLY | os.O_TRUNC),
+    "os.link": (1, os.O_WRONLY | os.O_TRUNC),
     "sqlite3.connect": (0, os.O_RDWR),
 }
 _MOST_FILES = 1000
@@ -25,17 +25,20 @@ _hooks: list[object] = []
 
 
 def install(ignored: list[str], since: float) -> None:
-    """Installs the audit hook. A file that is read is noted only if it has changed `since` the job began."""
+    """Installs the audit hook. A file that is read is noted only if it has changed `since` the job began.
+
+    trials/outside.py reads the notes, and explains their letters.
+    """
     folder, stat = os.environ.get("BISECT_XLA_NOTES"), os.stat  # a test may go on to replace `os.stat`
     prefixes = tuple(os.path.join(each, "") for each in ignored)
     seen: set[bytes] = set()
 
-    def note(path: str, is_written: bool) -> None:
-        if not is_written and stat(path).st_ctime < since:
+    def note(path: str, how: bytes) -> None:
+        if how == b"r" and stat(path).st_ctime < since:
             return
         path = os.path.realpath(path)
         is_a_device = path.startswith(("/dev/", "/proc/", "/sys/")) and not path.startswith("/dev/shm/")
-        line = (b"w" if is_written else b"r") + os.fsencode(path) + b"\0"
+        line = how + os.fsencode(path) + b"\0"
         if not (is_a_device or path.startswith(prefixes) or line in seen or len(seen) >= _MOST_FILES):
             seen.add(line)
             descriptor = os.open(f"{folder}/files", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
@@ -48,9 +51,12 @@ def install(ignored: list[str], since: float) -> None:
                 at, flags = _EVENTS[event]
                 flags = arguments[2] if flags is None else flags
                 path = os.fsdecode(arguments[at].co_filename if event == "exec" else arguments[at])
-                if flags & os.O_RDWR and not flags & os.O_TRUNC and os.access(path, os.R_OK):
-                    note(path, is_written=False)
-                note(path, is_written=bool(flags & os.O_ACCMODE))
+                mode = flags & os.O_ACCMODE
+                is_replaced = mode != os.O_RDONLY and (flags & os.O_TRUNC or not os.access(path, os.F_OK))
+                if mode != os.O_WRONLY and not is_replaced:
+                    note(path, b"r")
+                if mode != os.O_RDONLY:
+                    note(path, b"w" if is_replaced else b"u")
             except Exception:  # it is no path, or no such file exists. An error here would become the program's.
                 pass
 

@@ -43,8 +43,8 @@ def arm_capture() -> None:
         faulthandler.register(PYTHON_DUMP_SIGNAL, file=2, all_threads=True)
         if not has_handler:
             faulthandler.enable(file=2)
-    except (OSError, RuntimeError):
-        pass  # a process without standard error
+    except (ImportError, OSError, RuntimeError):
+        pass  # a process without standard error, or a Python without ctypes
 
 
 def preload_native_handler() -> bool:
@@ -55,12 +55,14 @@ def preload_native_handler() -> bool:
     library, preloaded = os.environ.get("BISECT_XLA_HANDLER"), os.environ.get("LD_PRELOAD", "")
     if not library or library in preloaded:
         return bool(library)
-    if os.path.samefile("/proc/self/exe", sys.executable):  # A program that embeds Python may have done work already.
+    if os.path.samefile("/proc/self/exe", sys.executable):
         with open("/proc/self/cmdline", "rb") as file:
             arguments = os.fsdecode(file.read()).split("\0")[1:-1]
         os.environ["LD_PRELOAD"] = f"{preloaded}:{library}".lstrip(":")
         os.execv(sys.executable, [sys.executable, *arguments])
-    return False
+    import ctypes
+
+    return bool(ctypes.CDLL(library))  # A program that embeds Python may have done work already, and cannot restart.
 
 
 class ImportGuard:
