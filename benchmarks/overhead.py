@@ -30,7 +30,9 @@ def write_history(folder, package, broken_from):
     subprocess.run(["git", "init", "--quiet", "--initial-branch=main", folder], check=True)
     stream = ""
     for number in range(COMMITS):
-        files = {f"{package}.py": f"BROKEN = {number >= broken_from}\n", f"{package}_notes.py": f"# {number}\n"}
+        files = {f"{package}.py": f"BROKEN = {number >= broken_from}\n"}
+        if number != broken_from:  # If its revert had conflicts, the job would test every later commit.
+            files[f"{package}_notes.py"] = f"# {number}\n"
         stream += f"commit refs/heads/main\ncommitter B <b@example.invalid> {1_735_689_600 + 3600 * number} +0000\n"
         stream += "data 1\n.\n"
         stream += "".join(f"M 644 inline {name}\ndata {len(text)}\n{text}\n" for name, text in files.items())
