@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ..evidence import Evidence
+from ..evidence import Evidence, runs_of
 from ..model.conditions import Assumption, Conditions, Recheck
 from ..model.errors import UsageError
 from ..model.pair import Pair, Timeline
 from ..model.text import duration, some_of
 from ..model.trial import TROUBLE, Attempt, Trial
-from ..search import Conclusion, Knowledge, Probe, Rules, Tally, fails_like
+from ..search import Conclusion, Knowledge, Probe, Rules, Streaks, Tally, Turns, fails_like
 from .job import Job
 
 _Search = Callable[[Knowledge], Probe | Conclusion]
@@ -37,7 +37,8 @@ class Rechecks:
         if recheck := self._under_way():
             verdict = self._verdict(recheck)
             if isinstance(verdict, Pair):
-                return Probe(Timeline((verdict,), (), self._job.timeline.direction), 0, None)
+                route = Timeline((verdict,), (), self._job.timeline.direction)
+                return Probe(route, 0, None, in_turn=recheck.of != "timeout")
             (self._agreed if verdict else self._disagreed)(recheck)
             return None
         if self._rechecked_inputs < self._conditions.inputs:  # at once, since a build on a false premise is wasted
@@ -143,7 +144,23 @@ class Rechecks:
                 unsettled[_to_run(recheck.of, side)] = fresh.runs
             elif fails is not should_fail:
                 return False
+        if passing.passes and control.failures and (turn := self._next_turn(recheck, control)) is not True:
+            return turn
         return min(unsettled, key=lambda pair: unsettled[pair]) if unsettled else True
+
+    def _next_turn(self, recheck: Recheck, control: Tally) -> Pair | bool:
+        """Returns whether the sides still differ when they take turns, or the next of them to run.
+
+        The new passes might lie in a quiet spell, and the search's own turns were made under the assumption.
+        """
+        good, bad = sides = [_to_run(recheck.of, side) for side in _sides(recheck)]
+        fresh = [t for t in self._evidence.counted() if self._is_fresh(recheck.of, t.attempt)]
+        streaks = Streaks(runs_of([trial for trial in fresh if trial.pair.key in (good.key, bad.key)]))
+        turns = Turns(streaks, good.key, bad.key, among_workers=control.passes > 0)  # A flaky one is never steady.
+        if turns.confirm(self._rules.confidence):
+            return True
+        tallies = (Tally.of(trial.outcome for trial in fresh if trial.pair.key == side.key) for side in sides)
+        return not any(map(self._rules.is_exhausted, tallies)) and (good if turns.good_is_next else bad)
 
     def _slow_runs(self, recheck: Recheck) -> list[float]:
         """Returns the durations of the runs that ended, but only after the usual timeout."""

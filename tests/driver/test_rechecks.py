@@ -67,12 +67,23 @@ def test_trials_from_before_an_input_changed_name_no_commit(world, monkeypatch, 
     assert name in said(report) and "from before the inputs changed" in said(report)
 
 
+def test_passes_in_a_quiet_spell_do_not_confirm_the_earlier_trials(world, monkeypatch):
+    limit = Limit(world, monkeypatch, "a variable")
+    count = f"with open('{world.folder}/runs', 'a') as runs:\n    runs.write('.')\n    number = runs.tell()\n"
+    is_quiet = "os.environ['LIMIT_TOKEN'].endswith('1') and 2 <= number <= 6"
+    script = (world.folder / "repro.py").read_text().replace("\nif ", f"\n{count}if not ({is_quiet}) and ")
+    world.write("repro.py", script)
+    assert culprits(limit.run(3)) == [limit.commits[4]]
+    (world.folder / "runs").unlink()
+    assert culprits(limit.run(1)) in ([limit.commits[2]], [])
+
+
 def test_a_rotated_token_keeps_the_trials_and_is_never_stored(world, monkeypatch):
     limit = Limit(world, monkeypatch, "a variable")
     first, second = limit.run("3"), limit.run("03")
     assert culprits(second) == [limit.commits[4]] and "the earlier trials are kept" in said(second)
     assert second["trials"][: len(first["trials"])] == first["trials"]
-    assert 2 <= second["totals"]["runs"] - first["totals"]["runs"] <= 6
+    assert 2 <= second["totals"]["runs"] - first["totals"]["runs"] <= 8
     assert second["totals"]["builds"] == first["totals"]["builds"]
     assert limit.run("03")["totals"]["runs"] == second["totals"]["runs"]
     assert not [file for file in world.out.rglob("*") if file.is_file() and b"secret-value" in file.read_bytes()]
