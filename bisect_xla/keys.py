@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .config import Config, End
+from .config import COMPONENTS, Config, End
 from .model.pair import Pair
 
 _REPRODUCER: dict[str, Any] = {
@@ -19,7 +19,9 @@ _REPRODUCER: dict[str, Any] = {
 
 
 def end(value: End | None) -> str | None:
-    return f"End({', '.join(_fields(value, 'word', 'pytorch', 'xla'))})" if value else None
+    if value is None:
+        return None
+    return f"End({', '.join(_fields(value, 'word', 'pytorch', 'xla', *['others'] * bool(value.others)))})"
 
 
 def ends(config: Config) -> tuple[str | None, str | None]:
@@ -30,6 +32,11 @@ def pair(value: Pair) -> str:
     others = ["others"] if value.others else []
     fields = _fields(value, "pytorch", "xla", "release", "torch_version", "nightly", "over", *others)
     return f"Pair({', '.join(fields)})"
+
+
+def components(config: Config) -> list[object]:
+    """Returns the build order and what each is built against, or nothing for those of pytorch with xla."""
+    return [] if config.components == COMPONENTS else [(each.name, each.against) for each in config.components]
 
 
 def reproducer(config: Config) -> dict[str, Any]:
@@ -53,7 +60,7 @@ def judging(config: Config) -> list[str | None]:
 def search(config: Config) -> dict[str, Any]:
     """Returns the settings that can change the answer, given the same trials."""
     fields = {"depth", "compile", "find", "confidence", "min_rate", "shortcuts", "budget"}
-    return config.search.model_dump(include=fields)
+    return config.search.model_dump(include=fields) | ({"descend": True} if config.descends else {})
 
 
 def _fields(value: object, *names: str) -> list[str]:

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from bisect_xla.config import load_config
-from bisect_xla.config.sections import Section
+from bisect_xla.config.section import Section
 from bisect_xla.presets.pytorch_xla.limits import check_supported
 
 from .support.world import schema
@@ -22,7 +22,7 @@ EXAMPLES = [example for page in PAGES for example in re.findall(r"```yaml\n(.*?)
 
 
 # The config's keys, and the stored and public fields that are named after them.
-COMPATIBILITY = {"config/ends.py", "config/sections.py", "keys.py", "model/pair.py"}
+COMPATIBILITY = {"config/ends.py", "config/repositories.py", "config/sections.py", "keys.py", "model/pair.py"}
 FORMER_IMPORT_PATHS = {"driver/plan.py", "driver/records.py", "driver/status.py"}
 
 

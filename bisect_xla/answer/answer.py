@@ -30,10 +30,12 @@ def unfinished(snapshot: Snapshot, conclusion: Conclusion) -> Result:
     """Returns the range so far. `conclusion` is what the search would say if it had to stop now."""
     result, timeline = answer(snapshot, conclusion), snapshot.timeline
     reason = f"{conclusion.bad - conclusion.good:,} of {count(len(timeline.pairs) - 1, timeline.depth)} left."
+    if conclusion.outer:
+        reason = f"{Facts(snapshot, conclusion).span}."
     if not (result.bad and result.bad.failures):
         reason = "The failure has yet to be confirmed at the bad end."
         result = replace(result, suspects=(), suspect_releases={})  # they would only repeat the prior
-    return replace(result, status="range", reason=reason, reason_code=None, culprits=())
+    return replace(result, status="range", reason=reason, reason_code=None, culprits=(), setup=None)
 
 
 def stopped(snapshot: Snapshot, conclusion: Conclusion, status: Status, reason: str) -> Result:
@@ -94,7 +96,12 @@ def _result(facts: Facts, verdict: Verdict) -> Result:
         check_trials=snapshot.costs.check_trials,
         marks=tuple(marking for marking in evidence.marks.values() if evidence.covers(marking.pair)),
         environment=snapshot.environment,
-        course=course(snapshot, tested, {*(each.commit.sha for each in facts.suspects), *facts.suspect_releases}),
+        course=course(snapshot, tested, [each.commit for each in facts.suspects], facts.suspect_releases),
         rerun=snapshot.rerun,
         tails=snapshot.tails,
+        outer_sides=conclusion.outer.sides if conclusion.outer else None,
+        made=tuple(sha for side in conclusion.sides for sha in side.commits.values() if sha in snapshot.made),
+        dependencies=facts.dependencies,
+        setup=verdict.setup,
+        remark=conclusion.remark if is_found else "",
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..model.text import count
+from ..model.text import count, some_of
 from .facts import Facts
 from .shared_state import shared_state_caveats
 
@@ -47,6 +47,9 @@ def _about_the_sides(facts: Facts) -> Iterator[str]:
         yield f"The failure also showed on the good side, in {failures} of {runs}. What changes is how often."
     if facts.held and not facts.evidence.is_distinctive:
         yield "These two pairs are off the timeline, and a mismatch between their commits could fail in the same way."
+    if changes := facts.dependencies:
+        listed = some_of([f"{each.name} from {each.old or 'none'} to {each.new or 'none'}" for each in changes])
+        yield f"The two sides also differ in their dependencies, since they declare others: {listed}."
     if conclusion.finding == "found" and route.commits and facts.good.pair.wheels != facts.bad.pair.wheels:
         yield "The two sides are wheels that were built apart, so their builders could have differed too."
 

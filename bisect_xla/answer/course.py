@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 
-from ..model.pair import Pair, Timeline
+from ..model.pair import Commit, Pair, Timeline
 from ..model.result import Course
 from .snapshot import Snapshot
 
 
-def course(snapshot: Snapshot, tested: Iterable[Pair], suspects: Set[str]) -> Course:
-    """Returns the data for the chart. `suspects` are commit hashes, or the labels of wheels."""
+def course(snapshot: Snapshot, tested: Iterable[Pair], suspects: Iterable[Commit], wheels: Iterable[str]) -> Course:
+    """Returns the data for the chart. `wheels` are suspects too. What lies inside a step is drawn at that step."""
     timeline, coarser = snapshot.timeline, snapshot.scope.coarser
     pairs, commits, last = timeline.by_age(timeline.pairs), timeline.by_age(timeline.commits), len(timeline.pairs) - 1
     arrivals = [{pair.commit(r): at for at, pair in reversed(list(enumerate(pairs)))} for r in snapshot.projects]
@@ -26,10 +26,12 @@ def course(snapshot: Snapshot, tested: Iterable[Pair], suspects: Set[str]) -> Co
         return tuple(fallback if at is None else at for at in known)
 
     names = [commit.sha for commit in commits] or [pair.label for pair in pairs[1:]]
+    steps = {name: at for at, name in enumerate(names, start=1)}
+    shown_at = {commit.sha: commit.outermost.sha for commit in suspects} | {label: label for label in wheels}
     return Course(
         steps=tuple(commit.repo for commit in commits) or (None,) * last,
-        places={pair.key: place(pair) for pair in tested},
-        arrivals={name: at for at, name in enumerate(names, start=1) if name in suspects},
+        places={pair.key: place(snapshot.evidence.outermost(pair)) for pair in tested},
+        arrivals={name: steps[step] for name, step in shown_at.items() if step in steps},
     )
 
 

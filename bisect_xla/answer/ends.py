@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
-
-from ..model.failure import Failure
-from ..model.result import ReasonCode
-from ..model.text import count, one_line, percent
+from ..model.result import ReasonCode, SetupProblem
+from ..model.text import count, one_line, percent, some_of
 from ..model.trial import Trial
 from .facts import Facts, Verdict, trouble
+from .setup import setup_problem
 
 
 def not_reproduced(facts: Facts) -> Verdict:
     snapshot, pair, passes = facts.snapshot, facts.bad.pair, facts.bad.runs
     trials, instead = facts.evidence.of(pair), facts.usual_trouble(pair)
     code: ReasonCode | None = None
+    setup = None
     if facts.is_skipped(pair):
         code, finding = "untestable", "is marked skipped. Take that back, or choose another bad end."
     elif instead is None:
@@ -22,20 +21,26 @@ def not_reproduced(facts: Facts) -> Verdict:
         finding = f"failed 0 of {count(passes, 'run')}, so any failure there is rarer than {ceiling}."
         if pair.wheels and facts.conclusion.route.commits and snapshot.config.search.compile:
             finding += " If you saw it in a build from source, set `prebuilt: none`."
+        if packages := trials[-1].attempt.packages:
+            finding += (
+                f" It ran with {some_of(packages)}. To have other versions, name them in reproducer.requirements."
+            )
         if dead := next((each for t in trials for each in t.attempt.reading.others if each.ended_a_worker), None):
             finding += f" A thread or worker died of {one_line(dead.headline, 200)}. To hunt that, put it in `expect`."
     elif facts.conclusion.finding == "not_reproduced":
         finding = f"passed {passes} of {len(trials)} runs, and otherwise {trouble(instead)}."
     elif instead.outcome != "other":
+        setup = setup_problem(snapshot, instead, is_sure=True)
         code, finding = "untestable", f"cannot be tested: it {trouble(instead)}."
-        if instead.outcome == "timeout":
-            finding += " Raise reproducer.timeout, or hunt the hang with `expect: {hang: true}`."
     elif facts.evidence.oracle.expected:
         code, finding = "became_other_failure", f"does not show the expected failure: it {trouble(instead)}."
+        setup = setup_problem(snapshot, instead, is_sure=False)
     else:
         finding = "never fails the same way twice. Say what to hunt in `expect`, or write `expect: any`."
     other_failure = instead.failure if instead else None
-    return Verdict(f"The bad end, {pair.label}, {finding}", code, "not_reproduced", other_failure)
+    return Verdict(
+        f"The bad end, {pair.label}, {finding}{_advice(setup)}", code, "not_reproduced", other_failure, setup=setup
+    )
 
 
 def bad_end_needs_compile(facts: Facts) -> Verdict:
@@ -49,9 +54,9 @@ def bad_end_needs_compile(facts: Facts) -> Verdict:
 def good_end_fails(facts: Facts) -> Verdict:
     good, bad = facts.good, facts.bad
     counts = f"{good.failures} of {good.runs} runs, against {bad.failures} of {bad.runs} at the bad end"
-    advice = _lack(facts.failure) or "Choose a good end that passes, or leave `good` out to have one found."
-    reason = f"The good end, {good.pair.label}, shows the failure too: {counts}. {advice}"
-    return Verdict(reason, status="good_end_fails")
+    advice = _advice(setup := _lack(facts)) or " Choose a good end that passes, or leave `good` out to have one found."
+    reason = f"The good end, {good.pair.label}, shows the failure too: {counts}.{advice}"
+    return Verdict(reason, status="good_end_fails", setup=setup)
 
 
 def good_end_untestable(facts: Facts) -> Verdict:
@@ -63,8 +68,8 @@ def good_end_untestable(facts: Facts) -> Verdict:
 def never_worked(facts: Facts) -> Verdict:
     furthest, seen, beyond = "newest" if facts.is_fix else "oldest", facts.seen(facts.bad.pair), facts.good.pair
     if facts.conclusion.bad == 0:
-        reason = f"The failure is there even at the {furthest} pair searched: {seen}. {_lack(facts.failure)}"
-        return Verdict(reason.strip(), "never_worked", "good_end_fails", has_a_good_side=False)
+        reason = f"The failure is there even at the {furthest} pair searched: {seen}.{_advice(setup := _lack(facts))}"
+        return Verdict(reason, "never_worked", "good_end_fails", has_a_good_side=False, setup=setup)
     why, instead = facts.why_untestable(beyond)
     reason = f"The failure is there at the {furthest} pair that can be tested: {seen}, and {beyond.label} {why}."
     return _no_good_end(facts, reason, "never_worked", instead)
@@ -76,10 +81,11 @@ def _no_good_end(facts: Facts, reason: str, code: ReasonCode, instead: Trial | N
     return Verdict(reason, code, "good_end_fails", instead.failure if instead else None)
 
 
-def _lack(failure: Failure | None) -> str:
-    if failure is None:
-        return ""
-    said = f"{failure.exception} {failure.raw_message} {' '.join(failure.excerpt[-1:])}"
-    if failure.exit_code in (126, 127) or re.search("ModuleNotFoundError|No such file or directory", said):
-        return "The reproducer seems to lack something: check its `command`, `files` and `requirements`."
-    return ""
+def _lack(facts: Facts) -> SetupProblem | None:
+    """Returns what the reproducer lacks, if that is why it fails everywhere."""
+    failed = next((trial for trial in facts.evidence.trials if trial.outcome == "target"), None)
+    return setup_problem(facts.snapshot, failed, is_sure=False) if failed else None
+
+
+def _advice(setup: SetupProblem | None) -> str:
+    return f" See {setup.key}. {setup.advice}" if setup else ""

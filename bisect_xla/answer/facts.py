@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..evidence import typical
+from ..model.checks import Bump
 from ..model.failure import Failure
 from ..model.pair import Commit, Pair
-from ..model.result import Held, ReasonCode, Status, Suspect
-from ..model.text import count, one_line
+from ..model.result import Held, ReasonCode, SetupProblem, Status, Suspect
+from ..model.text import count, one_line, without_credentials
 from ..model.trial import TROUBLE, Trial
 from ..search import Conclusion
 from .snapshot import Snapshot
@@ -20,7 +24,10 @@ class Facts:
         self.good, self.bad = map(self.evidence.side, conclusion.sides)
         route, chances = conclusion.route, conclusion.suspects.items()
         self.is_fix = route.is_fix
-        self.suspects = tuple(Suspect(route.commits[at - 1], chance) for at, chance in chances if route.commits)
+        by_commit = defaultdict[Commit, float](float)  # A merge stands for both ends of the route inside it.
+        for at, chance in chances if route.commits else ():
+            by_commit[route.commits[at - 1]] += chance
+        self.suspects = tuple(Suspect(commit, chance) for commit, chance in by_commit.items())
         # The release that brings the change is the newer of a step's two.
         self.suspect_releases = {route.pairs[at - route.is_fix].label: p for at, p in chances if not route.commits}
         trials = [*self.evidence.of(self.bad.pair), *self.evidence.trials]
@@ -30,7 +37,7 @@ class Facts:
     @property
     def held(self) -> Held | None:
         """The component that stayed at one commit, if the search left the timeline."""
-        timeline, (good, bad) = self.snapshot.timeline, self.conclusion.sides
+        timeline, (good, bad) = self.snapshot.timeline, (self.conclusion.outer or self.conclusion).sides
         is_on_the_timeline = {good.from_source.key, bad.from_source.key} <= timeline.positions.keys()
         if timeline.held or not timeline.commits or is_on_the_timeline:  # a pair's wheels already show it
             return None
@@ -39,8 +46,20 @@ class Facts:
 
     @property
     def span(self) -> str:
-        steps = count(self.conclusion.bad - self.conclusion.good, self.conclusion.route.depth)
-        return f"Narrowed to {steps}, between {self.good.pair.label} and {self.bad.pair.label}"
+        conclusion, outer = self.conclusion, self.conclusion.outer and self.conclusion.outer.named
+        steps = count(conclusion.bad - conclusion.good, "step" if outer else conclusion.route.depth)
+        inside = f" inside {self.snapshot.name(outer.commit)}" if outer else ""
+        return f"Narrowed to {steps}{inside}, between {self.good.pair.label} and {self.bad.pair.label}"
+
+    @property
+    def dependencies(self) -> tuple[Bump, ...]:
+        """The packages whose versions differ between the two sides. An absent one has an empty version."""
+        runs = [[t.attempt for t in self.evidence.of(side) if t.is_evidence] for side in self.conclusion.sides]
+        if not all(runs):
+            return ()
+        old, new = (_versions(own[-1].packages) for own in self.conclusion.route.by_age(runs))
+        changed = (name for name in sorted({*old, *new}) if old.get(name) != new.get(name))
+        return tuple(Bump(name, old.get(name, ""), new.get(name, ""), is_package=True) for name in changed)
 
     def name(self, commit: Commit) -> str:
         return f"{'the removal of ' * commit.removed}{self.snapshot.name(commit)}"
@@ -80,6 +99,11 @@ class Verdict:
     suspects: tuple[Suspect, ...] = ()  # replace the search's own suspects
     claims_confidence: bool = True
     has_a_good_side: bool = True
+    setup: SetupProblem | None = None
+
+
+def _versions(lock: Sequence[str]) -> dict[str, str]:
+    return dict(re.split("==| @ ", without_credentials(line), maxsplit=1) for line in lock)
 
 
 def trouble(trial: Trial) -> str:

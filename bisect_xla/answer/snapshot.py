@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 from ..config import Config
 from ..evidence import Evidence
 from ..model.pair import Commit, Repo, Timeline
-from ..model.result import Project, Rerun
+from ..model.result import Project, Rerun, project_of
 from ..search import Knowledge, Rules, Scope
 from .costs import Costs
 
@@ -25,6 +25,7 @@ class Snapshot:
     costs: Costs
     rerun: Rerun | None = None
     tails: dict[str, tuple[str, ...]] = field(default_factory=dict)  # see Result.tails
+    made: Set[str] = frozenset()  # see Result.made
     capture_limitation: str | None = None  # why crashes have Python frames only
     shared_folders: Sequence[str] = ()  # with their symlinks resolved, as is `home`
     home: str = ""
@@ -35,4 +36,4 @@ class Snapshot:
         return self.scope.timeline
 
     def name(self, commit: Commit) -> str:
-        return f"{self.projects[commit.repo].name} commit {commit.sha[:10]}"
+        return f"{project_of(commit, self.projects).name} commit {commit.sha[:10]}"

@@ -54,7 +54,7 @@ def _found(facts: Facts) -> Verdict:
         reason = f"The failure {verb} with {facts.name(step.commit)}, which only the older end has."
     else:
         reason = f"The failure {'is fixed by' if facts.is_fix else 'starts with'} {facts.name(step.commit)}."
-    return Verdict(reason, status="found")
+    return Verdict(f"{reason} {facts.conclusion.remark}".strip(), status="found")
 
 
 def _patched(facts: Facts, step: Commit, patches: set[str]) -> Verdict:

@@ -1,7 +1,7 @@
 """Turns a pair into importable trees, and predicts what that will cost."""
 
 from .base import BuildContext, NeedsBuild, NotBuilt, Ready
-from .builds import Builds
+from .builds import Builds, Installs
 from .machine import cores_and_memory, parallelism
 from .patches import patch_name
 from .recipe import Recipe, Site

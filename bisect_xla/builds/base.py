@@ -51,6 +51,9 @@ class Ready:
     self_contained: bool = False  # it needs none of the interpreter's own packages
     bases: Mapping[Path, Path] = field(default_factory=dict)  # for each overlay, the cached tree that it lies over
     builds: tuple[str, ...] = ()  # see Attempt.builds
+    packages: tuple[str, ...] | None = (
+        None  # the versions in `libraries`, if they include the reproducer's requirements
+    )
     in_checkouts: Mapping[str, Repo] = field(default_factory=dict)  # modules that a custom build may have to produce
 
     @classmethod
@@ -74,3 +77,4 @@ class NotBuilt(Exception):
     log: Path
     ending: Ending
     seconds: float
+    repo: Repo | None = None  # whose build failed, unless it was an install

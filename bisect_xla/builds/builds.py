@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from packaging.requirements import Requirement
+
 from ..config import Config
+from ..history import Mirror
 from ..model.build import Needs
 from ..model.errors import UsageError
-from ..model.pair import Commit, Pair, Timeline
+from ..model.pair import Commit, Pair, Repo, Timeline, shas_in
+from ..packages import Installer, Python, runtime_requirements
 from .base import BuildContext, Ready
+from .dependencies import Dependencies
+from .machine import estimated_seconds
 from .over_wheels import OverWheels
+from .recipe import Recipe
 from .source import SourceBuilds
+from .wheel_recipe import WheelRecipe
 
 _INSTALL_SECONDS = {"release": 90, "nightly": 60}
 
@@ -29,19 +36,39 @@ class Installs(Protocol):
     def ready(self, pair: Pair) -> Ready: ...
 
 
-class Builds(ABC):
+class Builds:
     """Makes pairs ready. A preset's subclass adds what is specific to its projects."""
 
     constraints: Sequence[str] = ()  # version constraints for the packages installed beside a pair
+    undeclared: Sequence[str] = ()  # packages that the built wheels need, and do not declare
     never_replaced: Collection[str] = ()  # distributions that those packages must not bring
     library_path: Sequence[Path] = ()  # where the engine has libraries that the pairs link to
 
     def __init__(
-        self, config: Config, source: SourceBuilds, installs: Mapping[str, Installs], context: BuildContext
+        self,
+        config: Config,
+        mirrors: Mapping[Repo, Mirror],
+        installer: Installer,
+        python: Python,
+        context: BuildContext,
+        recipes: Mapping[Repo, Recipe] = {},
+        installs: Mapping[str, Installs] = {},
     ) -> None:
-        self.config, self._installs = config, installs
-        self.source, self.context, self.inputs, self.components = source, context, source.inputs, config.components
-        self.mirrors = {repo: inputs.trees.mirror for repo, inputs in source.inputs.items()}
+        """`recipes` and `installs` are a preset's. Every other repository has a `build`, or is built as a wheel."""
+        self.config, self._installs, self.context, self.components = config, installs, context, config.components
+        self.mirrors, self._dependencies = mirrors, Dependencies(installer, python, context, self.constraints)
+        self._wheel_recipes = {
+            each.name: WheelRecipe(each, config, mirrors, python, context, self._dependencies)
+            for each in config.components
+            if each.name in config.repos.as_wheels
+        }
+        known = {**recipes, **self._wheel_recipes}
+        recipes = {
+            each.name: known.get(each.name) or Recipe(each, config, mirrors, python, context)
+            for each in self.components
+        }
+        self.source = source = SourceBuilds(config, recipes, context, self._before_a_build)
+        self.inputs = source.inputs
         self._over_wheels = OverWheels(source.inputs, config.with_own_lists, context)
         self._prebuilt: dict[str | None, Pair] = {}
         self.identity = source.identity  # changes when the config would build the same pair differently
@@ -56,6 +83,11 @@ class Builds(ABC):
         """Registers the wheels that pairs will refer to. `details` are for the preset."""
         self._prebuilt |= {pair.wheels: pair for pair in prebuilt}
 
+    def fit_dependencies_to(self, timeline: Timeline) -> None:
+        """Has dependencies resolved at versions that all of the timeline's commits allow."""
+        for recipe in self._wheel_recipes.values():
+            recipe.timeline = timeline
+
     def offered(self, pair: Pair) -> tuple[list[Pair], list[Any]]:
         """Returns the registered wheels and details that this pair needs."""
         return [self._base(pair)] if pair.wheels else [], []
@@ -64,6 +96,14 @@ class Builds(ABC):
         """Returns what each pair is made from, without building anything."""
         from_source = iter(self.source.needs([pair for pair in pairs if not pair.wheels]))
         return [self._install_need(self._base(pair)) if pair.wheels else next(from_source) for pair in pairs]
+
+    def likely_seconds(self, timeline: Timeline) -> dict[str, float]:
+        """Returns `assumed_seconds`, with an estimate from its sources for a project that has never been built here."""
+        seconds, sources = dict(self.assumed_seconds), self.source
+        for repo in (repo for repo in self.mirrors if repo not in self.config.repos.built_in):
+            if (sha := timeline.newest.commit(repo)) and not sources.has_been_timed(repo):
+                seconds[repo] = min(seconds[repo], estimated_seconds(self.inputs[repo].trees.listing(sha)))
+        return seconds
 
     def at_hand(self) -> set[str]:
         """Returns the keys of the builds that would take no time: the cached ones, and those known to fail."""
@@ -77,7 +117,7 @@ class Builds(ABC):
         """Returns the hashes of the commits that can show an effect without a compiler."""
         source, found = self.config.reproducer.source, set[str]()
         for repo, inputs in self.inputs.items():
-            own = [commit.sha for commit in commits if commit.repo == repo]
+            own = shas_in(repo, commits)
             is_followed = source and (source.repo, source.ref) == (repo, "tested")
             found |= set(own) if is_followed else inputs.touching_python(own)
         return found
@@ -89,29 +129,55 @@ class Builds(ABC):
         """Raises NotBuilt when the pair is at fault, and InfrastructureError when the machine is."""
         base = self._base(pair)
         if not base.wheels:
-            return self.source.ready(base)
+            return self._with_dependencies(self.source.ready(base))
         ready = replace(self._installs[_kind(base)].ready(base), builds=(base.wheels,))
         return self._over_wheels.lay(pair, ready) if pair.over else ready
 
-    @abstractmethod
     def made_alike(self, one: Pair, other: Pair) -> bool:
         """Returns whether two wheels differ by nothing but their commits."""
+        return False
 
-    @abstractmethod
     def alone(self, pins: Sequence[str]) -> Path:
         """Returns a tree with only these packages. Raises the same errors as `ready`."""
+        return self._dependencies.install("package", list(pins))
 
-    @abstractmethod
     def distrusts(self, pair: Pair) -> str | None:
         """Returns why a trial of this pair by version 0.1.0 is no evidence, or None. Installs nothing."""
+        return None
 
-    @abstractmethod
     def obstacle(self, timeline: Timeline) -> UsageError | None:
         """Returns why the timeline's commits could not be built, as far as their files tell."""
+        for repo in self._wheel_recipes:
+            if not self.inputs[repo].trees.listing(sha := timeline.newest.commit(repo), ["pyproject.toml", "setup.py"]):
+                return UsageError(
+                    f"{repo} has no pyproject.toml or setup.py at {sha[:10]}, so there is no wheel to build. "
+                    'Add a `build` command that leaves what you test in $BISECT_OUT, like: cp -r NAME "$BISECT_OUT"',
+                    key=f"repos.{repo}.build",
+                )
+        return None
 
-    @abstractmethod
     def preflight(self, timeline: Timeline) -> None:
         """Raises UsageError if the engine could not build the timeline's ends."""
+
+    def _before_a_build(self, pair: Pair) -> None:
+        """Raises UsageError if the engine could not build the pair."""
+
+    def _with_dependencies(self, ready: Ready) -> Ready:
+        """Adds what the wheels declare, and the reproducer's requirements. A `build` command brings its own."""
+        config = self.config
+        trees = [tree for repo, tree in ready.trees.items() if not config.repositories[repo].build]
+        if not (trees and config.repos.are_own):
+            return ready
+
+        def elsewhere() -> list[Requirement]:
+            versions = (files for recipe in self._wheel_recipes.values() for files in recipe.packaging_files())
+            return [each for files in versions for each in runtime_requirements(files)]
+
+        asked = config.reproducer.requirements
+        declared = [*self._dependencies.declared(trees, asked), *map(Requirement, self.undeclared)]
+        lock = self._dependencies.lock("dependencies", declared, asked, ready.distributions, elsewhere)
+        libraries = [self._dependencies.install("dependencies", lock)] if lock else []
+        return replace(ready, libraries=libraries, packages=tuple(lock), self_contained=not config.has_own_recipe)
 
     def _base(self, pair: Pair) -> Pair:
         return self._prebuilt[pair.over] if pair.over else pair

@@ -43,6 +43,10 @@ class Base:
         }
         return {path: reason for path, reason in reasons.items() if reason}
 
+    def set_apart(self, doubted: Edits) -> object:
+        """Returns what a commit has to have in common with these doubted edits in order to share their build."""
+        return doubted
+
     def feasible(self, edits: Edits) -> Edits:
         """Returns the edits that can be applied, doubtful or not, leaving out new files that a wheel would omit."""
         return {path: entry for path, entry in edits.items() if self._can_edit(path, edits)}
@@ -71,7 +75,7 @@ class Base:
             return "rewrites it"
         # Empty files are alike by chance.
         twins = (other for other in self._other_files.get(self._sizes[path], []) if self._sizes[path])
-        twin = next((other for other in twins if _blob_id(self.tree / other) == self._files[path].oid), None)
+        twin = next((other for other in twins if blob_id(self.tree / other) == self._files[path].oid), None)
         return twin and f"copies it to {twin}"
 
     def _doubt_addition(self, path: str, edits: Edits) -> str | None:
@@ -125,12 +129,12 @@ class Base:
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
-        return dict(_regular_files(self.tree))
+        return dict(regular_files(self.tree))
 
     @cached_property
     def _faithful(self) -> set[str]:
         shipped = self._files.keys() & self._sizes.keys()
-        return {path for path in shipped if _blob_id(self.tree / path) == self._files[path].oid}
+        return {path for path in shipped if blob_id(self.tree / path) == self._files[path].oid}
 
     @cached_property
     def _other_files(self) -> dict[int, list[str]]:
@@ -148,7 +152,7 @@ class Base:
         return by_folder
 
 
-def _regular_files(tree: Path) -> Iterator[tuple[str, int]]:
+def regular_files(tree: Path) -> Iterator[tuple[str, int]]:
     """Yields each regular file and its size. Symlinks are not followed, since a write there could land anywhere."""
     for folder, _, names in os.walk(tree):
         prefix = os.path.join(os.path.relpath(folder, tree), "").removeprefix("./")
@@ -162,7 +166,7 @@ def _is_no_folder(path: Path) -> bool:
     return path.is_symlink() or path.is_file()
 
 
-def _blob_id(file: Path) -> str:
+def blob_id(file: Path) -> str:
     """Returns the hash that git would give to the file's contents."""
     data = file.read_bytes()
     return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()

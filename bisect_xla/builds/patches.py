@@ -59,7 +59,7 @@ class Patches:
         return applied, misfits
 
     def _due(self, sha: str) -> list[_Prepared]:
-        sha = self._mirror.undone.get(sha, [sha])[0]
+        sha = self._mirror.sources(sha)[0]
         return [p for p in self._prepared if sha not in p.until and (p.since is None or sha in p.since)]
 
     @cached_property

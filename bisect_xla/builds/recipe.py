@@ -7,7 +7,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,13 +17,14 @@ from ..crashes import met_a_full_disk
 from ..engines import Bind, Command, Finished
 from ..history import BuildInputs, Mirror, PathClasses, check_out
 from ..model.build import Build
-from ..model.component import Component
+from ..model.component import Component, variable_of
 from ..model.pair import Pair, Repo
 from ..model.text import duration
 from ..packages import Python, make_venv, unpack_wheel
 from ..storage import Unsafe, copy_into, digest, digest_files
 from .base import BuildContext, NotBuilt
 from .machine import parallelism
+from .overlay import Base, Files
 from .patches import Patches
 
 _WORTH_MENTIONING_SECONDS = 5
@@ -60,6 +61,7 @@ class Recipe:
         self.settings = settings or own
         self._files = self._freeze_files(config.folder)
         self._scripts = absolute_scripts(own.build or "")
+        self._checked_out: Sequence[Repo] = component.built_from
         self.inputs = BuildInputs(mirrors[self._repo], classes or PathClasses(own))
         self.name, self.identity = self._identify(own)  # the keys of timings and of trials
         self.build_identity = self.identity  # part of each build's key
@@ -67,6 +69,14 @@ class Recipe:
 
     def label(self, pair: Pair) -> str:
         return f"{self.settings.name or self._repo} {pair.commit(self._repo)[:8]}"
+
+    def base(self, tree: Path, files: Files) -> Base:
+        """Returns a cached build as the base for overlays. `files` are the Python-class files that it was made from."""
+        return Base(tree, files)
+
+    def other_tools(self, entry: Path) -> list[str] | None:
+        """Returns the tools that a build would use now, if they are not those that the cache entry was made with."""
+        return None
 
     def build(self, pair: Pair, key: str, against: Mapping[Repo, Path], tree: Path) -> tuple[float, list[str]]:
         """Fills `tree`, or raises NotBuilt. Returns the seconds that it took, and the patches that were applied."""
@@ -104,7 +114,7 @@ class Recipe:
         """Checks out the component, and beside it those that it is built against."""
         with self._context.engine.scratch.temporary("build") as folder:
             self._context.progress.working(f"Checking out {self.label(pair)}")
-            for repo in self._component.built_from:
+            for repo in self._checked_out:
                 (folder / repo).mkdir()
                 check_out(self._mirrors[repo], pair.commit(repo), folder / repo)
             env = parallelism(self._context.sharers) if self._context.sharers > 1 else {}
@@ -112,19 +122,28 @@ class Recipe:
             yield Site(folder, folder / self._repo, {**self._context.engine.base_env, **env}, binds, against)
 
     def _run(self, site: Site, out: Path, log: Path) -> Finished:
-        settings, folder = self.settings, site.folder
+        settings, trees = self.settings, [*site.against.values(), *site.packages]
         assert settings.build
-        mirrors = (Bind(self._mirrors[repo].path) for repo in self._component.built_from)
-        binds = [*site.binds, Bind(out, writable=True), *map(Bind, self._scripts), *mirrors]
-        env = site.env | settings.build_env
-        for repo, tree in site.against.items():
-            env |= {f"BISECT_{repo.upper()}": str(tree), f"BISECT_{repo.upper()}_SRC": str(folder / repo)}
-        if trees := [*site.against.values(), *site.packages]:
-            env.setdefault("PYTHONPYCACHEPREFIX", str(folder / "bytecode"))  # keeps it out of the cached trees
-        env = make_venv(folder / "venv", self._python, trees, isolated=False).activated(env)
-        env.update(BISECT_OUT=str(out), BISECT_FILES=str(shutil.copytree(self._files, folder / "files")))
-        command = Command(settings.build, site.checkout, env, log, settings.build_timeout, binds)
+        env = make_venv(site.folder / ".venv", self._python, trees, isolated=False).activated(self._variables(site))
+        binds = [*self._binds(site), Bind(out, writable=True)]
+        command = Command(
+            settings.build, site.checkout, env | {"BISECT_OUT": str(out)}, log, settings.build_timeout, binds
+        )
         return self._context.engine.run(replace(command, downloads=site.downloads))
+
+    def _variables(self, site: Site) -> dict[str, str]:
+        env = site.env | self.settings.build_env
+        for repo, tree in site.against.items():
+            env[variable_of(repo)] = str(tree)
+            if repo in self._checked_out:
+                env[f"{variable_of(repo)}_SRC"] = str(site.folder / repo)
+        if site.against or site.packages:
+            env.setdefault("PYTHONPYCACHEPREFIX", str(site.folder / ".bytecode"))  # keeps it out of the cached trees
+        return env | {"BISECT_FILES": str(shutil.copytree(self._files, site.folder / ".files", dirs_exist_ok=True))}
+
+    def _binds(self, site: Site) -> list[Bind]:
+        mirrors = (folder for repo in self._checked_out for folder in self._mirrors[repo].folders)
+        return [*site.binds, *map(Bind, [*self._scripts, *mirrors])]
 
     def _freeze_files(self, config_folder: Path) -> Path:
         """Copies the build's files now, so that an edit during the job cannot make a build differ from its key."""

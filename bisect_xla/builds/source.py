@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from .. import keys
 from ..config import Config
 from ..history import Entry, Selection
 from ..model.build import Needs
-from ..model.pair import Commit, Pair, Repo
+from ..model.pair import Commit, Pair, Repo, shas_in
 from ..model.text import without_credentials
 from ..model.trial import Variant
 from ..packages import modules_among
@@ -63,17 +64,18 @@ class SourceBuilds:
         self._in_checkouts: dict[str, Repo] | None = None
         self._key_of = functools.cache(digest)
         identities = {repo: recipe.identity for repo, recipe in recipes.items()}
-        self.identity = digest(identities, [recipe.patches.identity for recipe in recipes.values()])
+        patches = [recipe.patches.identity for recipe in recipes.values()]
+        self.identity = digest(identities, patches, *keys.components(config))
 
     def needs(self, pairs: Sequence[Pair]) -> list[Needs]:
         new = [pair for pair in pairs if pair not in self._needs]
         native = {repo: own.native_digests(pair.commit(repo) for pair in new) for repo, own in self.inputs.items()}
         for pair in new:
-            keys: dict[Repo, str] = {}
+            own: dict[Repo, str] = {}
             for repo, component in self._components.items():
                 sha = pair.commit(repo)
-                keys[repo] = self._key(repo, sha, native[repo][sha], [keys[each] for each in component.against])
-            self._needs[pair] = keys
+                own[repo] = self._key(repo, sha, native[repo][sha], [own[each] for each in component.against])
+            self._needs[pair] = own
         is_true = self._context.conditions.wants_true_build
         return [self._true_needs(pair) if is_true(pair) else self._needs[pair] for pair in pairs]
 
@@ -85,7 +87,7 @@ class SourceBuilds:
         distrusted = () if self._context.conditions.overlays else self._config.with_own_lists
         for repo in (each for each in self.inputs if each not in distrusted):
             followed = source.paths if source and (source.repo, source.ref) == (repo, "tested") else []
-            inert |= self.inputs[repo].inert([c.sha for c in commits if c.repo == repo], Selection(followed))
+            inert |= self.inputs[repo].inert(shas_in(repo, commits), Selection(followed))
         return inert
 
     def make(self, pair: Pair, kind: Repo) -> str:
@@ -119,6 +121,9 @@ class SourceBuilds:
             builds=tuple(each.made for each in made),
             in_checkouts=self._modules_in_checkouts(pair),
         )
+
+    def has_been_timed(self, repo: Repo) -> bool:
+        return self._timing_key(repo) in self._context.cache.keys("timings")
 
     def forget_failures(self) -> None:
         self._failures = Failures()
@@ -160,10 +165,9 @@ class SourceBuilds:
 
     def _first_build_seconds(self, repo: Repo) -> float:
         """Returns how long this recipe's first build took, in any job. Later ones may have used a compiler cache."""
-        cache, recipe = self._context.cache, self._timing_key(repo)
-        if recipe not in cache.keys("timings"):
+        if not self.has_been_timed(repo):
             return self._components[repo].build_seconds
-        return float((cache.root / "timings" / recipe / "seconds").read_text())
+        return float((self._context.cache.root / "timings" / self._timing_key(repo) / "seconds").read_text())
 
     def _install(self, repo: Repo, pair: Pair, installs: Mapping[Repo, _Install], purpose: _Purpose) -> _Install:
         inputs, sha = self.inputs[repo], pair.commit(repo)
@@ -173,24 +177,27 @@ class SourceBuilds:
         while True:
             base, origin = self._obtain(repo, pair, key, {name: each.tree for name, each in against.items()}, purpose)
             is_exact = origin["commits"] == self._commits(repo, pair)
+            if tools := self._recipes[repo].other_tools(base.tree.parent):
+                key = digest(key, tools)
+                continue
             if must_be_exact and not is_exact:
                 key = self._true_key(key, repo, pair)
                 continue
             self._check_mapping(repo, pair, base)
             edits = base.edits_for(inputs.python_files(sha))
-            contents = inputs.trees.contents({entry.oid for entry in edits.values() if entry}) if edits else {}
-            doubts = base.doubts(edits) or self._syntax_doubts(edits, contents)
-            if not doubts:
+            doubts = base.doubts(edits)
+            contents = {} if doubts else inputs.trees.contents({entry.oid for entry in edits.values() if entry})
+            if not (doubts := doubts or self._syntax_doubts(edits, contents)):
                 tree = self._overlay(base, edits, contents) if edits else base.tree
                 made = digest(key, origin["commits"])
                 return _Install(tree, base.tree, key, made, is_exact, origin.get("patches", ()))
-            if not base.is_unmapped:
+            if self._recipes[repo].settings.python_paths and not base.is_unmapped:
                 path, reason = next(iter(doubts.items()))
                 self._context.say_once(
                     f"Commits that change {path} need a build of their own, since the {repo} build {reason}"
                 )
             # These files are native inputs after all. Commits that agree on them can still share a build.
-            key = digest(key, {path: edits[path] for path in doubts})
+            key = digest(key, base.set_apart({path: edits[path] for path in doubts}))
 
     def _obtain(
         self, repo: Repo, pair: Pair, key: str, against: Mapping[Repo, Path], purpose: _Purpose
@@ -210,6 +217,7 @@ class SourceBuilds:
             try:
                 seconds, patches = self._recipes[repo].build(pair, key, against, entry / _TREE)
             except NotBuilt as failure:
+                failure.repo = repo
                 self.learn_failure(repo, key, pair, failure)
                 raise
             recipe = self._timing_key(repo)
@@ -219,9 +227,11 @@ class SourceBuilds:
 
         entry = self.cache.obtain(key, make, is_wanted_elsewhere=purpose == "share")
         origin = json.loads((entry / _ORIGIN).read_text())
-        base = Base(entry / _TREE, {path: Entry(*fields) for path, fields in origin["python_files"].items()})
         # The key includes the mtime, since an entry that is deleted or changed during the job is built again.
-        return self._bases.setdefault((key, (entry / _ORIGIN).stat().st_mtime_ns), base), origin
+        if (name := (key, (entry / _ORIGIN).stat().st_mtime_ns)) not in self._bases:
+            files = {path: Entry(*fields) for path, fields in origin["python_files"].items()}
+            self._bases[name] = self._recipes[repo].base(entry / _TREE, files)
+        return self._bases[name], origin
 
     def _syntax_doubts(self, edits: Edits, contents: Mapping[str, bytes]) -> dict[str, str]:
         """Doubts edits with a syntax error, which `expect: any` would blame even on a commit that does not build."""

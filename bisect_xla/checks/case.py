@@ -32,11 +32,16 @@ class Case:
         return self.result.good.pair, self.result.bad.pair
 
     @property
+    def outer_sides(self) -> tuple[Pair, Pair]:
+        """The two sides of the timeline's step, which is a merge or a bump if the culprit lies inside one."""
+        return self.result.outer_sides or self.sides
+
+    @property
     def is_fix(self) -> bool:
         return self.result.direction == "fix"
 
     def name(self, commit: Commit) -> str:
-        return f"{self.result.projects[commit.repo].name} {commit.sha[:10]}"
+        return f"{self.result.project_of(commit).name} {commit.sha[:10]}"
 
 
 def open_case(bisection: Bisection, result: Result) -> Case | None:
@@ -51,9 +56,10 @@ def open_case(bisection: Bisection, result: Result) -> Case | None:
         return Case(result, furthest, furthest, Tally())
     # Off the timeline, the good side's own runs are all that is known to be on its side.
     first = 0
-    if result.history and result.direction == "regression":  # skip the failures of an earlier landing
-        first = timeline.commits.index(result.history[-1].reverted) + 1
-    before = range(first, (timeline.position(result.good.pair) or 0) + 1)
+    reverts = [each.reverted for each in result.history if each.reverted in timeline.commits]
+    if reverts and result.direction == "regression":  # skip the failures of an earlier landing
+        first = timeline.commits.index(reverts[-1]) + 1
+    before = range(first, (timeline.position((result.outer_sides or [result.good.pair])[0]) or 0) + 1)
     own = result.good.pair.key
     passing = Tally.of(t.outcome for t in true_trials if t.pair.key == own or timeline.position(t.pair) in before)
     return Case(result, result.bad.pair, furthest, passing)

@@ -46,7 +46,7 @@ class Experiment:
     def __init__(self, bisection: Bisection, check: CheckName, trials: list[Trial], case: Case) -> None:
         """`trials` is the list of all checks' trials, to which this experiment appends."""
         self.bisection, self.job, self.rules = bisection, bisection.job, bisection.rules
-        self.evidence = bisection.evidence
+        self.evidence, self.commits_of = bisection.evidence, bisection.job.timeline.commits_of
         self._check, self._trials, self._case, self._passing = check, trials, case, case.passing
         seen = [trial.failure for trial in bisection.evidence.of(case.failing) if trial.outcome == "target"]
         self._own_failures = [failure for failure in seen if failure] if self.job.config.expect.any else []
@@ -118,12 +118,6 @@ class Experiment:
         if not variation.on_cpu:
             self.job.check_device()
         return self.job.with_retries(lambda: self._test_once(pair, variation, may_be_hybrid, in_turn))
-
-    def commits_of(self, pair: Pair) -> Pair:
-        """Returns the pair's commits on the timeline. A release's wheels may record commits that the clones lack."""
-        timeline = self.job.timeline
-        position = timeline.position(pair)
-        return timeline.plain(pair if position is None else timeline.pairs[position])
 
     def made_alike(self, pairs: Sequence[Pair]) -> list[Pair]:
         """Returns true pairs of one build origin: over the same wheels if any fit, and otherwise from source."""

@@ -15,7 +15,7 @@ from .experiment import Experiment, Untestable
 
 
 def applies(experiment: Experiment, case: Case) -> bool:
-    return bool(case.result.culprits)
+    return bool(case.result.culprits) and len(case.result.projects) > 1
 
 
 def check(experiment: Experiment, case: Case) -> Iterator[Check]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator, Sequence
 
+from ..history import web_url
 from ..model.checks import Bump, Check, CheckResult
 from ..model.pair import by_age
 from ..model.trial import PLAIN, Variation
 from ..presets.pytorch_xla.bumps import TOGETHER, bumps, distribution
-from ..presets.pytorch_xla.projects import web_url
 from .case import Case
 from .experiment import Experiment
 
@@ -43,7 +43,9 @@ def _bumps(experiment: Experiment, case: Case) -> list[Bump]:
         return web_url(url)
 
     older, newer = by_age(case.result.direction, sides)
-    return bumps(experiment.job.builds.inputs[repo].trees, older, newer, page)
+    pinned = [] if case.culprit.submodule else bumps(experiment.job.builds.inputs[repo].trees, older, newer, page)
+    resolved = {each.name: each for each in case.result.dependencies if each.old and each.new}
+    return list((resolved | {each.name: each for each in pinned}).values())
 
 
 def _moves(bump: Bump) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import functools
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +13,7 @@ from ..driver.landings import Found
 from ..driver.pins import Pins, pin_job, pins_of
 from ..driver.results import withdraw_answer
 from ..github.posting import adopt_key
-from ..history import undo
+from ..history import Undoer, Undone
 from ..journal import has_journal
 from ..model.checks import Check
 from ..model.pair import Pair
@@ -32,56 +34,102 @@ def applies(experiment: Experiment, case: Case) -> bool:
 
 
 def check(experiment: Experiment, case: Case) -> Iterator[Check]:
-    """Yields the result. If unconfirmed, it looks for a later commit that undid the culprit without saying so."""
+    """Yields the result. Unless that covers the bad end, it looks for a later commit that undid the culprit unsaid."""
+    end = experiment.commits_of(case.furthest)
     try:
-        for outcome in _undo_it(experiment, case):
-            yield replace(outcome, result="untested") if outcome.result == "refuted" else outcome
+        onto, undone, conflicts = _where_it_applies(experiment, case, end)
+        for outcome in _test(experiment, case, onto, undone, conflicts):
+            is_final = outcome.result == "shown" and onto == end
+            yield outcome if is_final else replace(outcome, result="untested")
     except Untestable as why:
         raise Untestable(f"{why} {_look_for_a_revert(experiment, case)}".strip()) from None
-    if outcome.result == "refuted":
-        outcome = replace(outcome, detail=f"{outcome.detail} {_look_for_a_revert(experiment, case)}".strip())
-        yield _with_next_job(experiment, case, outcome, experiment.commits_of(case.furthest))
+    if not is_final:
+        later = _look_for_a_revert(experiment, case, since=onto if outcome.result == "shown" else None)
+        outcome = replace(outcome, detail=f"{outcome.detail} {later}".strip())
+        yield outcome if outcome.result == "shown" else _with_next_job(experiment, case, outcome, onto)
 
 
-def _undo_it(experiment: Experiment, case: Case) -> Iterator[Check]:
-    job, culprit, repo = experiment.job, case.culprit, case.culprit.repo
-    end = experiment.commits_of(case.furthest)
+def _undo(experiment: Experiment, case: Case, onto: Pair) -> Undone:
+    job, repo = experiment.job, case.culprit.repo
     good, bad = (experiment.commits_of(side).commit(repo) for side in case.sides)
-    takes_away = (not case.is_fix) != culprit.removed
-    verb, done = ("revert", "reverted") if takes_away else ("apply", "applied")
-    where = "the bad end" if end == job.timeline.pairs[-1] else f"{case.furthest.label}, the last failing pair tested"
+    undoer = Undoer(
+        job.mirrors[repo], job.builds.context.engine.scratch, job.builds.inputs[repo].classes.may_be_installed
+    )
+    return undoer.undo(onto.commit(repo), bad, good)
 
-    job.progress.working(f"Trying to {verb} {case.name(culprit)}")
-    undone = undo(job.mirrors[repo], end.commit(repo), bad, good, job.builds.context.engine.scratch)
-    if undone.sha is None:
-        files = one_line(", ".join(undone.conflicts), 200)
-        raise Untestable(f"It does not {verb} cleanly on {where}: there are conflicts in {files}.")
-    if not undone.patch:
-        yield Check("revert", "refuted", f"It is already {done} on {where}, which fails all the same.")
+
+def _where_it_applies(experiment: Experiment, case: Case, end: Pair) -> tuple[Pair, Undone, str]:
+    """Returns the furthest failing pair that the culprit can be undone on, and any files that stop it at `end`."""
+    timeline, repo, verb = experiment.job.timeline, case.culprit.repo, _verbs(case)[0]
+    experiment.job.progress.working(f"Trying to {verb} {case.name(case.culprit)}")
+    if (at_the_end := _undo(experiment, case, end)).sha:
+        return end, at_the_end, ""
+    conflicts = one_line(", ".join(at_the_end.conflicts), 200)
+    furthest_with = {pair.commit(repo): pair for pair in timeline.pairs}
+    shas, (good, bad) = list(furthest_with), (experiment.commits_of(side).commit(repo) for side in case.outer_sides)
+    pairs = [furthest_with[sha] for sha in shas[shas.index(bad) : shas.index(end.commit(repo))]]
+    undo = functools.cache(functools.partial(_undo, experiment, case))
+    # A conflict stays once a commit has brought it, so the first one is found by bisection.
+    applies = bisect.bisect_left(pairs, True, key=lambda pair: undo(pair).sha is None)
+    undone, mirror = undo(pairs[applies - 1]) if applies else at_the_end, experiment.job.mirrors[repo]
+    if undone.sha is None or mirror.tree(undone.sha) == mirror.tree(good):  # That is the good side again.
+        raise Untestable(
+            f"It does not {verb} cleanly on {_furthest(experiment, case)}, or on any commit but itself: "
+            f"there are conflicts in {conflicts}."
+        )
+    return pairs[applies - 1], undone, conflicts
+
+
+def _verbs(case: Case) -> tuple[str, str]:
+    return ("revert", "reverted") if (not case.is_fix) != case.culprit.removed else ("apply", "applied")
+
+
+def _furthest(experiment: Experiment, case: Case) -> str:
+    is_the_end = experiment.commits_of(case.furthest) == experiment.job.timeline.pairs[-1]
+    return "the bad end" if is_the_end else f"{case.furthest.label}, the last failing pair tested"
+
+
+def _test(experiment: Experiment, case: Case, onto: Pair, undone: Undone, conflicts: str) -> Iterator[Check]:
+    job, culprit, (verb, done) = experiment.job, case.culprit, _verbs(case)
+    where, at, aside = _furthest(experiment, case), onto.commit(culprit.repo) if conflicts else None, ""
+    if at:
+        furthest = "oldest" if case.is_fix else "newest"
+        aside = f" That is the {furthest} commit where it applies: on {where}, there are conflicts in {conflicts}."
+        where = at[:10]
+    if undone.conflicts:
+        aside += (
+            f" Conflicts were ignored in files that are not installed: {one_line(', '.join(undone.conflicts), 200)}."
+        )
+    if not (undone.sha and undone.patch):
+        yield Check("revert", "refuted", f"It is already {done} on {where}, which fails all the same.{aside}", at=at)
         return
     patch = f"patches/{verb}-{culprit.sha[:10]}.patch"
     (job.journal.folder / patch).parent.mkdir(exist_ok=True)
     (job.journal.folder / patch).write_bytes(undone.patch)
-    yield Check("revert", "untested", f"It can be {done} on {where}.", patch=patch)
+    yield Check("revert", "untested", f"It can be {done} on {where}.{aside}", patch=patch, at=at)
 
-    before, after = experiment.made_alike([end, end.moved(repo, undone.sha)])
+    before, after = experiment.made_alike([onto, onto.moved(culprit.repo, undone.sha)])
     experiment.control(before, case.failing)
     seen = experiment.compare(after, Variation(undone=culprit.sha), (before, PLAIN))
     if seen.fails is None:
         raise Untestable(f"With it {done}, {where} {seen}.")
+    as_it_is = experiment.tally(before)
     if seen.fails:
-        yield Check("revert", "refuted", f"Still failing: with it {done}, {where} {seen}.", patch=patch)
+        detail = f"Still failing: with it {done}, {where} {seen}."
     else:
-        as_it_is = experiment.tally(before)
         detail = f"Confirmed: with it {done}, {where} {seen}, against {as_it_is.failures} of {as_it_is.runs} as it is."
-        yield Check("revert", "shown", detail, patch=patch)
+    yield Check("revert", "refuted" if seen.fails else "shown", detail + aside, patch=patch, at=at)
 
 
-def _look_for_a_revert(experiment: Experiment, case: Case) -> str:
-    """Returns a sentence on what was seen, or raises NotTheLastChange. The search has tested the plain reverts."""
-    bisection, is_fix = experiment.bisection, case.is_fix
-    step, older_side = Transition(case.culprit, *case.sides), case.sides[is_fix]
-    if not (later := bisection.landings.followups(case.culprit).others):
+def _look_for_a_revert(experiment: Experiment, case: Case, since: Pair | None = None) -> str:
+    """Returns a sentence on what was seen, or raises NotTheLastChange. The search has tested the plain reverts.
+
+    At `since`, the culprit is known to have its effect, so only the commits after that are looked at.
+    """
+    bisection, is_fix, timeline = experiment.bisection, case.is_fix, experiment.job.timeline
+    step, older_side = Transition(case.culprit.outermost, *case.outer_sides), case.outer_sides[is_fix]
+    settled = {commit.sha for commit in timeline.commits[: timeline.position(since)]} if since and not is_fix else ()
+    if not (later := tuple(sha for sha in bisection.landings.followups(step.commit).others if sha not in settled)):
         return ""
     landing = Landing(step, older_side, edits=later)
     while isinstance(finding := bisection.last_change.look_past(landing, experiment.knowledge()), Probe):
@@ -96,7 +144,7 @@ def _look_for_a_revert(experiment: Experiment, case: Case) -> str:
 
 def _with_next_job(experiment: Experiment, case: Case, check: Check, end: Pair) -> Check:
     """Prepares the search for a second cause: from the culprit to the bad end, with the revert in every build."""
-    job, start = experiment.job, experiment.commits_of(case.sides[1])
+    job, start = experiment.job, experiment.commits_of(case.outer_sides[1])
     if case.is_fix:
         return replace(check, detail=f"{check.detail} The fix needs other changes too.")
     unless = "" if experiment.evidence.is_distinctive else ", unless the revert breaks it in a way that looks the same"
@@ -108,10 +156,9 @@ def _with_next_job(experiment: Experiment, case: Case, check: Check, end: Pair) 
     if not has_journal(folder):
         earlier = pins.reverts if (pins := pins_of(job.journal)) else ()
         own = f"{case.culprit.sha[:10]}.patch"
-        good, bad = (experiment.commits_of(side).commit(repo) for side in case.sides)
         folder.mkdir(parents=True, exist_ok=True)
         # This is the revert as it applies right after the culprit, where the search starts.
-        (folder / own).write_bytes(undo(job.mirrors[repo], bad, bad, good, job.builds.context.engine.scratch).patch)
+        (folder / own).write_bytes(_undo(experiment, case, start).patch)
         reverts = [*earlier, (repo, own)]
         # Later commits may have moved the code. Each build takes whichever of the two fits.
         at_the_end = (job.journal.folder / check.patch).read_bytes() if check.patch else None

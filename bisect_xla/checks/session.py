@@ -81,6 +81,8 @@ class _Session:
         """Returns the result so far, and whether the search has ended. It searches only until the failure shows."""
         bisection = self._bisection
         if kept := current_answer(self._job):
+            if kept.made:
+                bisection.decide(spent=True)  # This makes those commits again.
             return with_checks(with_current_costs(kept, bisection), self._job), True
         begin_answer(self._job)
         while isinstance(decision := bisection.decide(bisection.is_spent()), Probe):

@@ -15,10 +15,10 @@ from ..model.checks import QUESTIONS
 from ..model.errors import UsageError
 from ..model.trial import Mark
 from .exits import EXIT_CODES
-from .frame import KeepsWordsAfterDashes, ReportsErrors, ask, parse_ends, parse_option, print_answer, watched_request
+from .frame import KeepsWordsAfterDashes, ReportsErrors, ask, parse_option, print_answer, watched_request
 
 _ONE_LINE = "bisect-xla run --good 2.7.0 --bad 2.8.0 -- python repro.py"
-_PAIR_HELP = "good, bad, a release or nightly, two commits as PYTORCH+XLA, or one commit: a hash, a tag or xla:REF."
+_PAIR_HELP = "good, bad, a release or nightly, a commit of each repository as A+B, or one: a hash, a tag or REPO:REF."
 _MARKS: dict[str, Mark] = {"good": "good", "bad": "bad", "skipped": "skipped", "skip": "skipped"}
 
 PairName = Annotated[str, Argument(metavar="PAIR", help=_PAIR_HELP)]
@@ -28,9 +28,21 @@ Out = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
 Good = Annotated[
-    str | None, Option(metavar="END", help="The end that passes. A release, a date, `latest`, or PYTORCH+XLA.")
+    str | None,
+    Option(
+        metavar="END",
+        help="The end that passes. A release, a ref, a date, `latest`, or a ref for each repository as A+B.",
+    ),
 ]
 Bad = Annotated[str | None, Option(metavar="END", help="The end that fails, in the same forms.")]
+Repos = Annotated[
+    list[str] | None,
+    Option(
+        "--repo",
+        metavar="LOCATION",
+        help="A clone or a URL to bisect, in place of pytorch and xla. Repeat it for more.",
+    ),
+]
 Issue = Annotated[
     str | None, Option("--issue", metavar="ISSUE", help="Post here: a URL, OWNER/NAME#NUMBER, or a number.")
 ]
@@ -55,7 +67,7 @@ def _print_version(asked: bool) -> None:
 def _options(
     version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Find the pytorch or pytorch/xla change behind a crash."""
+    """Find the change behind a crash: in pytorch, pytorch/xla or repositories of your own."""
 
 
 @subcommand()
@@ -65,6 +77,7 @@ def init(
     from_issue: Annotated[str | None, Option(metavar="URL", help="An issue on GitHub.")] = None,
     good: Good = None,
     bad: Bad = None,
+    repos: Repos = None,
     command: Annotated[str | None, Option("--command", metavar="COMMAND", help="The reproducer.")] = None,
     force: Annotated[bool, Option("--force", help="Replace CONFIG if it exists.")] = False,
     as_json: AsJson = False,
@@ -72,7 +85,7 @@ def init(
     """Write a config, from a log or an issue if you have one. Runs nothing."""
     from .init import print_written, write_config
 
-    written = write_config(config, from_log, from_issue, good, bad, command, force)
+    written = write_config(config, from_log, from_issue, good, bad, repos or [], command, force)
     print_answer(written, as_json, partial(print_written, is_foreign=bool(from_log or from_issue)))
 
 
@@ -82,6 +95,7 @@ def run(
     config: Annotated[Path | None, Argument(metavar="CONFIG", help="The job, in YAML.")] = None,
     good: Good = None,
     bad: Bad = None,
+    repos: Repos = None,
     assignments: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Any other key of a config, like runtime.engine=local."),
@@ -99,26 +113,27 @@ def run(
     Give it a config, or the ends and the command that fails:
       bisect-xla run config.yaml
       bisect-xla run --good 2.7.0 --bad 2.8.0 -- python repro.py
+      bisect-xla run --repo ../project --good v1.0 --bad main -- pytest tests/test_io.py
 
-    The second form writes its config to the output folder, where the other commands can use it.
+    Without a config, it writes one to the output folder, where the other commands can use it.
     """
     from .posting import Posting
     from .results import bisect
 
     posting, words = Posting(post or dry_run, issue, dry_run), context.meta.get("words", [])
-    if good is None and bad is None and not assignments:
+    if good is None and bad is None and not (repos or assignments):
         files = [*([config] if config else []), *map(Path, [*context.args, *words])]
         if len(files) != 1:
             raise UsageError(f"Pass one CONFIG, or --bad and a command, like: {_ONE_LINE}")
         raise Exit(bisect(files[0], out, fresh, as_json, posting))
     if config:
         raise UsageError(
-            f"--good, --bad and --set stand in for a config. If `{config}` is one, put their values in it. "
+            f"--good, --bad, --repo and --set stand in for a config. If `{config}` is one, put their values in it. "
             f"If it starts the reproducer, put -- before it, like: {_ONE_LINE}"
         )
-    from .one_line import line_config
+    from .one_line import Line, line_config
 
-    with line_config(parse_ends(good, bad), assignments or [], words, out, fresh) as written:
+    with line_config(Line(good, bad, repos or [], assignments or [], words), out, fresh) as written:
         exit_code = bisect(written, None, fresh, as_json, posting)
     raise Exit(exit_code)
 
@@ -240,9 +255,7 @@ def try_(
     from ..commands.try_ import try_pair
     from .pairs import print_tried
 
-    tried = ask(
-        config, out, as_json, lambda asked: try_pair(asked.between(**parse_ends(good, bad)), pair, times), print_tried
-    )
+    tried = ask(config, out, as_json, lambda asked: try_pair(asked.between(good, bad), pair, times), print_tried)
     raise Exit(EXIT_CODES[tried.status])
 
 

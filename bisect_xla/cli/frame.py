@@ -16,7 +16,7 @@ from ..model.errors import InfrastructureError, UsageError
 from .exits import EXIT_CODES, STOPPED
 
 if TYPE_CHECKING:
-    from ..config import Config, End
+    from ..config import Config
     from ..driver import Request
 
 
@@ -74,13 +74,6 @@ def print_answer(answer: _Answer, as_json: bool, show: Callable[[_Answer], None]
         print_json(answer.to_json())
     else:
         show(answer)
-
-
-def parse_ends(good: str | None, bad: str | None) -> dict[str, End]:
-    from ..config import End
-
-    given = {"good": good, "bad": bad}
-    return {name: parse_option(f"--{name}", End.parse, text) for name, text in given.items() if text is not None}
 
 
 def parse_option(name: str, parse: Callable[[str], _Value], text: str) -> _Value:

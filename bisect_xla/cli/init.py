@@ -3,32 +3,43 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.text import Text
 
 from ..config import load_config
+from ..config.ends import parse_ends
+from ..config.repositories import repository_names
 from ..github import parse_issue
 from ..intake.bug_report import read_issue, read_log_file
 from ..intake.drafting import draft_from
+from ..intake.repositories import locations
 from ..intake.writing import Written, write_draft
 from ..model.errors import UsageError
 from ..model.text import one_line
-from .frame import parse_ends
 from .layout import Cell, Page, short_path
 from .progress import show_progress
 
 
 def write_config(
-    path: Path, log: str | None, issue: str | None, good: str | None, bad: str | None, command: str | None, force: bool
+    path: Path,
+    log: str | None,
+    issue: str | None,
+    good: str | None,
+    bad: str | None,
+    repos: Sequence[str],
+    command: str | None,
+    force: bool,
 ) -> Written:
     if log and issue:
         raise UsageError("Pass --from-log or --from-issue, and not both.")
-    ends, report = parse_ends(good, bad), read_log_file(log) if log else None
+    located = locations(repos)
+    ends, report = parse_ends(good, bad, repository_names(list(located))), read_log_file(log) if log else None
     if issue:
         with show_progress() as progress:
             report = read_issue(parse_issue(issue), progress)
-    draft = draft_from(report, ends, command, path if path.is_dir() else path.parent)
+    draft = draft_from(report, ends, command, path if path.is_dir() else path.parent, located)
     written = write_draft(draft, path, force)
     load_config(written.config)  # so that a fault shows now, with its line
     return written

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from ..config import Config, End
+from ..config import Config
 from ..driver import Request, withdrawing_if_refused
-from ..intake.one_line import read_line
+from ..intake.one_line import Line, read_line
 from ..intake.saving import saved
 from ..journal import has_journal
 from ..presets.pytorch_xla.reproducer_needs import runs_pytest
@@ -20,10 +20,8 @@ from .progress import note
 
 
 @contextlib.contextmanager
-def line_config(
-    ends: Mapping[str, End], assignments: Sequence[str], words: Sequence[str], out: Path | None, fresh: bool
-) -> Iterator[Config]:
-    job = read_line(ends, assignments, words, out)
+def line_config(line: Line, out: Path | None, fresh: bool) -> Iterator[Config]:
+    job = read_line(line, out)
     os.environ.update(job.secrets)
     with withdrawing_if_refused(job.config, None), saved(job, note) as config:
         if job.secrets:

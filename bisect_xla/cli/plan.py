@@ -58,7 +58,11 @@ def _pair_cells(plan: Plan, planned: PlannedPair) -> Sequence[Cell]:
         remarks = {"removed": commit.removed, "inert": planned.inert, "cancels out": commit.same_patch_as}
         remark = "".join(f"({word}) " for word, applies in remarks.items() if applies)
         about = one_line(f"{plan.names[commit.repo]}: {remark}{commit.subject}", 100)
-    why = f"by {planned.why}" if plan.timeline.commits and planned.why != BY_TIME and not pair.wheels else ""
+    why = (
+        f"by {planned.why}"
+        if plan.timeline.commits and planned.why != BY_TIME and len(pair.commits) > 1 and not pair.wheels
+        else ""
+    )
     return [pair.label, state, about, Text(why, "dim")]
 
 
@@ -74,7 +78,7 @@ def _facts(plan: Plan) -> Iterator[Row]:
         inert = sum(planned.inert for planned in plan.pairs)
         yield "commits", f"{commits}; {inert:,} cannot change what is installed" if inert else commits
         reasons = Counter(planned.why for planned in plan.pairs)
-        yield from (("paired", f"{number:,} by {why}") for why, number in reasons.most_common())
+        yield from (("paired", f"{number:,} by {why}") for why, number in reasons.most_common() if len(plan.names) > 1)
         total = len(plan.pairs)
         shared = f"; {plan.shared:,} more share the builds of the pair before" if plan.shared else ""
         yield "no compile", f"{plan.no_compile:,} of {count(total, 'pair')} ({plan.no_compile / total:.0%}){shared}"
@@ -89,7 +93,7 @@ def _facts(plan: Plan) -> Iterator[Row]:
         yield "then", "the commits between two of these releases, which `plan` shows once they are known"
     if plan.goes_on or timeline.held:
         yield from (("history", f"{plan.names[repo]}: {need}") for repo, need in plan.histories.items())
-    if timeline.commits:
+    if timeline.commits and len(plan.names) > 1:
         yield "labels", Text(wording.labels(plan.names, bool(timeline.prebuilt)), "dim")
     if plan.obstacle:
         yield "refused", Text(f"`run` will not start: {plan.obstacle}", "yellow")

@@ -12,7 +12,7 @@ from rich.text import Text
 from ..model.checks import Check
 from ..model.failure import Failure
 from ..model.pair import Commit, Repo
-from ..model.result import Project, Result
+from ..model.result import Project, Result, project_of
 from ..model.text import count, one_line, percent
 from ..model.trial import TROUBLE
 from ..reports import wording
@@ -75,8 +75,14 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
     for commit in [result.likely] if result.likely else result.culprits:
         label = "likely" if result.likely else "commit"
         yield label, Text(_commit(result.projects, commit), "bold")
-        if url := result.projects[commit.repo].commit_url(commit.sha):
+        if url := result.project_of(commit).commit_url(commit.sha):
             yield label, url
+        yield from (
+            ("within", f"the {word} {_commit(result.projects, outer)}") for word, outer in wording.chain(commit)
+        )
+    if setup := result.setup:
+        yield "error", Text(setup.error, "bold")
+        yield "key", setup.key
     if evidence := wording.evidence(result):
         yield from [] if evidence in result.reason else [("evidence", one_line(evidence, 400))]
         yield from ((f"{name} side", command) for name, command in wording.commands(result))
@@ -91,7 +97,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         parts = (" ".join(filter(None, words)) for words in named)
         yield name, "  ".join(filter(None, [" + ".join(parts), wording.origin(pair), wording.tally(side)]))
     if held := result.held:
-        yield "held", f"{result.projects[held.repo].name} at {held.sha[:10]}, while the other repository moved"
+        yield "held", f"{result.projects[held.repo].name} at {held.sha[:10]}, while {wording.the_others(result)} moved"
     yield from (("marked", f"{marking.pair.label} {marking.mark}") for marking in result.marks)
     if result.confidence is not None:
         yield "confidence", percent(result.confidence) if result.status == "found" else wording.confidence(result)
@@ -107,7 +113,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
 
 def _commit(projects: Mapping[Repo, Project], commit: Commit) -> str:
     removed = " (removed)" if commit.removed else ""
-    return one_line(f"{projects[commit.repo].name} {commit.sha[:10]}{removed} {commit.subject}", 200)
+    return one_line(f"{project_of(commit, projects).name} {commit.sha[:10]}{removed} {commit.subject}", 200)
 
 
 def _failure(name: str, failure: Failure | None) -> Iterator[Row]:

@@ -62,7 +62,7 @@ def diagnose(config: Config | None, progress: Progress) -> Diagnosis:
 
 def _job(config: Config, sources: Sources, cache: Cache) -> Iterator[Diagnostic]:
     yield from (access := list(check_access(config, sources)))
-    if config.search.depth == "commit" and not config.has_own_recipe:
+    if config.search.depth == "commit" and config.is_upstream:
         yield from check_histories(config, sources)
     if config.store:
         yield _store(config.store)
@@ -181,7 +181,7 @@ def _engine(
 
 def _python(config: Config | None, engine: Engine, python: Python) -> Diagnostic:
     found = f"{python.version} on {python.machine}, in the {engine.name} engine"
-    if config and config.has_own_recipe:
+    if config and not config.is_upstream:
         return Diagnostic("python", "ok", found)
     if python.machine != "x86_64":
         fix = "Upstream's wheels are for x86-64. Elsewhere, set `prebuilt: none`."

@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 from packaging.version import InvalidVersion, Version
 
 from ..config.ends import is_version, plain_ref, version_tags
-from ..driver.bisection import staged_search
+from ..driver.bisection import Bisection, staged_search
+from ..driver.inner_commits import inner_commits, note_inner_commits
 from ..driver.job import Job
 from ..model.errors import UsageError
-from ..model.pair import Pair, Repo, Timeline
+from ..model.pair import Pair, Repo, Timeline, in_label_order
 from ..model.text import one_line
 
-_FORMS = "Write good, bad, two commits as PYTORCH+XLA, or one commit as a hash, a tag or xla:REF."
 _HASH_PREFIX = re.compile(r"[0-9a-f]{4,64}", re.IGNORECASE)
 
 
@@ -23,7 +23,7 @@ def find_pair(job: Job, name: str) -> Pair:
     """Returns the pair, with its cheapest true origin unless the name ends in `@source`, `@RELEASE` or `@NIGHTLY`."""
     timeline, name = job.timeline, name.strip()
     if not name or not name.isprintable():
-        raise UsageError(f"`{one_line(name, 80)}` names no pair. {_FORMS}")
+        raise UsageError(f"`{one_line(name, 80)}` names no pair. {_forms(job)}")
     with contextlib.suppress(ValueError):  # then it names no pair either
         name = plain_ref(name)
     wheels = {pair.label: pair for pair in timeline.prebuilt.values()}
@@ -36,6 +36,14 @@ def find_pair(job: Job, name: str) -> Pair:
             )
         return pair.laid_over(wheels[origin]) if origin in wheels else pair
     return wheels.get(name) or staged_search(job).cheapest(_named(job, name))
+
+
+def _forms(job: Job) -> str:
+    *others, last = names = in_label_order(job.config.repositories)
+    if not others:
+        return "Write good, bad, a hash or a tag."
+    each = "two commits" if len(names) == 2 else "a commit of each"
+    return f"Write good, bad, {each} as {'+'.join(names).upper()}, or one commit as a hash, a tag or {last}:REF."
 
 
 def _named(job: Job, name: str) -> Pair:
@@ -60,15 +68,17 @@ def _prebuilt(timeline: Timeline, name: str) -> Pair:
 
 class _Commits:
     def __init__(self, job: Job) -> None:
-        self._mirrors = job.mirrors
-        self._names = {repo: settings.name or repo for repo, settings in job.config.repositories.items()}
+        self._job, self._mirrors, self._inner = job, job.mirrors, inner_commits(job)
+        self._names = {repo: job.config.repositories[repo].name or repo for repo in in_label_order(job.mirrors)}
         self._oldest_first = job.timeline.by_age(job.timeline.pairs)
         self._held, self._wheels = job.timeline.held, job.timeline.prebuilt.values()
         self._own = {repo: {pair.commit(repo) for pair in job.timeline.pairs} for repo in self._names}
 
     def pair(self, name: str) -> Pair:
-        if "+" in name:
+        if "+" in name and len(self._names) > 1:
             refs = dict(zip(self._names, map(str.strip, name.split("+", len(self._names) - 1)), strict=False))
+            if len(refs) < len(self._names):
+                raise UsageError(f"`{name}` has too few commits. {_forms(self._job)}")
             return self._over_wheels(self._held, refs) if self._held else self._each(refs)
         found = self._candidates(name, [repo for repo in self._names if repo != self._held])
         if len(found) == len(self._names) > 1 and is_version(name):  # a release is tagged in each, as in the config
@@ -78,7 +88,7 @@ class _Commits:
             several = "both" if len(self._names) == 2 else "several"
             raise UsageError(f"`{name}` is ambiguous: {several} repositories have it. Write {choices}.")
         if not found:
-            raise UsageError(f"`{name}` names no commit, tag or branch. {_FORMS}")
+            raise UsageError(f"`{name}` names no commit, tag or branch. {_forms(self._job)}")
         return self._first_with(*found.popitem(), name)
 
     def _over_wheels(self, held: Repo, refs: dict[Repo, str]) -> Pair:
@@ -93,7 +103,7 @@ class _Commits:
         shas = {}
         for repo, name in refs.items():
             if not (sha := self._candidates(name, [repo]).get(repo)):
-                raise UsageError(f"`{name}` names no commit of {self._names[repo]}. {_FORMS}")
+                raise UsageError(f"`{name}` names no commit of {self._names[repo]}. {_forms(self._job)}")
             shas[repo] = self._first_with(repo, sha, name).commit(repo)
         return Pair.of(shas)
 
@@ -107,7 +117,8 @@ class _Commits:
         return by_hash or {repo: sha for repo in repos if (sha := self._by_ref(repo, name))}
 
     def _by_hash(self, repo: Repo, name: str) -> str | None:
-        shas = sorted(sha for sha in self._own[repo] if _HASH_PREFIX.fullmatch(name) and sha.startswith(name.lower()))
+        known = self._own[repo] | {sha for sha, outer in self._inner.items() if outer in self._own[repo]}
+        shas = sorted(sha for sha in known if _HASH_PREFIX.fullmatch(name) and sha.startswith(name.lower()))
         if len(shas) > 1:
             choices = " or ".join(sha[: len(name) + 6] for sha in shas[:5])
             raise UsageError(f"`{name}` is ambiguous in {self._names[repo]}. Write {choices}.")
@@ -120,10 +131,13 @@ class _Commits:
         return None
 
     def _first_with(self, repo: Repo, sha: str, name: str) -> Pair:
-        """Returns the first pair that contains the commit. A commit of a merged branch arrives with its merge."""
+        """Returns the first pair with the commit. Without `descend`, a merged branch's arrives with its merge."""
         oldest, newest = (self._oldest_first[at].commit(repo) for at in (0, -1))
         if sha in self._own[repo]:
             return next(pair for pair in self._oldest_first if pair.commit(repo) == sha)
+        if self._inner.get(sha) in self._own[repo] and self._job.config.descends:
+            Bisection(self._job).decide(spent=True)  # This makes the commits inside again that no repository has.
+            return self._first_with(repo, self._inner[sha], name).moved(repo, sha)
         containing = self._mirrors[repo].descendants(sha, newest)
         first = next((pair for pair in self._oldest_first if pair.commit(repo) in containing), None)
         if first is None or first.commit(repo) == oldest:
@@ -131,4 +145,7 @@ class _Commits:
                 f"`{name}` is outside this job, in which {self._names[repo]} goes from {oldest[:10]} to {newest[:10]}. "
                 "Name a commit between those, or move the config's ends."
             )
-        return first
+        if not self._job.config.descends:
+            return first
+        note_inner_commits(self._job, [sha], first.commit(repo))
+        return first.moved(repo, sha)

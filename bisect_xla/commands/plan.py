@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..driver.bisection import Bisection
@@ -20,10 +20,11 @@ from ..model.stored import fields_of
 from ..presets.pytorch_xla.held_torch import Need, histories
 from ..presets.pytorch_xla.projects import projects
 from ..reports.json_report import implicated_json
-from ..search import Forecast, Knowledge, forecast
+from ..search import Forecast, Knowledge, Tally, forecast
 from .records import pair_json
 
 _FLAKY_RATE = 1 / 3  # assumed until the journal shows another rate
+_SMALL_SECONDS, _SMALL_RUN_SECONDS = 300, 2  # a project that builds within the first is assumed to run in the second
 _PAIRED_BY = {"release": "version", "nightly": "the commits recorded in wheels"}
 
 
@@ -115,20 +116,23 @@ def plan_job(request: Request) -> Plan:
         job.progress.working("Simulating the search")
         bisection, budget = Bisection(job), job.config.search.budget
         knowledge, trials = bisection.knowledge(), bisection.evidence.trials
+        assumed, is_timed = job.builds.likely_seconds(job.timeline), any(trial.is_evidence for trial in trials)
+        if not (is_timed or job.config.repos.built_in) and sum(map(assumed.__getitem__, job.mirrors)) < _SMALL_SECONDS:
+            knowledge = replace(knowledge, run_seconds=_SMALL_RUN_SECONDS)
         pairs = bisection.search.wheels.cheapest
         needs = job.builds.needs(pairs)
         stock, refusal = _stock(needs, knowledge), job.builds.obstacle(job.timeline)
-        times = {kind: _build_time(job, knowledge, kind) for kind in job.builds.assumed_seconds}
+        times = {kind: _build_time(knowledge, kind, seconds) for kind, seconds in assumed.items()}
         seconds = {kind: timing.seconds for kind, timing in times.items()}
         times = {kind: timing for kind, timing in times.items() if kind in stock}
-        stage, flaky_rate = bisection.last_change.stage(knowledge), _flaky_rate(knowledge, bisection.rules.min_rate)
+        stage, flaky_rate = bisection.stage(knowledge), _flaky_rate(knowledge, bisection.rules.min_rate)
         always, flaky = (forecast(stage, knowledge, seconds, rate) for rate in (1.0, flaky_rate))
         return Plan(
             timeline=job.timeline,
             projects=projects(job.config),
             pairs=list(_planned_pairs(job, pairs, needs, knowledge)),
             builds=stock,
-            times={**times, "run": Timing(knowledge.run_seconds, any(trial.is_evidence for trial in trials))},
+            times={**times, "run": Timing(knowledge.run_seconds, is_timed)},
             always=always,
             flaky=flaky,
             trials=len(trials),
@@ -162,15 +166,14 @@ def _stock(needs: Sequence[Needs], knowledge: Knowledge) -> dict[str, Stock]:
     return {kind: Stock(len(wanted), len(wanted & knowledge.at_hand)) for kind, wanted in keys.items()}
 
 
-def _build_time(job: Job, knowledge: Knowledge, kind: str) -> Timing:
+def _build_time(knowledge: Knowledge, kind: str, assumed: float) -> Timing:
     timed = [build.seconds for build in knowledge.builds if build.kind == kind and build.succeeded]
-    return Timing(statistics.fmean(timed or [job.builds.assumed_seconds[kind]]), measured=bool(timed))
+    return Timing(statistics.fmean(timed or [assumed]), measured=bool(timed))
 
 
 def _flaky_rate(knowledge: Knowledge, min_rate: float) -> float:
-    failing = [tally for tally in knowledge.tallies.values() if tally.failures]
-    failures, runs = sum(tally.failures for tally in failing), sum(tally.runs for tally in failing)
-    return max(failures / runs if failures < runs else _FLAKY_RATE, min_rate)
+    seen = Tally.pooled(knowledge.failing)
+    return seen.failures / seen.runs if seen.passes else max(_FLAKY_RATE, min_rate)
 
 
 def _forecast_json(of: Forecast) -> dict[str, Any]:

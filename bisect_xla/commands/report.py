@@ -20,7 +20,7 @@ def remake_reports(request: Request) -> tuple[Result, bool]:
     with blaming_the_machine():
         if why := _why_outdated(request):
             withdraw_reports(request.folder, why)
-            outdated = outdated_result(why, request.config.search.depth)
+            outdated = outdated_result(why, request.config.search.depth, request.config.repositories)
             write_reports(outdated, request.folder)
             return outdated, False
         result, is_finished = kept_result(request, must_be_current=True), True

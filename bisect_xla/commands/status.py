@@ -76,7 +76,7 @@ def _seen(evidence: Evidence, scope: Scope) -> list[Record]:
 
     def distance(pair: Pair) -> tuple[int, int]:
         """Returns a sort key. Releases that were searched first come before or after all other pairs."""
-        if (position := timeline.position(pair)) is not None:
+        if (position := timeline.position(pair := evidence.outermost(pair))) is not None:
             return 0, position
         if coarser and pair.release:
             is_bad = any(trial.outcome == "target" for trial in evidence.of(pair))

@@ -2,16 +2,14 @@
 
 from .ends import End
 from .load import load_config, named_out
+from .repositories import COMPONENTS, Repositories, Repository
 from .schema import Config, usual_out
 from .sections import (
-    COMPONENTS,
     Cluster,
     Expect,
     GitHub,
     Mount,
     Patch,
-    Repositories,
-    Repository,
     Reproducer,
     Runtime,
     Search,

@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from .repositories import Repositories
 from .schema import Config
-from .sections import COMPONENTS, Cluster, Expect, Mount, Patch
+from .sections import Cluster, Expect, Mount, Patch
 from .values import TEXT
 
 _SHORT_FORMS: dict[type, JsonSchemaValue] = {Cluster: TEXT, Expect: {"const": "any"}, Mount: TEXT, Patch: TEXT}
@@ -26,11 +27,12 @@ class _AsTyped(GenerateJsonSchema):
 
     def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
         """Describes an end, which is the only value that has a plain validator."""
-        refs = {"type": "object", "properties": {each.name: TEXT for each in COMPONENTS}, "additionalProperties": False}
+        refs = {"type": "object", "additionalProperties": TEXT}
         return {"anyOf": [dict(TEXT), refs], "examples": ["2.6.0", "2025-04-20", "latest"]}
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
-        keys = super().model_schema(schema) | {"patternProperties": {"^x-": {}}, "additionalProperties": False}
+        keys: JsonSchemaValue = super().model_schema(schema) | {"patternProperties": {"^x-": {}}}
+        keys["additionalProperties"] = schema["cls"] is Repositories and keys["additionalProperties"]
         return {"anyOf": [dict(_SHORT_FORMS[schema["cls"]]), keys]} if schema["cls"] in _SHORT_FORMS else keys
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:

@@ -17,19 +17,17 @@ from ..redaction import Redactor
 from .commands import named_files
 from .document import Document
 from .ends import End, EndValue
+from .repositories import Repositories, Repository
+from .section import Section
 from .sections import (
-    COMPONENTS,
     Cluster,
     Expect,
     GitHub,
     Patch,
     Patterns,
-    Repositories,
-    Repository,
     Reproducer,
     Runtime,
     Search,
-    Section,
     Watch,
 )
 from .values import Several, anchored, existing_path, from_file
@@ -143,20 +141,30 @@ class Config(Section):
     @property
     def components(self) -> Sequence[Component]:
         """Returns the components that a trial tests, in build order."""
-        return COMPONENTS
+        return self.repos.components
 
     @property
     def repositories(self) -> dict[Repo, Repository]:
-        return {component.name: getattr(self.repos, component.name) for component in self.components}
+        return self.repos.by_name
 
     @property
     def has_own_recipe(self) -> bool:
         return any(repo.build for repo in self.repositories.values())
 
     @property
+    def is_upstream(self) -> bool:
+        """Whether the job is on pytorch and xla, as upstream builds and publishes them."""
+        return not (self.has_own_recipe or self.repos.are_own)
+
+    @property
+    def descends(self) -> bool:
+        return self.repos.are_own if self.search.descend is None else self.search.descend
+
+    @property
     def with_own_lists(self) -> list[Repo]:
-        """Returns the repositories for which the user lists paths that need no build."""
-        return [name for name, repo in self.repositories.items() if repo.python_paths or repo.inert_paths]
+        """Returns the repositories whose paths that need no build are the user's word, or are inferred from a wheel."""
+        inferred = self.repos.as_wheels
+        return [n for n, repo in self.repositories.items() if repo.python_paths or repo.inert_paths or n in inferred]
 
     @property
     def commands(self) -> str:
@@ -173,7 +181,12 @@ class Config(Section):
         # `import plugin` means the build under test, even if its repository lies beside the config under that name.
         imported = re.findall(r"\w+", " ".join(re.findall(r"\b(?:import|from) +([\w., ]+)", self.commands)))
         repositories = {repo.url for repo in self.repositories.values()}
-        return [path for path in named if not (path in imported and str(self.home / path) in repositories)]
+        named = [path for path in named if not (path in imported and str(self.home / path) in repositories)]
+        if self.repos.are_own and str(self.home) in repositories:  # So does its package, in the repository itself.
+            tops = (path for path in named if path.isidentifier() and not path.startswith("test"))
+            packages = {path for path in tops if (self.folder / path / "__init__.py").exists()}
+            named = [path for path in named if path not in packages]
+        return named
 
     def with_ends(self, good: End | None, bad: End) -> Config:
         return self.model_copy(update={"good": good, "bad": bad})

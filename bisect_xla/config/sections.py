@@ -1,29 +1,27 @@
-"""Defines the keys of each section of the config. docs/reference/config.md describes them for users."""
+"""Defines the keys of each section of the config but `repos`. docs/reference/config.md describes them for users."""
 
 from __future__ import annotations
 
-import difflib
 import os
 import re
 import signal as signals
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from ..model.component import Component
 from ..model.ending import signal_name
 from ..model.pair import Depth, Direction
 from .document import usual_spelling
+from .ends import names_in
+from .repositories import RepoName, Repositories, Repository  # noqa: F401  # The API's types keep their import paths.
+from .section import Section
 from .values import (
     AnyCase,
     Duration,
     ExistingPath,
     Folder,
-    Location,
     Memory,
-    PathPatterns,
     Percent,
     PipRequirement,
     Ref,
@@ -36,42 +34,22 @@ from .values import (
     existing_path,
 )
 
-Role = Literal["pytorch", "xla"]
-COMPONENTS = (Component("pytorch", build_seconds=1800), Component("xla", against=("pytorch",), build_seconds=1200))
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True)
-    _key_of_text: ClassVar[str] = ""  # Text in place of the whole section sets this key.
-
-    @model_validator(mode="before")
-    def _known_keys_only(cls, data: Any) -> Any:
-        if isinstance(data, str) and cls._key_of_text:
-            return {cls._key_of_text: data}
-        if not isinstance(data, dict):
-            return data
-        known: dict[str, Any] = {}
-        for typed, value in data.items():
-            key = usual_spelling(typed)
-            if key in known:
-                raise _wrong_key(typed, f"`{key}` is already set, in another spelling. Keep one of them.")
-            if key in cls.model_fields:
-                known[key] = value
-            elif not typed.lower().startswith("x-"):  # Keys that start with `x-` hold YAML anchors.
-                close = difflib.get_close_matches(key, cls.model_fields, n=1, cutoff=0.65)
-                fix = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(cls.model_fields)}."
-                raise _wrong_key(typed, f"unknown key. {fix}")
-        return {key: value for key, value in known.items() if value is not None}
-
-
-def _wrong_key(key: str, message: str) -> PydanticCustomError:
-    return PydanticCustomError("wrong_key", "{message}", {"key": key, "message": message})
-
 
 class Source(Section):
-    repo: Annotated[Role, AnyCase] = "xla"
+    repo: RepoName = Field("", description="Default: xla, or the only repository.")
     ref: Ref = Field("bad", description="bad, good, tested, or a ref.")
     paths: Texts = Field(min_length=1)
+
+    @model_validator(mode="before")
+    def _of_the_usual_repository(cls, data: Any, info: ValidationInfo) -> Any:
+        names = names_in(info)
+        if not isinstance(data, dict) or any(usual_spelling(key) == "repo" and data[key] for key in data):
+            return data
+        if names[1:] and "xla" not in names:
+            raise ValueError(f"say which repository has these files: add `repo`, which is one of {', '.join(names)}")
+        return {key: data[key] for key in data if usual_spelling(key) != "repo"} | {
+            "repo": "xla" if names[1:] else names[0]
+        }
 
     @field_validator("ref")
     def _a_word_in_any_case(cls, ref: str) -> str:
@@ -151,47 +129,21 @@ class Patterns(Section):
     incompatible: Annotated[list[Regex], Several] = []
 
 
-class Repository(Section):
-    url: Location | None = Field(None, description="A URL or a local clone. Default: upstream's.")
-    branch: Ref | None = None
-    name: str | None = Field(None, description="What reports call the repository.")
-    build: ShellCommand | None = Field(
-        None, description="Leaves wheels or an importable tree in $BISECT_OUT. Default: upstream's recipe."
-    )
-    build_files: Annotated[list[ExistingPath], Several] = Field([], description="Copied to $BISECT_FILES.")
-    build_env: Variables = {}
-    build_timeout: Duration = 6 * 3600
-    check: ShellCommand | None = Field(None, description="The warm-up.")
-    python_paths: PathPatterns = Field([], description="Gitignore patterns for files that are shipped as they are.")
-    python_root: str = Field(".", description="The folder that becomes the top of the install.")
-    inert_paths: PathPatterns = Field([], description="Gitignore patterns for files that cannot change the install.")
-
-    @field_validator("python_root")
-    def _a_folder_of_the_repository(cls, root: str) -> str:
-        if root.startswith("/") or ".." in PurePosixPath(root).parts:
-            raise ValueError(f"`{root}` leaves the repository. Write a folder from its root, like src")
-        return os.path.normpath(root)
-
-
-class Repositories(Section):
-    pytorch: Repository = Repository()
-    xla: Repository = Repository()
-
-
 class Patch(Section):
     _key_of_text: ClassVar[str] = "file"
-    repo: Annotated[Role | None, AnyCase] = None
+    repo: RepoName | None = None
     file: ExistingPath | None = Field(None, description="A diff.")
     commit: Ref | None = Field(None, description="The commit that fixed the build.")
     since: Ref | None = None
     until: Ref | None = None
 
     @model_validator(mode="after")
-    def _complete(self) -> Patch:
+    def _complete(self, info: ValidationInfo) -> Patch:
         if (self.file is None) == (self.commit is None) or (self.file and not self.file.is_file()):
             raise ValueError("write either `file`, a diff, or `commit`, the fix to take from the repository")
-        if self.repo is None and (self.commit or self.since or self.until):
-            raise ValueError("say in which repository these commits are: add `repo: pytorch` or `repo: xla`")
+        if self.repo is None and (self.commit or self.since or self.until) and len(names := names_in(info)) > 1:
+            choices = " or ".join(f"`repo: {name}`" for name in names)
+            raise ValueError(f"say in which repository these commits are: add {choices}")
         return self
 
 
@@ -221,6 +173,9 @@ class Search(Section):
     confidence: Annotated[float, Field(ge=0.5, lt=1), Percent] = 0.99
     min_rate: Annotated[float, Field(ge=0.001, le=1, description="The rarest failure worth finding."), Percent] = 0.05
     shortcuts: bool = Field(True, description="false: keep to pairs of the timeline.")
+    descend: bool | None = Field(
+        None, description="Go on inside a merge or a submodule bump. Default: true, except for pytorch with xla."
+    )
     jobs: Annotated[int, Field(ge=1, le=1024)] = 1
     run_jobs: int | None = Field(None, ge=1, description="How many runs there may be at once.")
     budget: Duration | None = Field(None, description="For all builds and runs.")

@@ -14,6 +14,7 @@ import yaml
 from ..model.errors import UsageError
 from .document import Document, KeyPath, dotted, usual_spelling
 from .load import validate
+from .repositories import repository_names
 from .schema import Config
 from .values import variables
 
@@ -103,13 +104,19 @@ def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
         value = variables(value)
     if isinstance(value, Mapping) and value:
         for name, inner in value.items():
-            yield from leaves(inner, (*key, name if _holds_variables(key) else usual_spelling(name)))
+            yield from leaves(inner, (*key, name if _holds_variables(key) else _spelt(name, key)))
     else:
         yield key, value
 
 
 def _holds_variables(key: Key) -> bool:
-    return len(key) > 1 and key[-1] in _HOLD_VARIABLES
+    return len(key) > 1 and key[-1] in _HOLD_VARIABLES and key[:-1] != ("repos",)
+
+
+def _spelt(name: str, section: Key) -> str:
+    """Returns the key's usual spelling. A repository's own name stays as it is."""
+    is_a_name = section == ("repos",) and repository_names([name]) == (name,)
+    return name if is_a_name else usual_spelling(name)
 
 
 def _key(name: str) -> Key:
@@ -117,7 +124,7 @@ def _key(name: str) -> Key:
     key: Key = ()
     while name and not _holds_variables(key):
         part, _, name = name.partition(".")
-        key = (*key, usual_spelling(part))
+        key = (*key, _spelt(part, key))
     return (*key, name) if name else key
 
 

@@ -16,6 +16,7 @@ from ..redaction import Redactor
 from ..reports import wording
 from ..search import Conclusion
 from .bisection import Bisection
+from .descent import undivided
 from .job import Job
 from .kept_checks import with_checks
 from .pins import pins_of
@@ -25,7 +26,7 @@ TO_CONTINUE = "Run the same command again to continue."
 # These fields hold our own words and keys, which a variable of `pass_env` may happen to equal.
 _NEVER_SECRET = {
     *("status", "reason_code", "depth", "direction", "outcome", "stage", "variant", "kind", "mark"),
-    *("repo", "sha", "pair", "log", "course", "projects", "result", "check", "name"),
+    *("repo", "sha", "pair", "outer_sides", "made", "key", "log", "course", "projects", "result", "check", "name"),
 }
 
 
@@ -73,6 +74,7 @@ def _snapshot(bisection: Bisection) -> Snapshot:
         environment=job.environment,
         costs=_costs(bisection),
         rerun=_rerun(job),
+        made={sha for mirror in job.mirrors.values() for sha in mirror.made},
         tails={attempt.log: job.runner.logs.tail(attempt) for attempt in without_an_excerpt},
         capture_limitation=job.runner.capture.limitation,
         shared_folders=[os.path.realpath(folder) for folder in job.config.reproducer.share],
@@ -91,7 +93,7 @@ def _completed(result: Result, bisection: Bisection, conclusion: Conclusion) -> 
     """Adds the checks, and the reverts of a named commit or, if there is none, the commits that the trace points at."""
     result = with_checks(result, bisection.job)
     notes = revert_notes(bisection.job, wording.named(result))
-    result = replace(result, caveats=(*result.caveats, *notes))
+    result = replace(result, caveats=(*result.caveats, *undivided(bisection.job, conclusion), *notes))
     if result.culprits or result.status not in ("found", "range") or not (result.good and result.bad):
         return result
     ranked = bisection.ranking([result.good.pair, result.bad.pair])

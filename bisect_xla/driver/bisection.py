@@ -6,15 +6,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..evidence import Evidence, needs_warm_up, with_turns, with_warm_sides
+from ..evidence import Evidence, needs_warm_up, with_turns
 from ..model.errors import InfrastructureError
 from ..model.failure import Failure
 from ..model.pair import Pair
 from ..model.result import Implicated
 from ..model.trial import Attempt, Outcome, Trial
 from ..search import Conclusion, Knowledge, LastChange, Probe, Rules, StagedSearch, Suspicion, confirmed, suspicion_from
+from .descent import Descent
+from .inner_commits import inner_commits
 from .job import Job
-from .landings import Found, Landings
+from .landings import Landings
 from .ranking import ranking
 from .rechecks import Rechecks
 
@@ -30,7 +32,8 @@ class Bisection:
         self._build_faults: list[InfrastructureError] = []
         earlier = [job.runner.logs.reread(attempt) for attempt in job.journal.attempts(job.key)]
         bad_ends, distrusts = self._search.staged.bad_ends, job.builds.distrusts
-        self.evidence = Evidence(job.scope, bad_ends, job.oracle, earlier, retry_ends, distrusts, job.conditions.now)
+        settings = retry_ends, distrusts, job.conditions.now, inner_commits(job)
+        self.evidence = Evidence(job.scope, bad_ends, job.oracle, earlier, *settings)
         self.evidence.marks = job.journal.marks(job.key)
         self._rechecks = Rechecks(job, self.evidence, self.rules)
 
@@ -38,6 +41,7 @@ class Bisection:
         self._search = LastChange(staged_search(self.job), self.job.config.search.compile)
         self._followed: tuple[Failure, Attempt | None] | None = None
         self.landings = Landings(self.job)
+        self._descent: Descent | None = None
 
     @property
     def search(self) -> StagedSearch:
@@ -56,6 +60,14 @@ class Bisection:
                 suspicion = suspicion_from(scores, len(job.timeline.commits))
                 self._search = LastChange(staged_search(job, suspicion), job.config.search.compile)
         return self._search
+
+    def stage(self, knowledge: Knowledge) -> StagedSearch:
+        """Returns the search that is under way: on the timeline, after a revert, or inside a step."""
+        if knowledge.failing and self.job.config.descends:
+            so_far = self.decide_on(replace(knowledge, spent=True))
+            if isinstance(so_far, Conclusion) and so_far.outer:
+                return self.search.along(so_far.route)
+        return self.last_change.stage(knowledge)
 
     def ranking(self, sides: Sequence[Pair] = ()) -> list[Implicated]:
         """Returns the commits that the runs point at. Above commit depth, it ranks those between two `sides`."""
@@ -100,15 +112,9 @@ class Bisection:
         return knowledge, decision
 
     def decide_on(self, knowledge: Knowledge) -> Probe | Conclusion:
-        decision = self.last_change.decide(knowledge)
-        if isinstance(decision, Conclusion):
-            decision = with_warm_sides(decision, self.evidence, knowledge)
-        # A step that a patch may explain is not named, so its reverts need no following.
-        if isinstance(decision, Conclusion) and (step := decision.named) and not self.evidence.one_sided_patches(step):
-            found = Found(step, decision.older_side, is_hint=decision.finding != "found")
-            if self.landings.add(found):
-                return self.decide_on(replace(knowledge, landings=self.landings.all()))
-        return confirmed(decision, knowledge, self.rules, self.job.timeline)
+        on_the_timeline = self.landings.decide(self.last_change, self.evidence, knowledge)
+        self._descent = self._descent or Descent(self.job, self.evidence, self.search)
+        return confirmed(self._descent.decide(on_the_timeline, knowledge), knowledge, self.rules, self.job.timeline)
 
     def knowledge(self, spent: bool = False) -> Knowledge:
         """Returns what the search knows. Marks are read every time, since the user may add one while the job runs."""

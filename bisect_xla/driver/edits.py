@@ -51,6 +51,8 @@ def edited_sections(config: Config, old_text: str, new_text: str) -> list[str]:
 def _of_sections(config: Config) -> dict[str, str]:
     """Returns a digest of each section. Defaults are left out, so that a key added by a later release is no edit."""
     sections = config.model_dump(exclude={**_NO_MATTER, "good": True, "bad": True}, exclude_defaults=True)
+    if config.repos.are_own:  # One that has only defaults is left out of the dump.
+        sections["repos"] = [list(config.repositories), sections.get("repos")]
     sections |= {"good": config.good and config.good.typed, "bad": config.bad.typed}
     texts = {key: json.dumps(value, sort_keys=True, default=str, ensure_ascii=False) for key, value in sections.items()}
     return {f"`{key}`": digest(_portable(text, config)) for key, text in texts.items() if sections[key]}

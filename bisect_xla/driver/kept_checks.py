@@ -12,7 +12,7 @@ from ..model.stored import from_stored, to_stored
 from ..storage import digest
 from .job import Job
 
-_OUR_WORDS = {"name", "result", "repo", "sha"}  # fields that a secret may happen to equal
+_OUR_WORDS = {"name", "result", "repo", "sha", "at"}  # fields that a secret may happen to equal
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ def with_checks(result: Result, job: Job) -> Result:
     if not (partner := next((check.partner for check in result.checks if check.partner), None)):
         return result
     culprits = (*result.culprits[:1], partner)
-    both = " and ".join(f"{result.projects[commit.repo].name} commit {commit.sha[:10]}" for commit in culprits)
-    reason = f"The {'fix' if result.direction == 'fix' else 'failure'} needs both {both}."
+    both = " and ".join(f"{result.project_of(commit).name} commit {commit.sha[:10]}" for commit in culprits)
+    reason = f"The {'fix' if result.direction == 'fix' else 'failure'} needs both {both}. {result.remark}".strip()
     return replace(result, culprits=culprits, reason=reason)
 
 

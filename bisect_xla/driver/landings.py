@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 
-from ..model.pair import Commit, Pair
+from ..evidence import Evidence, with_warm_sides
+from ..history import BuildInputs, Step
+from ..model.pair import Commit, Pair, Timeline
 from ..model.stored import from_stored, to_stored
-from ..search import Landing, Transition
+from ..search import Conclusion, Knowledge, Landing, LastChange, Probe, Transition
 from ..storage import digest
 from ..suspects import Followups, followups
 from .job import Job
+
+# Gives a commit's own step and the later ones in its repository, oldest first, with that repository's files.
+LaterSteps = Callable[[Commit], tuple[BuildInputs, Mapping[Commit, Step]]]
 
 
 @dataclass(frozen=True)
@@ -27,14 +33,27 @@ class _Noted:
 
 
 class Landings:
-    def __init__(self, job: Job) -> None:
-        name = "landings", job.key, job.timeline.direction, *job.conditions.now.restarts
-        self._job, self._name = job, " ".join(map(str, name))
+    def __init__(self, job: Job, route: Timeline | None = None, later_steps: LaterSteps | None = None) -> None:
+        """These are the landings on the job's timeline or, given both other arguments, inside one of its steps."""
+        inside = [digest([pair.key for pair in route.pairs])] if route else []
+        name = "landings", job.key, job.timeline.direction, *job.conditions.now.restarts, *inside
+        self._job, self._name, self._later_steps = job, " ".join(map(str, name)), later_steps or self._on_the_timeline
         stored = job.journal.noted(self._name)
         noted = from_stored(_Noted, stored) if stored else _Noted()
         self._found = {each.step.commit.sha: each for each in noted.found}
-        self._commits = {commit.sha: commit for commit in job.timeline.commits}
+        self._commits = {commit.sha: commit for commit in (route or job.timeline).commits}
         self.followups = cache(self._read_followups)
+
+    def decide(self, search: LastChange, evidence: Evidence, knowledge: Knowledge) -> Probe | Conclusion:
+        """Returns the search's decision, once it knows of the later commits that may have undone its answer."""
+        decision = search.decide(replace(knowledge, landings=self.all()))
+        if isinstance(decision, Conclusion):
+            decision = with_warm_sides(decision, evidence, knowledge)
+        # A step that a patch may explain is not named, so its reverts need no following.
+        if isinstance(decision, Probe) or not (step := decision.named) or evidence.one_sided_patches(step):
+            return decision
+        is_new = self.add(Found(step, decision.older_side, is_hint=decision.finding != "found"))
+        return self.decide(search, evidence, knowledge) if is_new else decision
 
     def all(self) -> list[Landing]:
         return [self.landing(each) for sha, each in self._found.items() if sha in self._commits]
@@ -58,17 +77,22 @@ class Landings:
         others = later.others if found.is_hint and not self._job.config.search.compile else found.undone_by
         return Landing(step, found.older_side, later.reverts, (*later.rewrites, *others))
 
-    def _read_followups(self, commit: Commit) -> Followups:
-        job, repo = self._job, commit.repo
-        pairs, commits = job.timeline.by_age(job.timeline.pairs), job.timeline.by_age(job.timeline.commits)
+    def _on_the_timeline(self, commit: Commit) -> tuple[BuildInputs, Mapping[Commit, Step]]:
+        timeline, repo = self._job.timeline, commit.repo
+        pairs, commits = timeline.by_age(timeline.pairs), timeline.by_age(timeline.commits)
         own = (at for at in range(commits.index(commit), len(commits)) if commits[at].repo == repo)
-        steps = {commits[at]: (pairs[at].commit(repo), pairs[at + 1].commit(repo)) for at in own}
-        if len(steps) == 1:
+        return self._job.builds.inputs[repo], {
+            commits[at]: (pairs[at].commit(repo), pairs[at + 1].commit(repo)) for at in own
+        }
+
+    def _read_followups(self, commit: Commit) -> Followups:
+        job, (inputs, steps) = self._job, self._later_steps(commit)
+        if len(steps) <= 1:
             return Followups()
 
         def read() -> object:
             job.progress.working(f"Looking for reverts of {commit.sha[:10]}")
-            return asdict(followups(job.builds.inputs[repo], steps))
+            return asdict(followups(inputs, steps))
 
-        stored = job.journal.freeze(f"followups {digest(steps[commit], pairs[-1].commit(repo))}", read)
+        stored = job.journal.freeze(f"followups {digest(steps[commit], [*steps.values()][-1][1])}", read)
         return Followups(**{kind: tuple(shas) for kind, shas in stored.items()})

@@ -15,6 +15,7 @@ from ..model.pair import Timeline
 from ..model.progress import Progress
 from ..oracles import CrashOracle
 from ..packages import Installer
+from ..presets.own_repositories import OwnRepositories
 from ..presets.pytorch_xla.preset import Preset
 from ..presets.pytorch_xla.sources import Sources
 from ..storage import Cache, Scratch, digest
@@ -38,7 +39,8 @@ def open_job(
     runtime = config.runtime
     with contextlib.ExitStack() as stack:
         sources = stack.enter_context(contextlib.closing(Sources(config, cache, progress)))
-        preset, mirrors = Preset(config, sources, journal, may_be_one_pair), sources.mirrors
+        kind = OwnRepositories if config.repos.are_own else Preset
+        preset, mirrors = kind(config, sources, journal, may_be_one_pair), sources.mirrors
         choice = journal.freeze(
             f"engine {digest(runtime.engine, runtime.image or preset.image)}",
             lambda: settle_engine(runtime, preset.image, progress, may_pull=may_install),

@@ -7,13 +7,14 @@ import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
 from ..config import COMPONENTS, Config
 from ..journal import Journal, has_journal, is_in_use
 from ..model.errors import UsageError
+from ..model.pair import Repo
 from ..model.result import Project, Result
 from ..model.text import one_line
 from ..redaction import Redactor
@@ -52,9 +53,9 @@ def note_question(config: Config, journal: Journal) -> None:
         journal.note(_REFUSED, "")
 
 
-def outdated_result(why: str, depth: str) -> Result:
+def outdated_result(why: str, depth: str, repos: Iterable[Repo]) -> Result:
     reason = f"There is no current answer. {why} `bisect-xla run` continues, and earlier/ has the old reports."
-    projects = {each.name: Project(each.name) for each in COMPONENTS}
+    projects = {repo: Project(repo) for repo in repos}
     return Result("interrupted", reason, depth, projects, reason_code="outdated")
 
 
@@ -63,9 +64,9 @@ def withdraw_reports(folder: Path, why: str) -> bool:
     check_report_format(folder)
     try:
         report = json.loads((folder / "report.json").read_bytes())
-        status, code, depth = report["status"], report["reason_code"], report["depth"]
+        status, code, depth, repos = report["status"], report["reason_code"], report["depth"], [*report["compare"]]
     except (OSError, ValueError, KeyError, TypeError):
-        status, code, depth = None, None, "commit"
+        status, code, depth, repos = None, None, "commit", [each.name for each in COMPONENTS]
     files = [file for kind in ("json", "md", "html") if (file := folder / f"report.{kind}").exists()]
     if code != "outdated":
         if not files or status in ("interrupted", "infrastructure"):
@@ -74,7 +75,7 @@ def withdraw_reports(folder: Path, why: str) -> bool:
         earlier.mkdir(parents=True)
         for file in files:
             shutil.copyfile(file, earlier / file.name)
-    write_reports(outdated_result(why, depth), folder)
+    write_reports(outdated_result(why, depth, repos), folder)
     return True
 
 

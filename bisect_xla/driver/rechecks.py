@@ -156,7 +156,7 @@ class Rechecks:
         good, bad = sides = [_to_run(recheck.of, side) for side in _sides(recheck)]
         fresh = [t for t in self._evidence.counted() if self._is_fresh(recheck.of, t.attempt)]
         streaks = Streaks(runs_of([trial for trial in fresh if trial.pair.key in (good.key, bad.key)]))
-        turns = Turns(streaks, good.key, bad.key, among_workers=control.passes > 0)  # A flaky one is never steady.
+        turns = Turns(streaks, good.key, bad.key, is_flaky=control.passes > 0)
         if turns.confirm(self._rules.confidence):
             return True
         tallies = (Tally.of(trial.outcome for trial in fresh if trial.pair.key == side.key) for side in sides)

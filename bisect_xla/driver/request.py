@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..config import Config, End, load_config, named_out, usual_out
+from ..config import Config, load_config, named_out, usual_out
+from ..config.ends import parse_ends
 from ..journal import Access, Journal
 from ..model.errors import UsageError
 from ..model.progress import Progress
@@ -40,9 +41,10 @@ class Request:
     def folder(self) -> Path:
         return Path(os.path.expanduser(self.out or self.config.default_out)).resolve()
 
-    def between(self, good: End | None = None, bad: End | None = None) -> Request:
-        """Returns the request with other ends than the config's."""
-        return replace(self, config=self.config.with_ends(good or self.config.good, bad or self.config.bad))
+    def between(self, good: str | None, bad: str | None) -> Request:
+        """Returns the request with the ends that were typed on the command line in place of the config's."""
+        config, ends = self.config, parse_ends(good, bad, list(self.config.repositories))
+        return replace(self, config=config.with_ends(ends.get("good", config.good), ends.get("bad", config.bad)))
 
     @contextlib.contextmanager
     def open(self, access: Access, may_install: bool = True) -> Iterator[Job]:

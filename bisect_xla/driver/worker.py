@@ -15,7 +15,6 @@ from pathlib import Path
 
 from .. import __version__
 from ..builds import NeedsBuild, NotBuilt
-from ..history import undo
 from ..journal import Journal
 from ..model.build import INSTALLS
 from ..model.errors import InfrastructureError, UsageError
@@ -97,8 +96,8 @@ def _work(job: Job, order: Order) -> Report:
     task, builds = order.task, job.builds
     builds.offer(*order.wheels)
     builds.source.forget_failures()  # the driver remembers them for all workers
-    for repo, how in order.undone.items():
-        undo(job.mirrors[repo], *how, job.builds.context.engine.scratch)
+    for repo, parcel in order.made.items():
+        parcel.unpack(job.mirrors[repo])
     try:
         if task.kind in INSTALLS:
             builds.ready(task.pair)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ..builds import patch_name
@@ -30,11 +30,14 @@ class Evidence:
         retry_ends: bool,
         distrusts: Callable[[Pair], str | None],
         conditions: Conditions,
+        inner: Mapping[str, str],
     ) -> None:
         """`bad_ends` are the pairs from which the failure may be learned: the bad end, and wheels that stand in for it.
 
         `distrusts` says why a pair's trials are no evidence, if an earlier release of the tool made them.
+        `inner` maps the commits inside a merge or a submodule bump to the timeline's commit that brings them.
         """
+        self.inner = inner
         timeline, coarser = scope.timeline, scope.coarser.pairs if scope.coarser else ()
         self._distrusts = functools.cache(distrusts)
         self._timeline, self._uncalibrated = timeline, oracle
@@ -108,11 +111,25 @@ class Evidence:
             return pair.key in self._prebuilt
         if pair.over and pair.over not in self._wheels:
             return False
+        pair = self.outermost(pair)
         held, under = self._timeline.held, self._wheels[pair.over] if pair.over else Pair()
         if held and pair.commit(held) != under.commit(held):
             return False
         # Over wheels, a component without a commit is the wheels' own.
         return all(pair.commit(r) in own or (pair.over and not pair.commit(r)) for r, own in self._commits.items())
+
+    def outermost(self, pair: Pair) -> Pair:
+        """Returns the pair with each commit that lies inside a step replaced by the one that the step leads to."""
+        inside = {
+            repo: sha
+            for repo, sha in pair.commits.items()
+            if sha in self.inner and sha not in self._commits.get(repo, ())
+        }
+        return (
+            Pair.of(pair.commits | {repo: self.inner[sha] for repo, sha in inside.items()}, pair.over)
+            if inside
+            else pair
+        )
 
     def is_end(self, pair: Pair) -> bool:
         """Returns whether the pair is an end that the user named, or stands in for one."""

@@ -4,12 +4,15 @@ from .anchors import Anchor, Heads, Pairing
 from .backports import note_backports
 from .checkout import check_out, keep_submodules
 from .diffs import Diff, Step, fetch_changed, read_diffs
+from .divisions import MOST_APPLIED, Divider, Division, Level, Move
 from .ends import BY_TIME, commit_of, direction_of
-from .git_command import complaint, require_git, run_git
+from .file_pins import FilePins
+from .git_command import Git, complaint, failing_with, require_git, run_git
 from .inputs import BuildInputs
+from .made_commits import Parcel
 from .mirror import Mirror
-from .path_classes import PathClasses, Selection
-from .remote import origin_of
-from .timeline import build_timeline
+from .path_classes import InferredClasses, PathClasses, Selection
+from .remote import origin_of, web_url
+from .timeline import build_timeline, without_secrets
 from .trees import Change, Entry, Trees
-from .undoing import undo
+from .undoing import Undoer, Undone

@@ -32,8 +32,8 @@ class Pairing:
         """Returns the pair that overrules the one that a date leads to."""
         return None
 
-    def partner(self, repo: Repo, sha: str) -> Anchor | None:
-        """Returns the pair for one repository's commit."""
+    def completed(self, shas: Mapping[Repo, str]) -> Anchor | None:
+        """Returns the commits that go with those of some repositories. Any that it leaves out are chosen by time."""
         return None
 
     def anchors(self, heads: Heads) -> list[list[Anchor]]:

@@ -8,12 +8,14 @@ from pathlib import Path
 import git
 
 from ..storage import remove_tree
-from .git_command import failing_with, run_git
+from .git_command import failing_with, feed_git, run_git
 from .mirror import Mirror
+from .submodules import declared_submodules, submodule_mirror
+from .trees import Trees
 
 
 def check_out(mirror: Mirror, sha: str, folder: Path, submodules: bool = True, kept: Path | None = None) -> None:
-    """Fills the empty `folder`. Submodules are reused from `kept`, if it is given, so they are cloned only once."""
+    """Fills the empty `folder`. Submodules come from mirrors too or, if it is given, from their clones in `kept`."""
     mirror.require(sha)
     with failing_with(f"Cannot check out {mirror.repo} {sha[:10]}"):
         fetch_files(mirror, sha)
@@ -25,13 +27,15 @@ def check_out(mirror: Mirror, sha: str, folder: Path, submodules: bool = True, k
             (folder / ".git/packed-refs").write_text(f"{tags}\n")  # `git describe` needs the tags.
         run_git(folder, "checkout", "--detach", sha)
         if submodules and (folder / ".gitmodules").exists():
-            _add_submodules(mirror, folder, kept)
+            run_git(folder, "config", "remote.origin.url", str(mirror.remote))  # Relative submodule URLs start here.
+            _add_submodules(mirror, sha, folder, kept)
 
 
 def fetch_files(mirror: Mirror, *shas: str) -> None:
     """Fetches the files of these commits that the mirror lacks. Raises git.GitCommandError."""
     if mirror.remote.is_blobless:
-        objects = run_git(mirror.path, "rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", *shas)
+        options = ["--objects", "--no-walk", "--quiet", "--missing=print", "--stdin"]
+        objects = feed_git(mirror.path, "rev-list", *options, lines=shas).decode()
         if missing := [line[1:] for line in objects.splitlines() if line.startswith("?")]:
             mirror.fetch_blobs(missing)
 
@@ -42,18 +46,29 @@ def keep_submodules(folder: Path, kept: Path) -> None:
         (folder / ".git/modules").rename(kept)
 
 
-def _add_submodules(mirror: Mirror, folder: Path, kept: Path | None) -> None:
-    run_git(folder, "config", "remote.origin.url", str(mirror.remote))  # Relative submodule URLs start here.
-    allow = ["-c", "protocol.file.allow=always"] if mirror.remote.url.startswith(("/", "file://")) else []
-    update = [*allow, "submodule", "update", "--init", "--recursive", "--force", "--jobs=8"]
-    if kept and kept.exists():
+def _add_submodules(mirror: Mirror, sha: str, folder: Path, kept: Path | None) -> None:
+    declared, listing = declared_submodules(mirror, sha), Trees(mirror).listing(sha)
+    wanted = {at: entry.oid for at, entry in listing.items() if entry.is_submodule and at in declared}
+    made = {oid for submodule in mirror.submodules.values() for oid in submodule.made}  # No clone has these.
+    if cloned := [path for path, oid in wanted.items() if kept and oid not in made and declared[path].is_wanted]:
+        assert kept
+        _clone_submodules(mirror, folder, cloned, kept)
+    for path, oid in wanted.items():
+        if path not in cloned and declared[path].is_wanted:
+            check_out(submodule_mirror(mirror, path, declared[path].url, oid), oid, folder / path)
+
+
+def _clone_submodules(mirror: Mirror, folder: Path, paths: list[str], kept: Path) -> None:
+    """Has git clone the submodules, several at once, which is quicker for a project that has dozens."""
+    allow = ["-c", "protocol.file.allow=always"] if mirror.remote.is_on_this_machine else []
+    update = [*allow, "submodule", "update", "--init", "--recursive", "--force", "--jobs=8", "--", *paths]
+    if kept.exists():
         kept.rename(folder / ".git/modules")
         try:
             run_git(folder, *update)
             return
         except git.GitCommandError:  # A submodule has moved to another URL, or a killed job left it locked.
-            for path in run_git(folder, "ls-files", "--stage", "-z").split("\0"):
-                if path.startswith("160000"):
-                    remove_tree(folder / path.partition("\t")[2])
+            for path in paths:
+                remove_tree(folder / path)
             remove_tree(folder / ".git/modules")
     run_git(folder, *update)

@@ -27,10 +27,12 @@ def resolve_end(mirrors: Mapping[Repo, Mirror], end: End, side: str, pairing: Pa
         return pairing.dated(Pair.of(shas)) or Anchor(Pair.of(shas), BY_TIME)
     if len(shas) == len(mirrors):
         return Anchor(Pair.of(shas), NAMED)
-    if len(shas) == 1 and (anchor := pairing.partner(*next(iter(shas.items())))):
+    anchor = pairing.completed(shas) or Anchor(Pair.of(shas), BY_TIME)
+    if anchor.pair.commits.keys() >= mirrors.keys():
         return anchor
     moment = max(mirrors[repo].time(sha) for repo, sha in shas.items())
-    return Anchor(Pair.of({r: shas.get(r) or _last_before(mirrors[r], moment, side) for r in mirrors}), BY_TIME)
+    commits = {repo: anchor.pair.commit(repo) or _last_before(mirrors[repo], moment, side) for repo in mirrors}
+    return Anchor(Pair.of(commits), anchor.why)
 
 
 def _holders(mirrors: Mapping[Repo, Mirror], end: End) -> list[Repo]:

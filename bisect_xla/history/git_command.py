@@ -81,9 +81,9 @@ def run_git(folder: Path | str, *arguments: str, env: dict[str, str] | None = No
     return output.decode(errors="replace")
 
 
-def feed_git(folder: Path, *arguments: str, lines: Iterable[str] = ()) -> bytes:
-    """Sends `lines` to the command's standard input, and returns its output. Raises git.GitCommandError."""
-    request = "".join(f"{line}\n" for line in lines).encode()
+def feed_git(folder: Path, *arguments: str, lines: Iterable[str] = (), data: bytes = b"") -> bytes:
+    """Sends `lines` or `data` to the command's standard input, and returns its output. Raises git.GitCommandError."""
+    request = os.fsencode("".join(f"{line}\n" for line in lines)) + data
     done = subprocess.run(owned(*_GIT, *arguments, without=_UNSET), cwd=folder, input=request, capture_output=True)
     if done.returncode:
         raise git.GitCommandError("git", done.returncode, done.stderr)

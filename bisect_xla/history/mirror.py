@@ -5,9 +5,10 @@ from __future__ import annotations
 import bisect
 import contextlib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import git
 
@@ -15,9 +16,16 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import Commit, Repo
 from ..model.progress import Progress
 from ..storage import Cache, digest
-from .git_command import Git, complaint, require_git, run_git
+from .git_command import Git, complaint, feed_git, require_git, run_git
 from .order import steady
 from .remote import Remote, is_transient
+
+
+class Made(NamedTuple):
+    """Records what a commit that the tool has made consists of."""
+
+    sources: tuple[str, ...]  # These real commits hold all that it needs. It is a variant of the first.
+    inner: tuple[Mirror, str] | None = None  # This is a submodule's commit in it that was made too.
 
 
 class Mirror:
@@ -29,8 +37,8 @@ class Mirror:
         self._cache = cache
         self._progress = progress
         self._key = digest(str(self.remote))
-        # This maps each commit that `undo` made to its arguments, parents first.
-        self.undone: dict[str, tuple[str, str, str]] = {}
+        self.made: dict[str, Made] = {}  # These are the commits that the tool has made, and no repository has.
+        self.submodules: dict[str, Mirror] = {}  # These are the mirrors of its submodules so far, by URL.
         self._updated = False
         self.present: set[str] = set()  # These commits have been seen in the mirror, which never loses one.
         self._kept: set[str] = set()
@@ -50,6 +58,29 @@ class Mirror:
         self._clone.clear_cache()
         if "objects" in vars(self):
             self.objects.clear_cache()
+        for submodule in self.submodules.values():
+            submodule.close()
+
+    def submodule(self, url: str) -> Mirror:
+        if url not in self.submodules:
+            self.submodules[url] = Mirror(self.repo, url, None, self._cache, self._progress)
+        return self.submodules[url]
+
+    @property
+    def folders(self) -> list[Path]:
+        """Returns the folders from which a checkout borrows objects."""
+        return [self.path, *(path for submodule in self.submodules.values() for path in submodule.folders)]
+
+    def sources(self, sha: str) -> tuple[str, ...]:
+        """Returns the real commits that `sha` is, or was made from."""
+        return self.made[sha].sources if sha in self.made else (sha,)
+
+    def tree(self, sha: str) -> str | None:
+        return self.objects.find_object(f"{sha}^{{tree}}")
+
+    def parents(self, sha: str) -> list[str]:
+        self.require(sha)
+        return run_git(self.path, "rev-list", "--no-walk", "--parents", sha).split()[1:]
 
     def find(self, ref: str) -> str | None:
         """Returns the commit that `ref` names today, which stays in the mirror even if the original loses it."""
@@ -113,6 +144,11 @@ class Mirror:
     def time(self, sha: str) -> int:
         return self.commits(sha, 1)[0].time
 
+    def times(self, shas: Sequence[str]) -> list[int]:
+        words = feed_git(self.path, "rev-list", "--no-walk", "--timestamp", "--stdin", lines=shas).decode().split()
+        by_sha = dict(zip(words[1::2], map(int, words[::2]), strict=True))
+        return [by_sha[sha] for sha in shas]
+
     def saying(self, pattern: str) -> list[Commit]:
         """Returns the branch's commits whose message has a line that matches an extended regular expression."""
         return self._commits("--extended-regexp", f"--grep={pattern}", self.tip)
@@ -120,6 +156,11 @@ class Mirror:
     def between(self, older: str, newer: str) -> list[Commit]:
         """Returns the first parents of `newer` that `older` lacks."""
         return self._commits(f"{older}..{newer}")
+
+    def branch(self, tip: str, known: Collection[str]) -> list[Commit]:
+        """Returns the first parents of `tip` that none of the `known` commits has by any parent, oldest first."""
+        unknown = set(run_git(self.path, "rev-list", tip, "--not", *known).split())
+        return [commit for commit in reversed(self.commits(tip, len(unknown))) if commit.sha in unknown]
 
     def landed_since(self, moment: int, tip: str) -> list[Commit]:
         """Returns the first parents of `tip` since that time, oldest first."""
@@ -133,7 +174,7 @@ class Mirror:
 
     def at_hand(self, ref: str) -> str | None:
         """Returns the commit that `ref` names, without asking another machine."""
-        if self.remote.url.startswith(("/", "file://")):
+        if self.remote.is_on_this_machine:
             return self.find(ref)
         return self.objects.find_commit(ref) if self._key in self._cache.keys("mirrors") else None
 
@@ -155,8 +196,12 @@ class Mirror:
             ) from None
 
     def set_ref(self, name: str, sha: str) -> None:
+        self.write("update-ref", "--no-deref", name, sha)
+
+    def write(self, *arguments: str, lines: Iterable[str] = (), data: bytes = b"") -> str:
+        """Runs a git command that changes the mirror. Raises git.GitCommandError."""
         with self._writing():
-            run_git(self.path, "update-ref", "--no-deref", name, sha)
+            return feed_git(self.path, *arguments, lines=lines, data=data).decode()
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

@@ -15,6 +15,21 @@ from .trees import Entry
 
 PathClass = Literal["native", "python", "inert"]
 
+_SELDOM_INSTALLED = [
+    *("/doc/", "/docs/", "/test/", "/tests/", "/testing/", "/examples/", "/bench/", "/benchmark/", "/benchmarks/"),
+    *("/changelog/", "/changelog.d/", "/changes/", "/news/", "/newsfragments/", "/*.md", "/*.rst"),
+    *("/AUTHORS*", "/CHANGE*", "/CONTRIBUT*", "/HISTORY*", "/LICENSE*", "/NEWS*", "/README*"),
+    *("/.*", "!/.gitattributes", "!/.gitignore", "!/.gitmodules", "!/.cargo/", "!/.bazel*"),
+    *("/tox.ini", "/noxfile.py", "/mkdocs.yml", "/uv.lock", "/poetry.lock"),
+]
+_COMPILED = "c cc cpp cxx h hh hpp hxx inc cu cuh pyx pxd pxi rs f f90 s S"
+_READ_BY_A_BUILD = [
+    *("/pyproject.toml", "/setup.py", "/setup.cfg", "/MANIFEST.in", "/requirements*.txt", "/.git*"),
+    *("CMakeLists.txt", "*.cmake", "meson.build", "Cargo.toml", "Cargo.lock"),
+    *(f"*.{suffix}" for suffix in _COMPILED.split()),
+]
+_NO_PART_OF_AN_INSTALL, _BUILD_INPUTS = map(GitIgnoreSpec.from_lines, (_SELDOM_INSTALLED, _READ_BY_A_BUILD))
+
 
 class PathClasses:
     """Classifies paths. A doubtful path gets the more expensive class: python before inert, and native before both."""
@@ -34,13 +49,38 @@ class PathClasses:
         """Returns where a python-class path lies in the install."""
         return path.removeprefix(self._root)
 
+    def may_be_installed(self, path: str) -> bool:
+        """Returns False for an inert path, and for a doc, test or changelog that no list says otherwise of."""
+        kind = self._of_file(path)
+        return kind == "python" or (kind == "native" and not _NO_PART_OF_AN_INSTALL.match_file(path))
+
     def _classify(self, path: str) -> PathClass:
-        if {"", ".", ".."} & set(path.split("/")):  # A crafted tree can hold these, and only a checkout refuses them.
+        if _is_crafted(path):
             return "native"
         if self._python.match_file(path):
             # An overlay discards bytecode, so it cannot carry any.
             return "python" if path.startswith(self._root) and not path.endswith(".pyc") else "native"
         return "inert" if self._inert.match_file(path) else "native"
+
+
+class InferredClasses(PathClasses):
+    """Guesses the classes of a Python project's paths. Each wheel then shows which of them it really ships."""
+
+    def __init__(self, repository: Repository) -> None:
+        super().__init__(repository.model_copy(update={"python_root": "."}))
+        self.declared = True
+        self._inert = GitIgnoreSpec.from_lines([*_SELDOM_INSTALLED, *repository.inert_paths])
+        self.identity = (_READ_BY_A_BUILD, ".", [*_SELDOM_INSTALLED, *repository.inert_paths])
+
+    def _classify(self, path: str) -> PathClass:
+        if _is_crafted(path) or path.endswith(".pyc"):
+            return "native"
+        return "inert" if self._inert.match_file(path) else "native" if _BUILD_INPUTS.match_file(path) else "python"
+
+
+def _is_crafted(path: str) -> bool:
+    """Returns whether the path could leave its folder. A crafted tree can hold one, which only a checkout refuses."""
+    return bool({"", ".", ".."} & set(path.split("/")))
 
 
 class Selection:

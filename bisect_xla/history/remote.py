@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import git
 import tenacity
@@ -27,6 +29,10 @@ class Remote:
 
     def __str__(self) -> str:
         return without_credentials(self.url)
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return self.url.startswith(("/", "file://"))
 
     @property
     def is_blobless(self) -> bool:
@@ -68,7 +74,7 @@ class Remote:
         settings = {"url": self.url}
         if self.is_blobless:
             settings |= {"promisor": "true", "partialCloneFilter": "blob:none"}
-            if self.url.startswith(("/", "file://")):
+            if self.is_on_this_machine:
                 settings["uploadpack"] = _FILTERING_SERVER
         return [word for name, value in settings.items() for word in ("-c", f"remote.origin.{name}={value}")]
 
@@ -91,3 +97,17 @@ def origin_of(clone: str) -> str:
 def is_transient(error: BaseException) -> bool:
     """Returns whether the error could be a transient fault of the network, rather than a refusal."""
     return isinstance(error, git.GitCommandError) and not _REFUSED.search(error.stderr)
+
+
+def web_url(url: str) -> str | None:
+    """Returns the repository's page on GitHub, or None for other hosts, whose link formats are not known."""
+    servers = {"github.com", *(_host(os.environ.get(name, "")) for name in ("GITHUB_SERVER_URL", "GITHUB_API_URL"))}
+    found = re.fullmatch(r"(?:\w+://)?(?:[^/]*@)?([\w.-]+)[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", url, re.ASCII)
+    return f"https://{found[1]}/{found[2]}" if found and found[1] in servers else None
+
+
+def _host(url: str) -> str:
+    try:
+        return (urlsplit(url).hostname or "").removeprefix("api.")
+    except ValueError:
+        return ""

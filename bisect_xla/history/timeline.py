@@ -11,6 +11,7 @@ from itertools import pairwise
 from ..config import End
 from ..model.errors import NoOtherPair, SamePair, UnusableEnd
 from ..model.pair import Commit, Direction, Pair, Repo, Timeline, by_age
+from ..redaction import Redactor
 from .anchors import Anchor, Heads, Pairing, Place, chain
 from .backports import note_backports
 from .ends import BY_TIME, direction_of, oldest, resolve_end
@@ -79,6 +80,19 @@ def build_timeline(
     in_order = tuple(by_age(direction, pairs)), tuple(by_age(direction, commits))
     timeline = Timeline(*in_order, direction, open_ended=good is None, held=held)
     return _annotated(timeline, [good_end, bad_end], [anchor for rank in ranks for anchor in rank])
+
+
+def walk(mirror: Mirror, older: str, newer: str) -> list[tuple[Commit, str]]:
+    """Returns each step from one commit to the other, with the commit that it leads to. Raises UnusableEnd."""
+    fork = _fork(mirror, older, newer)
+    return [(move.commit, move.head) for move in _walk(mirror, fork.good, fork.base, fork.bad)]
+
+
+def without_secrets(timeline: Timeline, redactor: Redactor) -> Timeline:
+    subjects = "\n".join(commit.subject for commit in timeline.commits)  # all at once, since there may be very many
+    if redactor.text(subjects) == subjects:
+        return timeline
+    return replace(timeline, commits=tuple(replace(c, subject=redactor.text(c.subject)) for c in timeline.commits))
 
 
 def _check_length(mirrors: Mapping[Repo, Mirror], good: Pair, bad: Pair) -> None:

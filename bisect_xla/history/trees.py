@@ -24,6 +24,10 @@ class Entry(NamedTuple):
         return self.mode.startswith("100")
 
     @property
+    def is_submodule(self) -> bool:
+        return self.mode == "160000"
+
+    @property
     def is_executable(self) -> bool:
         return self.mode == "100755"
 
@@ -32,6 +36,12 @@ class Change(NamedTuple):
     path: str
     old: Entry | None
     new: Entry | None
+
+    @property
+    def bump(self) -> tuple[str, str] | None:
+        """The old and the new commit, if this moves a submodule."""
+        old, new = self.old, self.new
+        return (old.oid, new.oid) if old and new and old.is_submodule and new.is_submodule else None
 
 
 class Trees:
@@ -72,14 +82,19 @@ class Trees:
 
     def versions(self, shas: Sequence[str], paths: Sequence[str]) -> list[dict[str, bytes]]:
         """Returns the contents of `paths` at each commit, where they exist. Equal neighbours share one dict."""
-        states = [{path: entry.oid for path, entry in self.listing(shas[0], paths).items() if entry.is_file}]
-        for changes in self.changes(list(pairwise(shas)), paths):
-            changed = {path: new.oid if new and new.is_file else "" for path, _, new in changes}
-            states.append({**states[-1], **changed} if changed else states[-1])
-        distinct = {id(state): state for state in states}
-        contents = self.contents({oid for state in distinct.values() for oid in state.values() if oid})
-        read = {name: {path: contents[oid] for path, oid in state.items() if oid} for name, state in distinct.items()}
+        states = self.entries(shas, paths)
+        distinct = {id(state): {path: e.oid for path, e in state.items() if e.is_file} for state in states}
+        contents = self.contents({oid for state in distinct.values() for oid in state.values()})
+        read = {name: {path: contents[oid] for path, oid in state.items()} for name, state in distinct.items()}
         return [read[id(state)] for state in states]
+
+    def entries(self, shas: Sequence[str], paths: Sequence[str]) -> list[dict[str, Entry]]:
+        """Returns the entries of `paths` at each commit, where they exist. Equal neighbours share one dict."""
+        states = [self.listing(shas[0], paths)]
+        for changes in self.changes(list(pairwise(shas)), paths):
+            merged = {**states[-1], **{path: new for path, _, new in changes}} if changes else None
+            states.append({path: entry for path, entry in merged.items() if entry} if merged else states[-1])
+        return states
 
     def fetch(self, oids: Collection[str]) -> None:
         """Makes sure that the mirror has these files."""

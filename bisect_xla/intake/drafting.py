@@ -11,14 +11,18 @@ from pathlib import Path
 
 from ..config import End, Inferred
 from ..config.commands import named_files
+from ..config.repositories import repository_names
 from ..crashes import compare, read_log
+from ..model.errors import UsageError
 from ..model.failure import Failure
+from ..model.pair import Repo
 from ..model.text import one_line
 from ..presets.pytorch_xla.reported_versions import ends_in
 from ..presets.pytorch_xla.reproducer_needs import files_for, needs_of, path_in_xla
 from ..redaction import REDACTED
 from . import reproducer
 from .bug_report import BugReport
+from .repositories import needs_in
 from .reproducer import Invocation
 
 _BACKEND = re.compile(r"XLA backend\W{0,4}(?:\[[\w/ ]+\])?[ *:`]+(CPU|TPU|CUDA|GPU)\b(?!/)", re.IGNORECASE)
@@ -47,17 +51,27 @@ class Draft:
     script: tuple[str, str] | None = None  # its name and text
     is_script_a_stand_in: bool = True  # the user has yet to write or fetch the real one
     todo: list[str] = field(default_factory=list)
+    is_upstream: bool = True  # it is about pytorch and xla
 
 
 def draft_from(
-    report: BugReport | None, ends: Mapping[str, End], command: str | None = None, folder: Path = Path()
+    report: BugReport | None,
+    ends: Mapping[str, End],
+    command: str | None = None,
+    folder: Path = Path(),
+    repos: Mapping[Repo, str] = {},
 ) -> Draft:
     """Drafts a config in `folder`. `ends` and `command` are the user's own, and overrule the report."""
-    draft = Draft()
+    draft, folder = (
+        Draft(is_upstream=repository_names(list(repos)) == repository_names([])),
+        Path(os.path.abspath(folder)),
+    )
+    repos = {name: _seen_from(folder, location) for name, location in repos.items()}
+    draft.clues |= {f"repos.{name}": Inferred({"url": location}, "") for name, location in repos.items()}
     if report:
         _read(report, draft)
     else:
-        draft.script = ("repro.py", _STARTER)
+        draft.script = ("repro.py", _STARTER if draft.is_upstream else _STARTER.partition("\n")[0] + "\n")
         draft.clues["reproducer.command"] = Inferred("python repro.py", "")
     for key, end in ends.items():
         draft.clues[key] = Inferred(end.in_a_config, "")
@@ -66,26 +80,37 @@ def draft_from(
         is_named = draft.script and re.search(rf"(?<![\w.-]){re.escape(draft.script[0])}", command)
         draft.script = draft.script if is_named else None
         draft.todo = [item for item in draft.todo if draft.script and draft.script[0] in item]
-    _add_needs(draft, Path(os.path.abspath(folder)))
+    _add_needs(draft, folder, repos, ends.get("bad"))
     if "bad" not in draft.clues:
         draft.clues["bad"] = Inferred("latest", "no version is named", is_guess=report is not None)
-        if "good" not in draft.clues:
+        if "good" not in draft.clues and draft.is_upstream:
             why = "a quick first answer. Then put its two releases above, and remove this"
             draft.clues["search.depth"] = Inferred("release", why)
     return draft
 
 
-def _add_needs(draft: Draft, folder: Path) -> None:
+def _seen_from(folder: Path, location: str) -> str:
+    """Returns the location as a config in `folder` has to write it."""
+    if not os.path.exists(os.path.expanduser(location)) and not re.search("[:@]", location):
+        raise UsageError(f"--repo: {location} does not exist. Name a local clone, or a URL.")
+    return os.path.relpath(location, folder) if os.path.exists(location) and not os.path.isabs(location) else location
+
+
+def _add_needs(draft: Draft, folder: Path, repos: Mapping[Repo, str], bad: End | None) -> None:
     command = draft.clues["reproducer.command"].value
-    draft.clues |= needs_of(command, folder)
+    if draft.is_upstream:
+        draft.clues |= needs_of(command, folder)
+    else:
+        draft.clues |= needs_in(command, folder, {} if draft.script else repos, bad)
+    clones = [os.path.normpath(folder / location) for location in repos.values()]
     # A script that is yet to be written would be missing from the list.
-    if not draft.script and (files := files_for(command, folder, named_files(command, folder))) is not None:
+    if not draft.script and (files := files_for(command, folder, named_files(command, folder), clones)) is not None:
         draft.clues["reproducer.files"] = Inferred(files, "those that the command names, and those that they need")
 
 
 def _read(report: BugReport, draft: Draft) -> None:
     lines = report.lines
-    good, bad = ends_in(lines, report.text, report.day)
+    good, bad = ends_in(lines, report.text, report.day) if draft.is_upstream else (None, None)
     draft.clues |= {key: clue for key, clue in (("good", good), ("bad", bad)) if clue}
     _read_failure(report, draft)
     typed, programs = reproducer.typed_invocation(report, lines), reproducer.programs_in(report)

@@ -9,14 +9,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..config import Config, End
+from ..config import Config
 from ..config.commands import shell_words
+from ..config.ends import parse_ends
+from ..config.repositories import repository_names
 from ..config.schema import RUNS
 from ..config.settings import Settings
 from ..model.errors import UsageError
-from ..presets.pytorch_xla.reproducer_needs import files_for, needs_of
+from ..model.pair import Repo
+from ..presets.pytorch_xla.reproducer_needs import files_for, needs_of, runs_pytest
 from ..redaction import is_secret_name
 from ..storage import digest
+from .repositories import PYTEST_SETTINGS, locations, needs_in
 
 _COMMAND = "the command after --"
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
@@ -30,12 +34,27 @@ class LineJob:
     secrets: dict[str, str]  # The variables that the config only names, in `runtime.pass_env`.
 
 
-def read_line(ends: Mapping[str, End], assignments: Sequence[str], words: Sequence[str], out: Path | None) -> LineJob:
-    """Builds the config, and writes nothing. `assignments` come from `--set`, and `words` from after `--`."""
-    here, settings = Path.cwd(), Settings()
-    variables, command = _split(words)
+@dataclass(frozen=True)
+class Line:
+    """The arguments of a `run` that has no config."""
+
+    good: str | None
+    bad: str | None
+    repos: Sequence[str]
+    assignments: Sequence[str]  # from `--set`
+    words: Sequence[str]  # from after `--`
+
+
+def read_line(line: Line, out: Path | None) -> LineJob:
+    """Builds the config, and writes nothing."""
+    here, settings, assignments = Path.cwd(), Settings(), line.assignments
+    variables, command = _split(line.words)
+    repos = _repositories(line)
+    ends = parse_ends(line.good, line.bad, names := repository_names(list(repos)))
     for name, end in ends.items():
         settings.add(name, end.in_a_config, f"--{name}")
+    for name, location in locations(line.repos).items():
+        settings.add("repos", {name: {"url": location}}, "--repo")
     settings.add("reproducer.command", command, _COMMAND)
     for name, value in variables.items():
         settings.add(f"reproducer.env.{name}", value, f"{name}= after --")
@@ -48,10 +67,11 @@ def read_line(ends: Mapping[str, End], assignments: Sequence[str], words: Sequen
         raise UsageError("--bad is missing. Name the end that fails, like --bad 2.8.0 or --bad latest.")
     if str(settings.values.get(("reproducer", "env", "PJRT_DEVICE"))).upper() == "TPU":
         settings.add_default("reproducer.device", "tpu", "PJRT_DEVICE=TPU")
-    for key, clue in needs_of(command, here).items():
+    are_own = names != repository_names([])
+    for key, clue in (needs_in(command, here, repos, ends.get("bad")) if are_own else needs_of(command, here)).items():
         settings.add_default(key, clue.value, f"{key}, which {_COMMAND} needs")
 
-    out = Path(os.path.expanduser(out)) if out else Path(RUNS, _name(command, variables))
+    out = Path(os.path.expanduser(out)) if out else Path(RUNS, _name(command, variables, names if are_own else ()))
     # A relative `base` lets the user move their folder, and keeps its path out of reports.
     real = Path(os.path.realpath(out))
     settings.add("base", os.path.relpath(here, real) if real.is_relative_to(here) else str(here), "the current folder")
@@ -60,10 +80,24 @@ def read_line(ends: Mapping[str, End], assignments: Sequence[str], words: Sequen
     path = out / "config.yaml"
     config = settings.as_config(path)
     repositories = [repo.url for repo in config.repositories.values() if repo.url]
-    if (files := files_for(command, here, config.named_files, repositories)) is not None:
+    files = files_for(command, here, config.named_files, repositories)
+    if are_own and runs_pytest(command) and str(here) in repositories:
+        files = [*(config.named_files if files is None else files), *filter(os.path.isfile, PYTEST_SETTINGS)]
+    if files is not None:
         settings.add_default("reproducer.files", files, f"reproducer.files, which {_COMMAND} needs")
     secrets = _take_secrets(settings, config)
     return LineJob(settings.as_config(path), settings, secrets)
+
+
+def _repositories(line: Line) -> dict[Repo, str]:
+    """Returns the location of each repository that `--repo` or `--set` names, or an empty string if it has none."""
+    assigned = Settings()
+    for assignment in line.assignments:
+        assigned.add_typed(assignment)
+    keys = [key for key in assigned.values if key[0] == "repos" and key[1:]]
+    named = {key[1]: str(assigned.values.get(("repos", key[1], "url")) or "") for key in keys}
+    given = locations(line.repos)
+    return given | {name: location for name, location in named.items() if name not in given}
 
 
 def _split(words: Sequence[str]) -> tuple[dict[str, str], str]:
@@ -86,14 +120,14 @@ def _split(words: Sequence[str]) -> tuple[dict[str, str], str]:
     return variables, shlex.join(rest)
 
 
-def _name(command: str, variables: Mapping[str, str]) -> str:
-    """Names the job by its reproducer alone, so that a line with other ends or settings finds the earlier trials."""
+def _name(command: str, variables: Mapping[str, str], repos: Sequence[Repo]) -> str:
+    """Names the job by its reproducer and repositories, so that other ends or settings find the earlier trials."""
     words = [word for word in shell_words(command) if not _ASSIGNMENT.fullmatch(word)] or ["job"]
     script = next((word for word in words if word.partition("::")[0].endswith((".py", ".sh"))), words[0])
     file, *tests = script.split("::")
     readable = re.sub(r"\W+", "-", "-".join([Path(file).stem, *tests[-1:]]), flags=re.ASCII)[:60].strip("-")
     public = {name: value for name, value in variables.items() if not _is_secret(name, value)}
-    return f"{readable or 'job'}-{digest(command, public)[:6]}"
+    return f"{readable or 'job'}-{digest(command, public, *repos)[:6]}"
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -23,6 +23,7 @@ from .drafting import Draft
 _KEYS = {
     "good": ("2.6.0", "a release, a date or {xla: COMMIT}. Left out, it is found by stepping back"),
     "bad": ("latest", "the same forms"),
+    "repos": None,
     "reproducer.command": ("", "exit 0 passes, and 125 means that a pair cannot be tested"),
     "reproducer.files": None,
     "reproducer.source": None,
@@ -36,6 +37,13 @@ _KEYS = {
     "search.budget": ("12h", ""),
     "github.repo": ("owner/name", ""),
     "github.issue": ("123", "where `run` posts its report, with the token in GITHUB_TOKEN"),
+}
+# These replace the hints that are about pytorch and xla.
+_FOR_OWN_REPOSITORIES = {
+    "good": ("v1.0", "a tag, a commit, a date or {REPO: REF}. Left out, it is found by stepping back"),
+    "reproducer.requirements": ("[numpy]", "packages besides those that the repositories declare"),
+    "reproducer.env": ("{NAME: value}", ""),
+    **dict.fromkeys(("search.depth", "search.compile")),
 }
 _COMMENT_COLUMN = 34
 
@@ -96,7 +104,7 @@ def _lines(draft: Draft, path: Path) -> Iterator[str]:
         yield "# Check each line that is marked GUESSED."
     yield from (f"# TO DO: {one_line(item, 200)}" for item in draft.todo)
     previous = None
-    for key, hint in _KEYS.items():
+    for key, hint in (_KEYS if draft.is_upstream else _KEYS | _FOR_OWN_REPOSITORIES).items():
         section, _, name = key.rpartition(".")
         if section != previous:
             yield ""

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from .pair import Repo
+
+
+def variable_of(name: Repo) -> str:
+    """Returns the variable in which commands find the component's install."""
+    return f"BISECT_{re.sub('[^A-Z0-9]', '_', name.upper())}"
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,11 @@ def by_age(direction: Direction, items: Sequence[_Item]) -> Sequence[_Item]:
     return items[::-1] if direction == "fix" else items
 
 
+def in_label_order(names: Iterable[Repo]) -> list[Repo]:
+    """Returns the components in the order that a pair's label has them."""
+    return sorted(names, key=lambda name: REPOS.index(name) if name in REPOS else len(REPOS))
+
+
 @dataclass(frozen=True)
 class Pair:
     """The subject of one trial: a commit of each component, and the wheels under it unless it is built from source.
@@ -35,11 +40,11 @@ class Pair:
     torch_version: str | None = None
     nightly: str | None = None  # the name of any other wheels that were built at these commits
     over: str | None = None  # the release or nightly on whose binaries the Python files of these commits run
-    others: tuple[tuple[Repo, str], ...] = ()  # the commits of any further components, sorted by name
+    others: tuple[tuple[Repo, str], ...] = ()  # the commits of any further components, in build order
 
     @classmethod
     def of(cls, commits: Mapping[Repo, str], over: str | None = None) -> Pair:
-        others = tuple(sorted(item for item in commits.items() if item[1] and item[0] not in REPOS))
+        others = tuple(item for item in commits.items() if item[1] and item[0] not in REPOS)
         return cls(commits.get("pytorch", ""), commits.get("xla", ""), over=over, others=others)
 
     @property
@@ -53,6 +58,11 @@ class Pair:
     def published(self, repo: Repo) -> str | None:
         """Returns the version of the component's wheel, if this pair is a release."""
         return {"pytorch": self.torch_version, "xla": self.release}.get(repo)
+
+    @property
+    def versions(self) -> dict[Repo, str]:
+        """The commit of each component or, for a release whose commits are not known, its version."""
+        return {repo: version for repo in REPOS if (version := self.published(repo))} | self.commits
 
     def moved(self, repo: Repo, sha: str) -> Pair:
         """Returns these commits, with one of them replaced, as a pair that is built from source."""
@@ -114,12 +124,31 @@ class Commit:
     removed: bool = False  # the step takes it away: it is on the older end's own branch
     restored_by: str | None = None  # the merge that brings a removed commit back before the newer end
     same_patch_as: str | None = None  # a backport and its original, one removed and one added, which cancel out
+    within: tuple[Enclosing, ...] = ()  # the merges and submodule bumps that bring it, outermost first
+    submodule: str | None = None  # its path in `repo`, if the commit is a submodule's
+    submodule_page: str | None = None
+
+    @property
+    def outermost(self) -> Commit:
+        """The commit of the timeline that is, or brings, this one."""
+        return self.within[0].commit if self.within else self
 
     @property
     def pull_request(self) -> int | None:
         """The number that GitHub's squashes and merges, and pytorch's merge bot, put in the subject."""
         found = re.search(r"\(#([0-9]{1,9})\)\s*$|^Merge pull request #([0-9]{1,9}) ", self.subject)
         return int(found[1] or found[2]) if found else None
+
+
+@dataclass(frozen=True)
+class Enclosing:
+    kind: Literal["merge", "submodule"]
+    commit: Commit
+
+
+def shas_in(repo: Repo, commits: Iterable[Commit]) -> list[str]:
+    """Returns the hashes of the commits that are in the repository itself, and not in one of its submodules."""
+    return [commit.sha for commit in commits if commit.repo == repo and not commit.submodule]
 
 
 @dataclass(frozen=True)
@@ -174,6 +203,11 @@ class Timeline:
         if pair.release and self.commits:  # its wheels may record other commits than its tags
             return next((at for at, prebuilt in self.prebuilt.items() if prebuilt.key == pair.key), None)
         return self.positions.get(pair.key, self.positions.get(self.plain(pair).key))
+
+    def commits_of(self, pair: Pair) -> Pair:
+        """Returns the pair's commits on this timeline. A release's wheels may record commits that the clones lack."""
+        position = self.position(pair)
+        return self.plain(pair if position is None else self.pairs[position])
 
     @property
     def waypoints(self) -> list[int]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .checks import Check
+from .checks import Bump, Check
 from .failure import Failure
 from .hunk import Hunk
 from .pair import Commit, Direction, Pair, Repo, by_age
@@ -86,6 +87,22 @@ class Project:
         return f"{self.web_url}/compare/{older}...{newer}" if self.web_url and older and newer != older else None
 
 
+def project_of(commit: Commit, projects: Mapping[Repo, Project]) -> Project:
+    """Returns the repository that has the commit, which may be a submodule of one of the `projects`."""
+    outer = projects[commit.repo]
+    return Project(f"{outer.name}/{commit.submodule}", commit.submodule_page) if commit.submodule else outer
+
+
+@dataclass(frozen=True)
+class SetupProblem:
+    """What keeps the job from testing an end, as far as the config can mend it."""
+
+    error: str  # the first real error in the log
+    key: str  # the dotted config key
+    advice: str
+    log: str
+
+
 @dataclass(frozen=True)
 class Totals:
     builds: int = 0
@@ -148,6 +165,17 @@ class Result:
     likely_sides: tuple[Side, Side] | None = None  # the good and the bad one, whose runs point to `likely`
     history: tuple[Reverted, ...] = ()  # oldest first
     cause_is_native: bool = False  # one side's Python files behave like the other side, over that side's binaries
+    outer_sides: tuple[Pair, Pair] | None = None  # around the timeline's step, if `good` and `bad` lie inside it
+    made: tuple[str, ...] = ()  # those of the sides' commits that the tool has made, and no repository has
+    dependencies: tuple[Bump, ...] = ()  # the packages whose versions differ between the sides, from older to newer
+    setup: SetupProblem | None = None
+    remark: str = ""  # the part of `reason` that says what was found inside a merge or a submodule bump
+
+    def project_of(self, commit: Commit) -> Project:
+        return project_of(commit, self.projects)
+
+    def commit_url(self, repo: Repo, sha: str) -> str | None:
+        return None if sha in self.made else self.projects[repo].commit_url(sha)
 
     @property
     def is_reproduced(self) -> bool:
@@ -160,7 +188,7 @@ class Result:
 
     def compare_url(self, repo: Repo) -> str | None:
         """Returns a link to what changed in `repo` between the two sides."""
-        if not (self.good and self.bad) or self.status not in ("found", "range"):
+        if not (self.good and self.bad) or self.status not in ("found", "range") or self.made:
             return None
         older, newer = by_age(self.direction, (self.good, self.bad))
         return self.projects[repo].compare_url(older.pair.commit(repo), newer.pair.commit(repo))

@@ -7,7 +7,7 @@ from typing import Literal
 
 from .ending import Ending
 from .failure import Failure, Reading
-from .pair import Pair
+from .pair import Pair, Repo
 
 Outcome = Literal["pass", "target", "other", "incompatible", "unbuildable", "skipped", "timeout", "infrastructure"]
 Stage = Literal["build", "warm-up", "setup", "run"]
@@ -101,6 +101,8 @@ class Attempt:
     inputs: int = 0  # how often the job's inputs had changed by then
     timeout: float | None = None  # the timeout that applied to it
     builds: tuple[str, ...] = ()  # equal for two pairs that ran on the very same builds or wheels
+    packages: tuple[str, ...] = ()  # the versions of the dependencies, where the job has resolved them
+    unbuilt: Repo | None = None  # whose build failed
     true_build: bool = False  # it was made without relying on the user's path lists
     # The files outside the pair's folders that it, its warm-up or set-up used. `read` has only newer files.
     wrote: tuple[str, ...] = ()

@@ -1,5 +1,12 @@
 """Finds Python interpreters and wheels, and installs packages into virtual environments."""
 
+from .declared import (
+    PACKAGING_FILES,
+    TEST_REQUIREMENT_FILES,
+    build_requirements,
+    requirements_for_tests,
+    runtime_requirements,
+)
 from .fetcher import BrokenWheel, Fetcher
 from .index import Index, OwnWheels
 from .installer import Installer, Unresolvable

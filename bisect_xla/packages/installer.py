@@ -51,10 +51,21 @@ class Installer:
         wheels = self._index.wheels(package)
         return {wheel.version for wheel in wheels if wheel.tags & self._python.wheel_tags and not wheel.yanked}
 
-    def lock(self, wanted: Sequence[str], constraints: Sequence[str], without: Collection[str], log: Path) -> list[str]:
-        """Returns exact versions of `wanted` and of all their dependencies, except the packages in `without`."""
+    def lock(
+        self,
+        wanted: Sequence[str],
+        constraints: Sequence[str],
+        without: Collection[str],
+        log: Path,
+        preferred: Sequence[str] = (),
+    ) -> list[str]:
+        """Returns exact versions of `wanted` and of all their dependencies, except the packages in `without`.
+
+        The versions in `preferred`, which is an earlier lock, are kept wherever they fit.
+        """
         with self._scratch.temporary("lock") as folder:
-            for name, lines in {"wanted": wanted, "constraints": constraints, "without": without}.items():
+            files = {"wanted": wanted, "constraints": constraints, "without": without, "lock": preferred}
+            for name, lines in files.items():
                 (folder / name).write_text("\n".join(lines))
             options = ["--constraints", "constraints", "--excludes", "without", "--no-header", "--no-annotate"]
             self._uv(["compile", "wanted", *options, "--output-file", "lock"], folder, log)

@@ -40,9 +40,9 @@ class Python:
     def glibc_minor(self) -> int:
         return int(self.glibc.split(".")[1]) if self.glibc else 0
 
-    def needs(self, requirement: Requirement) -> bool:
-        """Returns whether the requirement's marker holds for this interpreter, with no extras."""
-        facts = {"python_version": "{}.{}".format(*self.series), "python_full_version": self.version, "extra": ""}
+    def needs(self, requirement: Requirement, extra: str = "") -> bool:
+        """Returns whether the requirement's marker holds for this interpreter, and for that extra."""
+        facts = {"python_version": "{}.{}".format(*self.series), "python_full_version": self.version, "extra": extra}
         return not requirement.marker or requirement.marker.evaluate({**facts, "platform_machine": self.machine})
 
     @cached_property

@@ -49,6 +49,10 @@ def unpack_wheel(wheel: Path, tree: Path) -> None:
             (target if member.is_dir() else target.parent).mkdir(parents=True, exist_ok=True)
             if not member.is_dir():
                 with archive.open(member) as contents, target.open("wb") as file:
+                    if name != member.filename and name.startswith(
+                        "bin/"
+                    ):  # Installers fill in a script's interpreter.
+                        file.write(re.sub(rb"^#!pythonw?\b", b"#!/usr/bin/env python", contents.readline(100)))
                     shutil.copyfileobj(contents, file)
                 if member.external_attr >> 16 & 0o111:
                     target.chmod(0o755)

@@ -1,1 +1,1 @@
-"""Holds what the tool knows about particular projects."""
+"""Sets up each kind of job: pytorch with pytorch/xla, or the repositories that the user names."""

@@ -71,7 +71,10 @@ def chances(result: Result) -> dict[str, float]:
 
 
 def lay_out(result: Result, course: Course, probes: list[TestedPair]) -> Chart:
-    suspects = {course.arrivals[name]: (name, p) for name, p in chances(result).items() if name in course.arrivals}
+    suspects: dict[int, tuple[str, float]] = {}
+    for name, chance in chances(result).items():
+        if (at := course.arrivals.get(name)) is not None:  # Several suspects may lie inside one merge.
+            suspects[at] = ("together", suspects[at][1] + chance) if at in suspects else (name, chance)
     at_position: dict[int, list[TestedPair]] = defaultdict(list)
     for probe in probes:
         at_position[probe.position].append(probe)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..model.checks import Check
-from ..model.pair import Commit, Pair, Repo
-from ..model.result import Implicated, Project, Result, Side, Suspect
+from ..model.checks import Bump, Check
+from ..model.pair import Commit, Enclosing, Pair, Repo, by_age
+from ..model.result import Implicated, Project, Result, Side, Suspect, project_of
 from ..model.stored import fields_of
 from ..model.trial import Trial
 from . import wording
@@ -35,6 +35,8 @@ def as_json(result: Result) -> dict[str, Any]:
         ],
         "cause_is_native": result.cause_is_native,
         "confidence": result.confidence,
+        "dependencies": [_dependency(each, result) for each in result.dependencies],
+        "setup": result.setup and fields_of(result.setup, "error", "key", "advice", "log"),
         "failure": result.failure and result.failure.to_json(),
         "other_failure": result.other_failure and result.other_failure.to_json(),
         "caveats": list(result.caveats),
@@ -62,12 +64,18 @@ def _suspect(suspect: Suspect, result: Result) -> dict[str, Any]:
 
 def _check(check: Check) -> dict[str, Any]:
     bump = check.bump and fields_of(check.bump, "name", "old", "new", "url")
-    particulars = {"pin": bump, "patch": check.patch, "next_job": check.next_job}
+    particulars = {"pin": bump, "patch": check.patch, "at": check.at, "next_job": check.next_job}
     return {"check": check.name, "result": check.result, "detail": check.detail, **particulars}
 
 
 def pair_fields(pair: Pair) -> dict[str, Any]:
-    return {name: value or None for name, value in pair.to_json().items()}
+    fields = {name: value or None for name, value in pair.to_json().items() if name != "others"}
+    return {**fields, "versions": pair.versions}
+
+
+def _dependency(bump: Bump, result: Result) -> dict[str, Any]:
+    good, bad = by_age(result.direction, (bump.old, bump.new))
+    return {"name": bump.name, "good": good or None, "bad": bad or None}
 
 
 def _side(side: Side | None) -> dict[str, Any] | None:
@@ -75,15 +83,21 @@ def _side(side: Side | None) -> dict[str, Any] | None:
 
 
 def _commit(commit: Commit, projects: Mapping[Repo, Project]) -> dict[str, Any]:
-    project = projects[commit.repo]
+    project = project_of(commit, projects)
     return {
         "repo": commit.repo,
         "name": project.name,
         "commit": commit.sha,
-        **fields_of(commit, "subject", "author", "removed"),
+        **fields_of(commit, "subject", "author", "removed", "submodule"),
         "url": project.commit_url(commit.sha),
         "pull_request": commit.pull_request,
+        "within": [_enclosing(each, projects) for each in commit.within],
     }
+
+
+def _enclosing(enclosing: Enclosing, projects: Mapping[Repo, Project]) -> dict[str, Any]:
+    fields = {name: value for name, value in _commit(enclosing.commit, projects).items() if name != "within"}
+    return {**fields, "kind": enclosing.kind}
 
 
 def _trial(trial: Trial) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..model.checks import QUESTIONS, CheckName
 from ..model.hunk import Hunk
-from ..model.pair import Commit, Pair, Repo, by_age
+from ..model.pair import Commit, Pair, Repo, by_age, in_label_order
 from ..model.result import Implicated, Result, Side
 from ..model.text import count, duration, one_line, percent
 from ..model.trial import Trial
@@ -33,6 +33,10 @@ def title(result: Result) -> str:
     if result.status == "found":
         step = "pair of commits" if result.culprits[1:] else result.depth
         return f"Found the {step} with the fix" if result.direction == "fix" else f"Found the first bad {step}"
+    if result.setup:
+        return "The set-up does not work"
+    if result.status == "not_reproduced" and result.reason_code == "untestable":
+        return "The bad end cannot be tested"
     if result.status == "range" and result.reason_code is None:
         return "Not finished"
     if result.reason_code == "outdated":
@@ -56,7 +60,16 @@ def title(result: Result) -> str:
 
 def question(result: Result, check: CheckName) -> str:
     is_applied = check == "revert" and result.culprits and (result.direction == "fix") != result.culprits[0].removed
-    return QUESTIONS[check].replace("undoing", "applying") if is_applied else QUESTIONS[check]
+    asked = QUESTIONS[check].replace("undoing", "applying") if is_applied else QUESTIONS[check]
+    is_elsewhere = any(each.at for each in result.checks if each.name == check)
+    if check == "interaction" and len(result.projects) > 2:
+        return asked.replace("each", "another")
+    return asked.replace("the bad end", "the failure") if is_elsewhere else asked
+
+
+def chain(commit: Commit) -> list[tuple[str, Commit]]:
+    """Returns the merges and submodule bumps that bring the commit, innermost first, each with a word for it."""
+    return [("merge" if each.kind == "merge" else "submodule bump", each.commit) for each in commit.within[::-1]]
 
 
 def sides(result: Result) -> Sequence[tuple[str, Side]]:
@@ -77,7 +90,7 @@ def evidence(result: Result) -> str:
     if not (result.likely and likely_sides(result)):
         return ""
     (_, older), (_, newer) = likely_sides(result)
-    name = f"{result.projects[result.likely.repo].name} commit {result.likely.sha[:10]}"
+    name = f"{result.project_of(result.likely).name} commit {result.likely.sha[:10]}"
     return measured(result.likely, name, older, newer)
 
 
@@ -116,7 +129,7 @@ def history(result: Result) -> list[str]:
 def legend(result: Result) -> str:
     """Explains the labels of pairs, where a report has any."""
     pairs = [trial.pair for trial in result.trials]
-    if result.depth != "commit" or all(pair.release or pair.nightly for pair in pairs):
+    if result.depth != "commit" or len(result.projects) == 1 or all(pair.release or pair.nightly for pair in pairs):
         return ""
     return labels({repo: project.name for repo, project in result.projects.items()}, any(pair.over for pair in pairs))
 
@@ -125,7 +138,9 @@ def labels(names: Mapping[Repo, str], has_wheels: bool) -> str:
     letters = string.ascii_lowercase[: len(names)]
     label = "+".join(letters)
     over = f", and {label}@W is their Python files over the binaries of the release or nightly W"
-    parts = " with ".join(f"{name} at commit {letter}" for name, letter in zip(names.values(), letters, strict=True))
+    parts = " with ".join(
+        f"{names[repo]} at commit {at}" for repo, at in zip(in_label_order(names), letters, strict=False)
+    )
     return f"A pair {label} is {parts}{over if has_wheels else ''}."
 
 
@@ -168,6 +183,10 @@ def named(result: Result) -> tuple[Commit, ...]:
     return result.culprits or ((result.likely,) if result.likely else ())
 
 
+def the_others(result: Result) -> str:
+    return "the other repository" if len(result.projects) == 2 else "another repository"
+
+
 def no_commit(result: Result) -> str:
     """Returns the text that replaces the commit when none is named."""
     if result.status == "found" and result.good and result.bad:
@@ -180,7 +199,8 @@ def no_commit(result: Result) -> str:
 
 def repositories(result: Result) -> str:
     commits = result.culprits or [suspect.commit for suspect in result.suspects]
-    names = [result.projects[repo].name for repo in result.projects if any(commit.repo == repo for commit in commits)]
+    in_order = (commit for repo in result.projects for commit in commits if commit.repo == repo)
+    names = list(dict.fromkeys(result.project_of(commit).name for commit in in_order))
     is_known = names and result.reason_code != "environment_differs"
     return (" and " if result.culprits else " or ").join(names) if is_known else "not known"
 

@@ -75,6 +75,8 @@ class Conclusion:
     unlikely: Set[str] = frozenset()  # the hashes of the suspects that hybrids speak against
     history: tuple[Reverted, ...] = ()  # the earlier landings that the search has gone past
     doubted: Reverted | None = None  # the landing that it could not get past
+    outer: Conclusion | None = None  # the step of the timeline that `route` divides, such as a merge
+    remark: str = ""  # a sentence on what the search has found inside the step
 
     @classmethod
     def nothing_ruled_out(cls, route: Timeline, finding: Finding) -> Conclusion:

@@ -41,6 +41,11 @@ class Tally:
         discouragement = sum(weight * seen.count(outcome) for outcome, weight in weights.items())
         return cls(seen.count("pass"), seen.count("target"), seen.count("other"), discouragement, mark)
 
+    @classmethod
+    def pooled(cls, tallies: Iterable[Tally]) -> Tally:
+        counts = [(each.passes, each.failures) for each in tallies]
+        return cls(sum(passes for passes, _ in counts), sum(failures for _, failures in counts))
+
     @property
     def runs(self) -> int:
         return self.passes + self.failures
@@ -101,6 +106,11 @@ class Knowledge:
 
     def of(self, pair: Pair) -> Tally:
         return self.tallies.get(pair.key, NOTHING)
+
+    @property
+    def failing(self) -> list[Tally]:
+        """The pairs that have shown the failure, whose runs measure its rate."""
+        return [tally for tally in self.tallies.values() if tally.failures]
 
     def in_order(self, runs: Sequence[Run]) -> Knowledge:
         """Adds the order of the tallied runs. Passes of quiet spells leave the tallies, so they settle nothing."""

@@ -30,8 +30,9 @@ def misfits(tallies: Tallies, good: int, bad: int) -> dict[int, float]:
 
 def is_clean(tally: Tally, failing: Iterable[Tally], doubt: float) -> bool:
     """Returns whether a pair has passed too often to fail like the `failing` ones."""
-    failures, passes = map(sum, zip(*((other.failures, other.passes) for other in failing), strict=True))
-    return not tally.failures and log_chance((0, tally.passes), (failures, passes)) <= math.log(doubt)
+    pooled = Tally.pooled(failing)
+    is_measured = pooled.failures > 0 and not tally.failures
+    return is_measured and log_chance((0, tally.passes), (pooled.failures, pooled.passes)) <= math.log(doubt)
 
 
 def fails_like(tally: Tally, failing: Tally, passing: Tally, doubt: float) -> bool | None:

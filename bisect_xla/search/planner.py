@@ -8,7 +8,7 @@ import numpy as np
 
 from .decisions import Conclusion, Finding, Outlook, Probe
 from .knowledge import NOTHING, Knowledge, Tallies
-from .misfits import CONTRADICTION, misfits
+from .misfits import CONTRADICTION, is_clean, misfits
 from .posterior import Floats, Posterior
 from .probes import best_probe
 from .route import Route
@@ -28,7 +28,8 @@ def check_ends(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conc
         if bad_end.untestable:
             return Conclusion(timeline, "bad_end_untestable", 0, last)
         # A failure seen once may be the hunted one, which is only learned when it comes again.
-        if bad_end.passes >= rules.passes_to_clear * (2 if bad_end.others else 1):
+        is_cleared = bad_end.passes >= rules.passes_to_clear * (2 if bad_end.others else 1)
+        if is_cleared or (not bad_end.others and is_clean(bad_end, knowledge.failing, rules.doubt)):
             return Conclusion(timeline, "not_reproduced", 0, last)
     elif timeline.open_ended or good_end.runs:
         return None

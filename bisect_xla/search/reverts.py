@@ -99,8 +99,9 @@ class LastChange:
     def look_past(self, landing: Landing, knowledge: Knowledge) -> Probe | Undoing | None:
         """Tests the landing's follow-ups, latest first. Returns None if it has no revert and no edit has undone it."""
         doubt, commits = None, self._timeline.commits
-        steps = [at for at, commit in enumerate(commits) if commit.sha in (*landing.reverts, *landing.edits)]
-        for step in steps if self._is_fix else reversed(steps):
+        own = commits.index(landing.step.commit)
+        latest_first = range(own) if self._is_fix else range(len(commits) - 1, own, -1)
+        for step in (at for at in latest_first if commits[at].sha in (*landing.reverts, *landing.edits)):
             is_revert = commits[step].sha in landing.reverts
             finding = self._after(step, landing, knowledge, _MOST_UNTESTABLE if is_revert else 1)
             if isinstance(finding, Probe) and not knowledge.spent:
@@ -149,9 +150,7 @@ class LastChange:
             yield pair
 
     def _fails(self, tally: Tally, step: Transition, knowledge: Knowledge) -> bool | None:
-        failing = [each for each in knowledge.tallies.values() if each.failures]
-        pooled = Tally(sum(each.passes for each in failing), sum(each.failures for each in failing))
-        return fails_like(tally, pooled, knowledge.of(step.good), self.staged.rules.doubt)
+        return fails_like(tally, Tally.pooled(knowledge.failing), knowledge.of(step.good), self.staged.rules.doubt)
 
     def _up_to_the_end(self, landing: Landing, undoing: Undoing, knowledge: Knowledge) -> Conclusion:
         """Returns a conclusion that clears no commit from the landing on."""

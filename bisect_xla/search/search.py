@@ -68,7 +68,17 @@ class RouteSearch:
         good, bad = (0, min(self._waypoints)) if timeline.is_fix else (max(self._waypoints), last)
         if good == bad or knowledge.tallies.get(timeline.pairs[0].key, NOTHING).failures:
             return None
-        return _answer(decide(self._part(good, bad), knowledge, replace(self.rules, cheap_seconds=float("inf"))))
+        decision = _answer(decide(self._part(good, bad), knowledge, replace(self.rules, cheap_seconds=float("inf"))))
+        waypoint = knowledge.of(timeline.pairs[bad if timeline.is_fix else good])
+        if (
+            isinstance(decision, Probe)
+            and waypoint.runs
+            and not (waypoint.failures if timeline.is_fix else waypoint.passes)
+        ):
+            # The change seems to lie among the detours. Finding it there measures the rate that settles the waypoint.
+            first = self._cheapest_route(knowledge)
+            return first if isinstance(first, Probe) else decision
+        return decision
 
     def _bypass(self, blocked: Conclusion, breaker: Repo, moves_first: bool) -> Route:
         if (name := (*blocked.sides, breaker, moves_first)) not in self._bypasses:

@@ -71,8 +71,12 @@ class StagedSearch:
             prebuilt={at - first: stops[at] for at in sorted(stops) if first <= at <= last},
             open_ended=timeline.open_ended and is_fix,
         )
-        settings = self._may_compile, self._may_stand_in, wheels.suspicion, wheels.prebuilt.values()
-        return StagedSearch(part, self.catalogue, self.rules, *settings)
+        return self.along(part)
+
+    def along(self, route: Timeline) -> StagedSearch:
+        """Returns the search on another timeline, whose pairs may lie over this one's wheels."""
+        settings = self._may_compile, self._may_stand_in, self.wheels.suspicion, self.wheels.prebuilt.values()
+        return StagedSearch(route, self.catalogue, self.rules, *settings)
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         if self._among_wheels is None:

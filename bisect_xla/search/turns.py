@@ -30,9 +30,12 @@ _COMPARISONS: set[Finding] = {
 class Turns:
     """Compares two sides, which are given by their keys, by the runs in which they alternated."""
 
-    def __init__(self, streaks: Streaks, good: str, bad: str, among_workers: bool = False) -> None:
+    def __init__(
+        self, streaks: Streaks, good: str, bad: str, among_workers: bool = False, is_flaky: bool = False
+    ) -> None:
+        """`is_flaky` says that earlier runs have shown the failure not to be steady, whatever these runs show."""
         self._good, self._bad, self._among_workers = good, bad, among_workers
-        self._is_steady = streaks.is_steady and not among_workers
+        self._is_steady = streaks.is_steady and not (among_workers or is_flaky)
         self._runs = streaks.runs if self._is_steady else _in_turn(streaks.counted, {good, bad})
 
     @property

@@ -11,6 +11,7 @@ from ..config import Config
 from ..engines import Bind
 from ..engines.tpu import selects_device
 from ..history import Mirror, check_out
+from ..model.component import variable_of
 from ..model.pair import Repo
 from ..model.trial import PLAIN, Contents, Variation
 from ..packages import Installer, Python, Venv, make_venv
@@ -62,7 +63,7 @@ class Environments:
         self._scratch = context.engine.scratch
         # A checkout can take gigabytes, so the pairs of a built-in recipe get them only if they may be used.
         wants_all = config.has_own_recipe and config.search.depth == "commit"
-        self._checked_out = [r for r in config.repositories if wants_all or files.mention(f"BISECT_{r.upper()}_SRC")]
+        self._checked_out = [r for r in config.repositories if wants_all or files.mention(f"{variable_of(r)}_SRC")]
         self._homes = Homes(config.reproducer, context.engine, context.cache)
         self.secrets = config.runtime.passed
         self.device = Device(config.reproducer.device, context.progress)
@@ -73,7 +74,7 @@ class Environments:
     def trees(self, ready: Ready) -> list[Path]:
         """Returns the pair's trees, in the order in which modules are looked for."""
         order = trees = list(dict.fromkeys(ready.trees.values()))
-        if wanted := self._reproducer.requirements:
+        if (wanted := self._reproducer.requirements) and ready.packages is None:
             kept, constraints = {*ready.distributions, *self._builds.never_replaced}, self._builds.constraints
             extra = install_requirements(wanted, kept, constraints, self._installer, self._python, self._context)
             # They go before a pair's dependencies, whose versions they may choose, but never before its own code.
@@ -96,13 +97,13 @@ class Environments:
         environment.binds += [Bind(copy.entry) for copy in copies.values()]
         environment.binds += [*(Bind(each, writable=True) for each in [*folders, self.bytecode.prefix]), *home.binds]
         for repo in self._mirrors:
-            environment.variables[f"BISECT_{repo.upper()}"] = str(copies[ready.trees[repo]].folder)
+            environment.variables[variable_of(repo)] = str(copies[ready.trees[repo]].folder)
             if ready.pair.commit(repo) and repo in self._checked_out:
                 # Each pair gets its own, or what a reproducer compiles there would leak into the next pair.
-                checkout = self._scratch.folder(repo)
+                checkout = self._scratch.folder("checkout")
                 check_out(self._mirrors[repo], ready.pair.commit(repo), checkout)
-                environment.variables[f"BISECT_{repo.upper()}_SRC"] = str(checkout)
-                environment.binds += [Bind(checkout, writable=True), Bind(self._mirrors[repo].path)]
+                environment.variables[f"{variable_of(repo)}_SRC"] = str(checkout)
+                environment.binds += [Bind(checkout, writable=True), *map(Bind, self._mirrors[repo].folders)]
         self._guard_imports(environment, [str(copies[tree].folder) for tree in swapped])
         environment.variables |= self.outside.watch(venv)
         self._files.lay_out(environment.folder, ready.pair, self._source_commit)

@@ -27,7 +27,9 @@ class ReproducerFiles:
         self._mirrors = mirrors
         self._scratch = engine.scratch
         # Upstream's submodules take gigabytes, and hold none of its tests.
-        self._with_submodules = config.has_own_recipe
+        self._with_submodules = config.has_own_recipe or bool(
+            config.reproducer.source and config.reproducer.source.repo in config.repos.as_wheels
+        )
         self._links_mounts = engine.name == "local"
         self._check_mounts()
         places = self._places(config)

@@ -89,7 +89,8 @@ class TrialRunner:
 
     def not_built(self, pair: Pair, failure: NotBuilt) -> Attempt:
         self._context.journal.redact_logs()
-        return self.logs.attempt(pair, "build", failure.ending, failure.seconds, failure.log)
+        attempt = self.logs.attempt(pair, "build", failure.ending, failure.seconds, failure.log)
+        return replace(attempt, unbuilt=failure.repo)
 
     def installed(self, pair: Pair, package: str) -> str | None:
         """Returns the version that the pair runs with: "" if none is recorded, and None if it lacks the package."""
@@ -197,6 +198,7 @@ class TrialRunner:
                 inputs=conditions.inputs,
                 timeout=timeout,
                 builds=ready.builds,
+                packages=ready.packages or (),
                 true_build=conditions.wants_true_build(ready.pair),
                 wrote=tuple(environment.wrote),
                 contents=tuple(environment.wrote.values()),

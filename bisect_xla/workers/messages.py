@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ..config import Config
+from ..history import Parcel
 from ..model.build import Build
 from ..model.conditions import Conditions
 from ..model.pair import Pair, Repo
@@ -32,7 +33,7 @@ class Order:
     task: Task
     variation: Variation
     wheels: tuple[Sequence[Pair], Sequence[Any]]  # as Builds.offered gives them
-    undone: Mapping[Repo, tuple[str, str, str]]  # how to make those of the pair's commits that no repository has
+    made: Mapping[Repo, Parcel]  # those of the pair's commits that no repository has
     frozen: Mapping[str, str]  # the values that were frozen after the description was made
     conditions: Conditions
     sharers: float = 1

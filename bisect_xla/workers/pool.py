@@ -14,6 +14,7 @@ from pathlib import Path
 
 from .. import __version__
 from ..builds import Builds, NotBuilt
+from ..history import Parcel
 from ..model.build import INSTALLS, Build
 from ..model.ending import Ending
 from ..model.errors import InfrastructureError, UsageError
@@ -131,9 +132,10 @@ class WorkerPool:
 
     def _submit(self, task: Task, variation: Variation) -> None:
         pair, journal = task.pair, self._context.journal
-        undone = {r: how for r, mirror in self._builds.mirrors.items() if (how := mirror.undone.get(pair.commit(r)))}
+        mirrors = self._builds.mirrors
+        made = {repo: Parcel.of(mirrors[repo], sha) for repo, sha in pair.commits.items() if sha in mirrors[repo].made}
         frozen = {n: value for n, value in journal.frozen(self._spec.frozen).items() if not n.startswith("timeline")}
-        order = Order(task, variation, self._builds.offered(pair), undone, frozen, self._context.conditions)
+        order = Order(task, variation, self._builds.offered(pair), made, frozen, self._context.conditions)
         ticket = self._pool.submit(order, self._host if task.in_turn else None)
         self._running[ticket] = _Running(task, variation, time.monotonic())
         for running in self._running.values():
@@ -170,7 +172,7 @@ class WorkerPool:
         attempt = replace(report.attempt, log=str(log.relative_to(journal.folder)), load=self._load(running, report))
         attempt = self._runner.logs.measured(attempt)  # the driver may have redacted more than the worker
         for build in (build for build in report.builds if not build.succeeded):
-            failure = NotBuilt(log, attempt.ending, attempt.seconds)
+            failure = NotBuilt(log, attempt.ending, attempt.seconds, build.kind)
             self._builds.source.learn_failure(build.kind, build.key, task.pair, failure)
         return Done(task, attempt)
 

@@ -24,6 +24,7 @@ from bisect_xla.cli.app import app
 from bisect_xla.driver import opening
 from bisect_xla.model.build import Build
 from bisect_xla.model.ending import Ending
+from bisect_xla.presets import own_repositories
 from bisect_xla.presets.pytorch_xla import preset
 from bisect_xla.trials import TrialRunner, log_label, runner
 
@@ -134,5 +135,6 @@ def install(monkeypatch):
 
     monkeypatch.setattr(world, "cli_in_this_process", cli)
     monkeypatch.setattr(preset, "find_python", remembered)
+    monkeypatch.setattr(own_repositories, "find_python", remembered)
     monkeypatch.setattr(opening, "TrialRunner", InMemoryRunner)
     monkeypatch.setattr(Recipe, "build", copying(Recipe.build))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...builds import BuildContext, Builds, Ready, Recipe, SourceBuilds
+from ...builds import BuildContext, Builds, Installs, Ready
 from ...config import Config
 from ...model.errors import UsageError
 from ...model.pair import Pair, Timeline
@@ -25,29 +25,25 @@ from .toolchain import Toolchain
 
 
 class UpstreamBuilds(Builds):
-    never_replaced = facts.NEVER_REPLACED
-
     def __init__(
         self, config: Config, sources: Sources, installer: Installer, python: Python, context: BuildContext, era: float
     ) -> None:
-        mirrors = sources.mirrors
+        mirrors, self._is_upstream = sources.mirrors, config.is_upstream
+        if self._is_upstream or config.repos.are_own:
+            self.constraints, self.undeclared = facts.CONSTRAINTS, facts.UNDECLARED
+        if not config.repos.are_own:
+            self.never_replaced = facts.NEVER_REPLACED
         toolchain = self._toolchain = Toolchain(config, mirrors, python, context, era)
         self._preflight = Preflight(toolchain)
-        recipes = {
-            each.name: BuiltInRecipe(each, config, mirrors, toolchain, era)
-            if each.name in toolchain.repos
-            else Recipe(each, config, mirrors, python, context)
-            for each in config.components
-        }
-        source = SourceBuilds(config, recipes, context, lambda pair: self._preflight.require([pair]))
+        built_in = (each for each in config.components if each.name in toolchain.repos)
+        recipes = {each.name: BuiltInRecipe(each, config, mirrors, toolchain, era) for each in built_in}
         releases = ReleaseBuilds(sources.releases, installer, python, context)
         self._nightlies = NightlyBuilds(sources.fetcher, context)
-        super().__init__(config, source, {"release": releases, "nightly": self._nightlies}, context)
+        installs: dict[str, Installs] = {"release": releases, "nightly": self._nightlies}
+        super().__init__(config, mirrors, installer, python, context, recipes, installs)
         self._libraries = Libraries(installer, python, context, sources.libtpu_pages)
-        self.identity = digest(source.identity, releases.identity)
-        self._is_upstream = not config.has_own_recipe
+        self.identity = digest(self.source.identity, releases.identity)
         if self._is_upstream:
-            self.constraints = facts.CONSTRAINTS
             self.library_path = [Path(facts.SYSTEM_LIBRARIES)] if context.engine.name == "docker" else []
             self.checks["xla"] = self.checks["xla"] or facts.warm_up(config.reproducer.device)
 
@@ -64,9 +60,9 @@ class UpstreamBuilds(Builds):
         if self._is_upstream and self._base(pair).nightly:
             torch = ready.bases.get(ready.trees["pytorch"], ready.trees["pytorch"])
             self._libraries.require_system_libraries(torch, reproducer.env.get("LD_LIBRARY_PATH"))
-        if self._is_upstream and (wanted := self._dependencies(ready)):
+        if self._is_upstream and (wanted := self._needed_beside(ready)):
             ready = replace(ready, libraries=[self._libraries.dependencies(wanted)], self_contained=True)
-        if reproducer.device == "tpu" and (libtpu := self._libraries.libtpu(ready)):
+        if reproducer.device == "tpu" and "xla" in ready.trees and (libtpu := self._libraries.libtpu(ready)):
             ready = replace(ready, libraries=[libtpu, *ready.libraries])
         return ready
 
@@ -77,12 +73,14 @@ class UpstreamBuilds(Builds):
         return self._libraries.alone(pins)
 
     def distrusts(self, pair: Pair) -> str | None:
+        if self.config.repos.are_own:
+            return None
         base = self._prebuilt.get(pair.over, pair) if pair.over else pair  # the journal may have other timelines' pairs
         nightly = self._nightlies.known.get(base.nightly)
         return distrust(self.config, self._toolchain, self.inputs["xla"].trees, pair, base, nightly)
 
     def obstacle(self, timeline: Timeline) -> UsageError | None:
-        return obstacle(self.config, self.mirrors, timeline)
+        return obstacle(self.config, self.mirrors, timeline) or super().obstacle(timeline)
 
     def preflight(self, timeline: Timeline) -> None:
         """Runs the preflight. A job that has wheels is only warned, since they may give the answer with no build."""
@@ -97,7 +95,10 @@ class UpstreamBuilds(Builds):
             elif check.name != "tools":
                 self.context.progress.note(f"Preflight: {check.found}")
 
-    def _dependencies(self, ready: Ready) -> list[str]:
+    def _before_a_build(self, pair: Pair) -> None:
+        self._preflight.require([pair])
+
+    def _needed_beside(self, ready: Ready) -> list[str]:
         """Returns what has to be installed beside the pair. A release has its own dependencies already."""
         declared = required_by_wheels(ready.trees)
         wanted = [] if ready.self_contained else [*declared, *facts.UNDECLARED]

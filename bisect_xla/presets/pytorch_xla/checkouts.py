@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 
 from ...history import Trees
 from ...model.pair import Repo
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from ...packages import build_requirements
 
 _DESCRIBE_THE_BUILD = ("setup.py", "build_util.py", "pyproject.toml", "CMakeLists.txt", "WORKSPACE", ".bazelversion")
 _FBGEMM, _NUMPY_BRIDGE = "third_party/fbgemm", "torch/csrc/utils/tensor_numpy.cpp"
@@ -63,7 +57,7 @@ def read_checkout(trees: Trees, sha: str) -> Checkout:
         "numpy": _NUMPY_BRIDGE in paths or "import numpy" in setup,
         "fbgemm": any(path.startswith(_FBGEMM) for path in paths),
     }
-    requirements = _build_requirements(files["pyproject.toml"])
+    requirements = build_requirements(contents)
     return Checkout(
         trees.mirror.repo,
         trees.mirror.time(sha),
@@ -74,10 +68,3 @@ def read_checkout(trees: Trees, sha: str) -> Checkout:
         files[".bazelversion"].strip() or None,
         re.findall(r'(?m)^\s*"(3\.\d+)": "//:requirements_lock', files["WORKSPACE"]),
     )
-
-
-def _build_requirements(pyproject: str) -> list[Requirement]:
-    """Returns the [build-system] requirements. A file that cannot be read is left for the build to report."""
-    with contextlib.suppress(tomllib.TOMLDecodeError, KeyError, TypeError, InvalidRequirement):
-        return [Requirement(line) for line in tomllib.loads(pyproject)["build-system"]["requires"]]
-    return []

@@ -52,7 +52,7 @@ def _has_release(mirror: Mirror, version: str) -> bool:
 def compiles_upstream(config: Config | None) -> bool:
     if config is None or config.search.depth != "commit" or not config.search.compile:
         return False
-    return not all(repo.build for repo in config.repositories.values())
+    return bool(config.repos.built_in)
 
 
 def check_preflight(

@@ -32,6 +32,8 @@ def may_hold_torch(config: Config) -> bool:
 
 def histories(config: Config, timeline: Timeline) -> dict[Repo, Need]:
     """Says of each repository whether the search will clone it."""
+    if config.repos.are_own:
+        return dict.fromkeys(config.repositories, "needed")
     if config.search.depth != "commit":
         return {"pytorch": "not needed", "xla": "not needed"}
     is_held = bool(timeline.held) if timeline.commits else may_hold_torch(config)

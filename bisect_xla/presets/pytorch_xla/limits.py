@@ -7,13 +7,15 @@ from collections.abc import Mapping
 from ...config import Config
 from ...history import Mirror, Trees
 from ...model.errors import UnusableEnd, UsageError
-from ...model.pair import REPOS, Repo, Timeline
+from ...model.pair import Repo, Timeline
 from . import eras
 
 _LISTS_A_BUILD = ("setup.py", "pyproject.toml")
 
 
 def check_supported(config: Config) -> None:
+    if config.repos.are_own:
+        _check_own_repositories(config)
     prebuilt, search = config.prebuilt, config.search
     has_no_wheels = prebuilt == "none" or (prebuilt is None and config.has_own_recipe)
     name_some = "Name a folder or URL of wheels" + ("" if config.has_own_recipe else ", or leave this key out")
@@ -31,18 +33,33 @@ def check_supported(config: Config) -> None:
         )
 
 
+def _check_own_repositories(config: Config) -> None:
+    """Refuses the keys that are about the releases and nightlies of torch_xla."""
+    asks_for_wheels = {
+        "search.depth": config.search.depth != "commit",
+        "search.compile": not config.search.compile,
+        "prebuilt": config.prebuilt not in (None, "pypi", "none"),
+    }
+    for key in (key for key, does in asks_for_wheels.items() if does):
+        raise UsageError(
+            f"this is for torch_xla's wheels, and {' and '.join(config.repositories)} would be built from commits. "
+            "Remove this key.",
+            key=key,
+        )
+
+
 def obstacle(config: Config, mirrors: Mapping[Repo, Mirror], timeline: Timeline) -> UsageError | None:
     """Returns why the built-in recipe could not build this timeline's commits."""
     if not (timeline.commits and config.search.compile):
         return None
-    for repo in (repo for repo in REPOS if not config.repositories[repo].build):
+    for repo in config.repos.built_in:
         if not Trees(mirrors[repo]).listing(timeline.newest.commit(repo), _LISTS_A_BUILD):
             return UsageError(
                 "it has no setup.py, so the built-in recipe cannot build it. Add a `build` command, "
                 "or set `search: {compile: false}` to use wheels alone.",
                 key=f"repos.{repo}",
             )
-    if config.repos.xla.build or timeline.open_ended:
+    if "xla" not in config.repos.built_in or timeline.open_ended:
         return None
     mirrors["xla"].require(oldest := timeline.oldest.xla)
     if mirrors["xla"].time(oldest) < eras.start_of(eras.OLDEST_BUILDABLE):

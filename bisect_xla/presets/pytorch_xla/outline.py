@@ -37,7 +37,7 @@ class Outline:
         search = config.search
         if search.depth == "release" or (config.prebuilt == "pypi" and not search.compile):
             return facts.RELEASE_IMAGE
-        if all(repo.build for repo in config.repositories.values()):
+        if not config.repos.built_in:
             return facts.BUILD_IMAGE
         return eras.at(eras.IMAGE, self.oldest)
 
@@ -52,7 +52,7 @@ def outline(config: Config, sources: Sources, may_be_one_pair: bool = False) -> 
             releases = Timeline((error.pair,), (), "regression")
         times = sorted(eras.fork_time(str(releases.pairs[at].release)) for at in (0, -1))
         return Outline(times[0], times[1], releases)
-    if all(repo.build for repo in config.repositories.values()):
+    if not config.repos.built_in:
         return Outline()
     times = [_time(end, key, sources) for key, end in (("good", config.good), ("bad", config.bad)) if end]
     if config.good is None:
@@ -75,11 +75,14 @@ def _time(end: End, key: str, sources: Sources) -> float:
         return min(end.moment, _FAR_FUTURE)
     if sources.is_release(end):
         return eras.fork_time(str(end.word))
-    is_pytorchs = end.word and is_hash(end.word) and not sources.mirrors["xla"].has(end.word)
-    mirror = sources.mirrors["xla" if end.ref("xla") and not is_pytorchs else "pytorch"]
+    # The last repository is asked first, since pytorch's history is the largest to fetch.
+    named = [mirror for repo, mirror in reversed(sources.mirrors.items()) if end.ref(repo)]
+    mirror = next(
+        (each for each in named[:-1] if not (end.word and is_hash(end.word)) or each.has(end.word)), named[-1]
+    )
     return mirror.time(commit_of(mirror, str(end.ref(mirror.repo)), key, is_named=not end.word))
 
 
 def _tip_if_latest(time: float, sources: Sources) -> float:
-    mirror = sources.mirrors["xla"]
+    *_, mirror = sources.mirrors.values()
     return mirror.time(mirror.tip) if math.isclose(time, _FAR_FUTURE) else time

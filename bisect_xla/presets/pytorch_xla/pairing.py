@@ -40,7 +40,8 @@ class UpstreamPairing(Pairing):
     def dated(self, pair: Pair) -> Anchor | None:
         return self._pins.in_xla(pair.xla)
 
-    def partner(self, repo: Repo, sha: str) -> Anchor | None:
+    def completed(self, shas: Mapping[Repo, str]) -> Anchor | None:
+        [(repo, sha)] = shas.items()
         time = self._mirrors[repo].time(sha)
         built = [*(self._releases_at(sha) if repo == "xla" else []), *self._built(time, time)]
         for anchor in built:

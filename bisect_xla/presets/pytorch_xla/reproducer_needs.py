@@ -29,7 +29,7 @@ def runs_pytest(command: str) -> bool:
 
 def needs_of(command: str, folder: Path) -> dict[str, Inferred]:
     """Returns the settings, by dotted key, that a `command` typed in `folder` needs for packages and xla's files."""
-    is_pytest, paths, clues = runs_pytest(command), _scripts_and_tests(command), {}
+    is_pytest, paths, clues = runs_pytest(command), scripts_and_tests(command), {}
     missing = [path for path in paths if path in (path_in_xla(path), "test") and not os.path.exists(folder / path)]
     tops = sorted({path.partition("/")[0] for path in missing})
     if tops:
@@ -72,11 +72,13 @@ def files_for(command: str, folder: Path, named: list[str], repositories: Collec
     return None if set(files) == set(named) else list(dict.fromkeys(files))
 
 
-def _scripts_and_tests(command: str) -> list[str]:
+def scripts_and_tests(command: str) -> list[str]:
     """Returns the Python files that the command names, and the words that pytest may take for folders."""
     words, is_pytest = shell_words(command), runs_pytest(command)
     paths = (word.partition("::")[0] for previous, word in pairwise(["", *words]) if previous not in ("-k", ">"))
-    return [posixpath.normpath(p) for p in paths if p.endswith(".py") or (is_pytest and ("/" in p or p == "test"))]
+    return [
+        posixpath.normpath(p) for p in paths if p.endswith(".py") or (is_pytest and ("/" in p or p in _TEST_FOLDERS))
+    ]
 
 
 def _is_xlas(tests: Path) -> bool:
@@ -103,6 +105,8 @@ def _imported(scripts: list[Path], folder: Path, repositories: Collection[str]) 
                 module, package = place / f"{name}.py", place / name
                 # A package at the top of a repository under test must come from the pair.
                 is_tested = name in GUARDED_MODULES or str(place) in repositories or str(package) in repositories
+                if str(place) in repositories and name.lower() == place.name.lower().replace("-", "_"):
+                    continue  # The project is this one module.
                 new = module if module.is_file() else package if not is_tested and _is_package(package) else None
                 if new and new not in found:
                     found.append(new)

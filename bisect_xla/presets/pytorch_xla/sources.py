@@ -16,7 +16,7 @@ class Sources:
     def __init__(self, config: Config, cache: Cache, progress: Progress) -> None:
         prebuilt, search = config.prebuilt, config.search
         own_place = prebuilt if prebuilt not in ("pypi", "none") else None
-        takes_upstreams = prebuilt is None and not config.has_own_recipe
+        takes_upstreams = prebuilt is None and config.is_upstream
         self.mirrors = {
             name: Mirror(name, repo.url or facts.URLS[name], repo.branch, cache, progress)
             for name, repo in config.repositories.items()
@@ -28,7 +28,7 @@ class Sources:
         cpu_index = Index(facts.TORCH_CPU_INDEX) if prebuilt is None else None
         self.releases = Releases(index, cpu_index, self.fetcher, progress)
         # With a custom recipe, a tag like v2.6.0 is more likely that project's than torch_xla's.
-        takes_pypi = prebuilt == "pypi" and not (config.has_own_recipe and search.compile)
+        takes_pypi = prebuilt == "pypi" and (config.is_upstream or not search.compile)
         self.has_releases = takes_upstreams or takes_pypi
         place = own_place or (facts.NIGHTLIES if takes_upstreams else None)
         self.nightlies = Nightlies(place, self.fetcher, progress) if place and search.depth != "release" else None

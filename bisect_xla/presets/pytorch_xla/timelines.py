@@ -11,12 +11,11 @@ from ... import keys
 from ...builds import Builds
 from ...config import Config, End
 from ...config.ends import is_hash
-from ...history import build_timeline, direction_of
+from ...history import build_timeline, direction_of, without_secrets
 from ...journal import Journal
 from ...model.errors import NoOtherPair, NoRange, SamePair
 from ...model.pair import Direction, Pair, Timeline
 from ...packages import Python
-from ...redaction import Redactor
 from ...search import IntoCommits, Scope
 from ...storage import digest
 from . import eras
@@ -77,7 +76,7 @@ class Timelines:
             found = self.sources.nightlies.found if self.sources.nightlies else {}
             pairs = timeline.prebuilt.values() if timeline.commits else timeline.pairs
             nightlies = [found[pair.nightly].to_json() for pair in pairs if pair.nightly]
-            return _redacted(timeline, self.journal.redactor).to_json(), nightlies
+            return without_secrets(timeline, self.journal.redactor).to_json(), nightlies
 
         stored, nightlies = self.journal.freeze(name, as_json)
         if stored is None:
@@ -167,13 +166,6 @@ class Timelines:
                 )
             if nightlies and nightlies.found:
                 self.sources.progress.note(f"No wheels in {nightlies} were built at a pair between these ends")
-
-
-def _redacted(timeline: Timeline, redactor: Redactor) -> Timeline:
-    subjects = "\n".join(commit.subject for commit in timeline.commits)  # all at once, since there may be very many
-    if redactor.text(subjects) == subjects:
-        return timeline
-    return replace(timeline, commits=tuple(replace(c, subject=redactor.text(c.subject)) for c in timeline.commits))
 
 
 def _with_the_last_night(timeline: Timeline, sources: Sources, bad: End) -> Timeline:

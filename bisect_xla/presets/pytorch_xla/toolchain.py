@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from ...builds.base import BuildContext, NotBuilt
 from ...config import Config
 from ...history import Mirror, Trees
-from ...model.pair import REPOS, Repo
+from ...model.pair import Repo
 from ...packages import Index, Installer, Python, Tools, declared_requirements, find_tools
 from ...storage import digest
 from . import eras, facts, recipe
@@ -33,7 +33,7 @@ class Toolchain:
         self._config, self._era = config, era
         self.python, self.context = python, context
         self.platform = context.platform(python)
-        self.repos = [repo for repo in REPOS if not config.repositories[repo].build]  # that the recipe builds
+        self.repos = config.repos.built_in
         installer = Installer(Index(), python, context.cache, context.engine.scratch, context.progress)
         self._libraries = Libraries(installer, python, context, libtpu_pages=())
         self._tools: dict[str, Tools] = {}

@@ -1,0 +1,69 @@
+"""Recognises a mistake in the set-up, and names the config key that mends it."""
+
+from __future__ import annotations
+
+import re
+
+from ..model.result import SetupProblem
+from ..model.text import one_line
+from ..model.trial import Trial
+from ..reports.wording import shortened
+from .snapshot import Snapshot
+
+_NO_MODULE = re.compile(r"No module named '?(\w+)'?(?![\w.'])")
+_NO_PROGRAM = re.compile(r"([^\s:]+): (?:command )?not found")
+_NO_FILE = re.compile(r"No such file or directory|file or directory not found")
+
+
+def setup_problem(snapshot: Snapshot, trial: Trial, is_sure: bool) -> SetupProblem | None:
+    """Returns the mistake that the trial shows. Unless `is_sure`, only a missing module, program or file counts."""
+    attempt, failure = trial.attempt, trial.failure
+    tail = [
+        line for line in (failure.excerpt if failure else ()) or snapshot.tails.get(attempt.log, ()) if line.strip()
+    ]
+    stated = failure and failure.raw_message and ": ".join(filter(None, [failure.exception, failure.raw_message]))
+    complaints = (line for line in tail if re.search(r"(?i)\berror\b|not found", line))
+    error = stated or next(complaints, None) or (tail[-1] if tail and not attempt.ending.timed_out else trial.why)
+    mend = _lack(snapshot, trial, error) or (_by_stage(snapshot, trial) if is_sure else None)
+    return SetupProblem(one_line(shortened([error])[0], 400), *mend, attempt.log) if mend else None
+
+
+def _lack(snapshot: Snapshot, trial: Trial, error: str) -> tuple[str, str] | None:
+    attempt, module = trial.attempt, _NO_MODULE.search(error)
+    if attempt.stage == "build":
+        if attempt.unbuilt in snapshot.config.repos.as_wheels and (module or "build requirements" in error):
+            return f"repos.{attempt.unbuilt}.build_requirements", "Name the packages or versions that its build needs."
+        return None
+    if module:
+        return "reproducer.requirements", f"Add the package that has `{module[1]}`, or its file to reproducer.files."
+    if attempt.stage != "run":
+        return None
+    if attempt.ending.exit_code in (126, 127):
+        program = _NO_PROGRAM.search(error)
+        advice = f"Check `{program[1]}`, or add the package that has it" if program else "Check the program, or add it"
+        return "reproducer.command", f"{advice} to reproducer.requirements."
+    if _NO_FILE.search(error):
+        return "reproducer.files", "List every file that the command reads, since it runs in a folder of its own."
+    return None
+
+
+def _by_stage(snapshot: Snapshot, trial: Trial) -> tuple[str, str] | None:
+    attempt, config = trial.attempt, snapshot.config
+    if repo := attempt.unbuilt:
+        if attempt.ending.timed_out:
+            return f"repos.{repo}.build_timeout", "Raise it."
+        if config.repositories[repo].build:
+            return f"repos.{repo}.build", "Correct the command, or give the engine what it calls."
+        return f"repos.{repo}.build", "Give a command that builds it, or mend the commit with `patches`."
+    if attempt.stage == "build":
+        return "reproducer.requirements", "Name versions that can be installed, or choose another runtime.python."
+    if attempt.ending.timed_out:
+        if attempt.stage == "run":
+            return "reproducer.timeout", "Raise it, or hunt the hang with `expect: {hang: true}`."
+        return "reproducer.setup_timeout", "Raise it."
+    if attempt.stage == "setup":
+        return "reproducer.setup", "Correct the command."
+    if attempt.stage == "warm-up":
+        checked = [name for name, settings in config.repositories.items() if settings.check] or [*config.repositories]
+        return f"repos.{checked[-1]}.check", "Correct the command. To hunt a failed import, set it to `true`."
+    return ("reproducer.command", "Check which tests it selects.") if attempt.reading.no_tests_ran else None
