@@ -51,9 +51,12 @@ class Dependencies:
         named = {canonicalize_name(Requirement(each).name) for each in asked}
         constraints = [each for each in self._constraints if canonicalize_name(Requirement(each).name) not in named]
 
+        resolved: dict[tuple[str, ...], list[str]] = {}
+
         def resolve(lines: Sequence[str], preferred: Sequence[str] = ()) -> list[str]:
-            self._context.progress.working(f"Resolving the {purpose}")
-            return self._installer.lock(lines, constraints, without, log(), preferred)
+            if (*lines,) not in resolved:
+                resolved[(*lines,)] = self._installer.lock(lines, constraints, without, log(), preferred)
+            return resolved[(*lines,)]
 
         def for_the_whole_range() -> list[str]:
             others = (each for each in elsewhere() if self._python.needs(each))
@@ -62,6 +65,7 @@ class Dependencies:
             return resolve(wanted)
 
         def for_these() -> list[str]:
+            self._context.progress.working(f"Resolving the {purpose}")
             shared = journal.freeze(f"{purpose} shared {digest(asked, self._platform)}", for_the_whole_range)
             return resolve(wanted, shared)
 

@@ -7,6 +7,7 @@ import json
 import shlex
 import shutil
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -126,7 +127,9 @@ class WheelRecipe(Recipe):
         venv = make_venv(site.folder / ".venv", self._python, [*site.against.values(), *tools], isolated=True)
         hooks.env = venv.activated(env) | {"CCACHE_BASEDIR": str(site.folder)}
         hooks.binds = [*self._binds(site), *(Bind(each, writable=True) for each in [ccache, *tools])]
-        yield lock
+        with warnings.catch_warnings():  # `build` would repeat the backend's warnings on the terminal.
+            warnings.simplefilter("ignore")
+            yield lock
         shutil.rmtree(venv.folder)
 
     def _writable(self, tree: Path) -> Path:

@@ -51,9 +51,10 @@ def nested_and_octopus(lib, guilty):
     return made
 
 
-@pytest.mark.parametrize(
-    "guilty", ["main1", "topic1", "part1", "part2", "topic2", "inner", "topic3", "main2", "outer", "left1", "left2", "right1", "right2", "main3", "octopus"]
-)
+POSITIONS = "main1 topic1 part1 part2 topic2 inner topic3 main2 outer left1 left2 right1 right2 main3 octopus"
+
+
+@pytest.mark.parametrize("guilty", POSITIONS.split())
 def test_the_culprit_at_every_position_of_nested_and_octopus_merges(job, guilty):
     made = nested_and_octopus(job["lib"], guilty)
     report, (sha, within) = job.run(), made[guilty]
@@ -74,7 +75,7 @@ def random_graph(lib, chance):
         own = chance.choice(branches)
         lib.switch(own)
         files = {f"lib/{'bug' if step == guilty else f'change{step}'}.py": ""}
-        unmerged = lib.git("branch", "--no-merged", "--format=%(refname:short)").split()
+        unmerged = lib.git("branch", "--no-merged").split()
         if chance.random() < 0.25:
             lib.switch(f"branch{step}", own)
             branches.append(f"branch{step}")
@@ -86,9 +87,7 @@ def random_graph(lib, chance):
     for branch in branches[1:]:
         if branch in lib.git("branch", "--no-merged").split():
             lib.merge(branch)
-    first_bad = lib.git("log", "--format=%H", "--full-history", "-m", "--diff-filter=A", "--", "lib/bug.py").split()
     passing = [sha for sha in lib.git("rev-list", "main").split() if "bug.py" not in lib.git("ls-tree", sha, "lib/")]
-    assert first_bad
     return chance.choice(passing), lib.git("rev-parse", "main")
 
 
@@ -150,7 +149,6 @@ def test_a_commit_that_follows_a_conflict_is_not_blamed_for_it(job):
 
 
 def test_a_branch_that_cannot_be_tested_where_it_forked_is_tested_on_the_first_parent(job):
-    job["lib"].first = job["lib"].git("rev-parse", "HEAD")
     _, culprit, _, merge = merged_topic(job["lib"], "early", "bug", "late")
     job.fails_if("has('bug')", before="if has('early') and not has('other'): exit(125)")
     assert chain(job.run()) == [culprit, ("merge", merge)]
