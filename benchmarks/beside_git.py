@@ -51,7 +51,7 @@ static PyMethodDef methods[] = {{{{"total", total, METH_NOARGS, NULL}}, {{NULL}}
 static struct PyModuleDef module = {{PyModuleDef_HEAD_INIT, "_native", NULL, -1, methods}};
 PyMODINIT_FUNC PyInit__native(void) {{ return PyModule_Create(&module); }}
 """
-FUNCTION_C = "long f{file}_{n}(long *v, int n) {{ long s = {n}; for (int i = 0; i < n; i++) s += v[i] * (i ^ {n}); return s; }}\n"
+FUNCTION_C = "long f{file}_{n}(long *v, int n) {{ long s = 0; while (n--) s += v[n] * (n ^ {n}); return s; }}\n"
 
 
 class Project:

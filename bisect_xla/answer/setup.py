@@ -6,7 +6,7 @@ import re
 
 from ..model.result import SetupProblem
 from ..model.text import one_line
-from ..model.trial import Trial
+from ..model.trial import TROUBLE, Trial
 from ..reports.wording import shortened
 from .snapshot import Snapshot
 
@@ -25,7 +25,11 @@ def setup_problem(snapshot: Snapshot, trial: Trial, is_sure: bool) -> SetupProbl
     complaints = (line for line in tail if re.search(r"(?i)\berror\b|not found", line))
     error = stated or next(complaints, None) or (tail[-1] if tail and not attempt.ending.timed_out else trial.why)
     mend = _lack(snapshot, trial, error) or (_by_stage(snapshot, trial) if is_sure else None)
-    return SetupProblem(one_line(shortened([error])[0], 400), *mend, attempt.log) if mend else None
+    symptom = "The reproducer fails everywhere, and seems to lack something."
+    if trial.outcome != "target":
+        does = f"fails its {attempt.stage}" if attempt.stage in ("warm-up", "setup") else TROUBLE[trial.outcome]
+        symptom = f"The bad end, {trial.pair.label}, {does}."
+    return SetupProblem(symptom, one_line(shortened([error])[0], 400), *mend, attempt.log) if mend else None
 
 
 def _lack(snapshot: Snapshot, trial: Trial, error: str) -> tuple[str, str] | None:

@@ -68,7 +68,7 @@ def check_heading(result: Result, check: Check) -> str:
 def print_heading(page: Page, result: Result) -> None:
     colour = {"found": "green", "infrastructure": "red"}.get(result.status, "yellow")
     page.line(wording.title(result), f"bold {colour}")
-    page.line(one_line(result.reason, 1000))
+    page.line(one_line(wording.lead(result), 1000))
 
 
 def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
@@ -82,7 +82,9 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         )
     if setup := result.setup:
         yield "error", Text(setup.error, "bold")
-        yield "key", setup.key
+        yield "key", f"{setup.key}: {setup.advice}"
+        yield "log", setup.log
+        return
     if evidence := wording.evidence(result):
         yield from [] if evidence in result.reason else [("evidence", one_line(evidence, 400))]
         yield from ((f"{name} side", command) for name, command in wording.commands(result))

@@ -14,6 +14,7 @@ _CONTEXT_LINES = 6
 # An error from a compiler or a linker. It outranks a network fault that the build recovered from.
 _OF_THE_CODE = re.compile(
     r"^\S+:\d+(?::\d+)?: (?:fatal )?error: |: undefined reference to |^\S*\bld(?:\.\w+)?: (?:error: |cannot find )"
+    r"|^(?:cc1\w*|g?cc|[gc]\+\+|clang\S*): (?:fatal )?error: (?!linker command failed)"
 )
 _OF_THE_MACHINE = re.compile(
     r"Could not resolve (?:host|proxy)|Temporary failure (?:in name resolution|resolving)|Name or service not known"

@@ -49,10 +49,11 @@ def needs_in(command: str, folder: Path, repos: Mapping[Repo, str], bad: End | N
     """Returns the settings, by dotted key, that a command needs if it runs a test or a script of one of the `repos`."""
     paths, is_pytest = scripts_and_tests(command), runs_pytest(command)
     missing = [path for path in paths if not (os.path.exists(folder / path) or path.startswith(("/", "..")))]
+    tests = dict(re.findall(r"([^\s'\"]+\.py)(?:::\w+)*::(\w+)", command))
     clues = {"reproducer.requirements": Inferred(["pytest"], "")} if is_pytest else {}
     for name, location in reversed(list(repos.items())):
         with contextlib.closing(_Clone(Path(os.path.normpath(folder / os.path.expanduser(location))))) as clone:
-            ref = clone.ref_with(missing, bad.ref(name) if bad else None) if missing else "HEAD"
+            ref = clone.ref_with(missing, tests, bad.ref(name) if bad else None) if missing else "HEAD"
             is_own_test = any((folder / path).resolve().is_relative_to(clone.folder) for path in paths) and not missing
             if missing and (ref or (len(repos) == 1 and not clone.folder.is_dir())):
                 source = {"repo": name, "ref": "HEAD" if ref == "HEAD" else "bad", "paths": _with_helpers(missing)}
@@ -82,10 +83,15 @@ class _Clone:
     def close(self) -> None:
         self._git.clear_cache()
 
-    def ref_with(self, paths: Sequence[str], bad: str | None) -> str | None:
-        """Returns the bad end's ref if it has all the files, or else HEAD, since a test is often written later."""
+    def ref_with(self, paths: Sequence[str], tests: Mapping[str, str], bad: str | None) -> str | None:
+        """Returns the bad end's ref if it has the files and their `tests`, or else HEAD: a test is often newer."""
+
+        def has(ref: str, path: str) -> bool:
+            oid = self._find(ref, path)
+            return oid is not None and (path not in tests or tests[path].encode() in self._git.read_object(oid))
+
         refs = [*(version_tags(bad) if is_version(bad) else [bad]), "HEAD"] if bad else ["HEAD"]
-        return next((ref for ref in refs if all(self._find(ref, path) for path in paths)), None)
+        return next((ref for ref in refs if all(has(ref, path) for path in paths)), None)
 
     def read_by_pytest(self, ref: str, paths: Sequence[str]) -> list[str]:
         above = (str(at / "conftest.py") for path in _with_helpers(paths) for at in PurePosixPath(path).parents)

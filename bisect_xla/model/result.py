@@ -97,6 +97,7 @@ def project_of(commit: Commit, projects: Mapping[Repo, Project]) -> Project:
 class SetupProblem:
     """What keeps the job from testing an end, as far as the config can mend it."""
 
+    symptom: str  # a sentence that says what goes wrong, without the error
     error: str  # the first real error in the log
     key: str  # the dotted config key
     advice: str

@@ -58,6 +58,11 @@ def title(result: Result) -> str:
     }[result.status]
 
 
+def lead(result: Result) -> str:
+    """Returns the sentences under the title. A set-up's error and key are shown by themselves."""
+    return result.setup.symptom if result.setup else result.reason
+
+
 def question(result: Result, check: CheckName) -> str:
     is_applied = check == "revert" and result.culprits and (result.direction == "fix") != result.culprits[0].removed
     asked = QUESTIONS[check].replace("undoing", "applying") if is_applied else QUESTIONS[check]
