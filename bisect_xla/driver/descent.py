@@ -94,7 +94,7 @@ class Descent:
             if step and step.commit.sha != move.commit.sha:
                 remark = _how_it_was_tested(inner.division, cleared) or found.remark
                 return self._inside(replace(decision, remark=remark), step, outer, knowledge)
-            is_cleared = step is not None and (kind != "branch" or step.parent_and_child[1] == move.parent_and_child[1])
+            is_cleared = step is not None and (kind == "submodule" or step.parent_and_child[1] == move.parent_and_child[1])
             cleared.append((inner.division, is_cleared))
             narrowed += [decision] if decision.finding in _NARROWED and len(decision.suspects) > 1 else []
         own = [is_cleared for division, is_cleared in cleared if division.kind in ("branch", "submodule")]

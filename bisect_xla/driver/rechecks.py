@@ -61,6 +61,11 @@ class Rechecks:
     def _conditions(self) -> Conditions:
         return self._job.conditions.now
 
+    @property
+    def _path_lists(self) -> str:
+        are_the_users = any(each.python_paths or each.inert_paths for each in self._job.config.repositories.values())
+        return "python_paths and inert_paths" if are_the_users else "the files that the wheel ships"
+
     def _under_way(self) -> Recheck | None:
         """Returns the recheck in progress, unless the ends have moved past its sides since it began."""
         recheck = self._conditions.recheck
@@ -177,7 +182,7 @@ class Rechecks:
             conditions = replace(conditions, true_builds=(*conditions.true_builds, *keys))
         say = {
             "inputs": f"Running {sides} again, with the inputs as they are now",
-            "overlays": f"Confirming {sides} with true builds, which do not rely on python_paths and inert_paths",
+            "overlays": f"Confirming {sides} with true builds, which do not rely on {self._path_lists}",
             "timeout": f"Giving {sides} {duration(conditions.long_timeout(config.reproducer.timeout))}, "
             "to tell a hang from a slow run",
         }[recheck.of]
@@ -198,7 +203,7 @@ class Rechecks:
         if recheck.of == "overlays":
             finding = (
                 f"True builds of {sides} did not confirm their overlays, so the search went on without any. "
-                "A build may read a file that is in python_paths or inert_paths."
+                f"A build may read a file that needs none according to {self._path_lists}."
                 if config.search.compile
                 else f"{sides} rest on python_paths and inert_paths, which only true builds could confirm."
             )

@@ -110,7 +110,8 @@ class WheelTimeline:
         if (earlier := self._concluded.get((route, rules))) and earlier[0] == evidence:
             return earlier[1]
         decision = decide(route, knowledge, rules)
-        if isinstance(decision, Conclusion):
+        # Whether the bad end is cleared also depends on the rate that other routes have measured.
+        if isinstance(decision, Conclusion) and decision.finding != "not_reproduced":
             self._concluded[route, rules] = evidence, decision
         return decision
 

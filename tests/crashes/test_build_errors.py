@@ -25,6 +25,7 @@ KILLED = "g++: fatal error: Killed signal terminated program cc1plus"
         (["ERROR: An error occurred during the fetch of repository 'xla':", DOWNLOAD], "infrastructure", 1),
         (["fatal: unable to access 'https://example.invalid/': Could not resolve host: x"], "infrastructure", 0),
         (["a.cpp:9:1: fatal error: error writing to /tmp/a.s: No space left on device"], "infrastructure", 0),
+        (["cc1plus: fatal error: a.cc: No such file or directory", "error: Command '['g++', 'a.cc']'"], "exit", 0),
         ([KILLED], "infrastructure", 0),
         (["curl: (7) Failed to connect to example.invalid", COMPILER], "exit", 1),
     ],

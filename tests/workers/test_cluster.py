@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from ..support.processes import eventually, is_running
+from ..support.projects import Projects, chain
 from ..support.servers import namespace
 from ..support.world import check, cli, cli_command, culprits
 
@@ -113,6 +114,21 @@ def test_work_lands_on_the_right_nodes_and_survives_a_killed_worker_and_driver(c
 
     config.write_text(config.read_text().replace(ADDRESS, f"{{address: '{ADDRESS}', tpus: 8, patience: 1s}}"))
     assert "No node of the cluster offers 8 TPU, after" in cluster.run(*command).stdout
+
+
+def test_nodes_build_three_repositories_and_the_commits_that_the_driver_has_made(tmp_path, cluster):
+    job = Projects(tmp_path, "tensors", "plugin", "server")
+    plugin = job["plugin"]
+    plugin.switch("topic", "main")
+    culprit, _ = plugin.add("bug"), plugin.add("late")
+    plugin.switch("main")
+    plugin.add("other")
+    merge, _ = plugin.merge("topic"), job["server"].add("unrelated")
+    job.fails_if("has('bug') and has('other')")
+    config = job.config(search={"jobs": 2, "explain": False}, store="shared", cluster=ADDRESS)
+    done = cluster.run(*cli_command("run", config, "--json"))
+    assert done.returncode == 0, done.stderr
+    assert chain(json.loads(done.stdout)) == [culprit, ("merge", merge)]
 
 
 def test_a_cluster_that_does_not_answer(world, closed_port):
