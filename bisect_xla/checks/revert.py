@@ -60,24 +60,36 @@ def _undo(experiment: Experiment, case: Case, onto: Pair) -> Undone:
 
 def _where_it_applies(experiment: Experiment, case: Case, end: Pair) -> tuple[Pair, Undone, str]:
     """Returns the furthest failing pair that the culprit can be undone on, and any files that stop it at `end`."""
-    timeline, repo, verb = experiment.job.timeline, case.culprit.repo, _verbs(case)[0]
+    repo, verb = case.culprit.repo, _verbs(case)[0]
     experiment.job.progress.working(f"Trying to {verb} {case.name(case.culprit)}")
     if (at_the_end := _undo(experiment, case, end)).sha:
         return end, at_the_end, ""
     conflicts = one_line(", ".join(at_the_end.conflicts), 200)
-    furthest_with = {pair.commit(repo): pair for pair in timeline.pairs}
-    shas, (good, bad) = list(furthest_with), (experiment.commits_of(side).commit(repo) for side in case.outer_sides)
-    pairs = [furthest_with[sha] for sha in shas[shas.index(bad) : shas.index(end.commit(repo))]]
+    pairs = _on_the_way(experiment, case, end)
     undo = functools.cache(functools.partial(_undo, experiment, case))
     # A conflict stays once a commit has brought it, so the first one is found by bisection.
     applies = bisect.bisect_left(pairs, True, key=lambda pair: undo(pair).sha is None)
     undone, mirror = undo(pairs[applies - 1]) if applies else at_the_end, experiment.job.mirrors[repo]
-    if undone.sha is None or mirror.tree(undone.sha) == mirror.tree(good):  # That is the good side again.
+    good_sides = (experiment.commits_of(sides[0]).commit(repo) for sides in (case.sides, case.outer_sides))
+    if not (undone.sha and undone.patch) or mirror.tree(undone.sha) in map(mirror.tree, good_sides):
         raise Untestable(
-            f"It does not {verb} cleanly on {_furthest(experiment, case)}, or on any commit but itself: "
+            f"It does not {verb} cleanly on {_furthest(experiment, case)}, or on any commit in between: "
             f"there are conflicts in {conflicts}."
         )
     return pairs[applies - 1], undone, conflicts
+
+
+def _on_the_way(experiment: Experiment, case: Case, end: Pair) -> list[Pair]:
+    """Returns a pair for each commit of the culprit's repository, from the bad side to just before `end`."""
+    job, repo = experiment.job, case.culprit.repo
+    inner, outer = (experiment.commits_of(sides[1]) for sides in (case.sides, case.outer_sides))
+    furthest_with = {pair.commit(repo): pair for pair in job.timeline.pairs}
+    shas = list(furthest_with)
+    on_the_timeline = [
+        furthest_with[sha] for sha in shas[shas.index(outer.commit(repo)) : shas.index(end.commit(repo))]
+    ]
+    in_its_branch = [*job.mirrors[repo].descendants(inner.commit(repo), outer.commit(repo))][:-1]
+    return [*(inner.moved(repo, sha) for sha in in_its_branch if not case.is_fix), *on_the_timeline]
 
 
 def _verbs(case: Case) -> tuple[str, str]:
@@ -113,6 +125,8 @@ def _test(experiment: Experiment, case: Case, onto: Pair, undone: Undone, confli
     seen = experiment.compare(after, Variation(undone=culprit.sha), (before, PLAIN))
     if seen.fails is None:
         raise Untestable(f"With it {done}, {where} {seen}.")
+    if seen.fails and undone.conflicts and not job.builds.inputs[culprit.repo].classes.declared:
+        raise Untestable(f"With it {done}, {where} {seen}, but its build may install those files.")
     as_it_is = experiment.tally(before)
     if seen.fails:
         detail = f"Still failing: with it {done}, {where} {seen}."
@@ -128,7 +142,9 @@ def _look_for_a_revert(experiment: Experiment, case: Case, since: Pair | None = 
     """
     bisection, is_fix, timeline = experiment.bisection, case.is_fix, experiment.job.timeline
     step, older_side = Transition(case.culprit.outermost, *case.outer_sides), case.outer_sides[is_fix]
-    settled = {commit.sha for commit in timeline.commits[: timeline.position(since)]} if since and not is_fix else ()
+    settled = (
+        {commit.sha for commit in timeline.commits[: timeline.position(since) or 0]} if since and not is_fix else ()
+    )
     if not (later := tuple(sha for sha in bisection.landings.followups(step.commit).others if sha not in settled)):
         return ""
     landing = Landing(step, older_side, edits=later)
@@ -149,6 +165,8 @@ def _with_next_job(experiment: Experiment, case: Case, check: Check, end: Pair) 
         return replace(check, detail=f"{check.detail} The fix needs other changes too.")
     unless = "" if experiment.evidence.is_distinctive else ", unless the revert breaks it in a way that looks the same"
     detail = f"{check.detail} So there is a second cause{unless}."
+    if job.timeline.position(end) is None or start == end:
+        return replace(check, detail=f"{detail} It lies in {case.name(case.culprit.outermost)} too.")
     if not job.config.search.compile:
         return replace(check, detail=f"{detail} Looking for it needs search.compile.")
     name = f"next/{case.culprit.sha[:10]}"

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import git
 
@@ -16,8 +16,8 @@ from ..evidence import Evidence
 from ..history import BuildInputs, Divider, Division, Level, Move, PathClasses, Step, complaint, without_secrets
 from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import Commit, Timeline
-from ..model.text import one_line
-from ..search import Conclusion, Knowledge, LastChange, Probe, StagedSearch
+from ..model.text import one_line, some_of
+from ..search import Conclusion, Knowledge, LastChange, Probe, StagedSearch, Tally, fails_like
 from .inner_commits import note_inner_commits
 from .job import Job
 from .landings import Landings
@@ -60,6 +60,24 @@ class _Opened:
             self.error = f"git says {complaint(error)}" if isinstance(error, git.GitCommandError) else str(error)
 
 
+@dataclass
+class _Searched:
+    """What the divisions of one move have shown, although none has named a commit."""
+
+    cleared: list[bool] = field(default_factory=list)  # for each branch or submodule: the change is not in it alone
+    narrowed: list[Conclusion] = field(default_factory=list)
+
+    @property
+    def is_all_cleared(self) -> bool:
+        return bool(self.cleared) and all(self.cleared)
+
+    @property
+    def how_it_was_applied(self) -> str:
+        if self.is_all_cleared:
+            return "That shows only once its branch is applied to the line that it was merged with, which has moved on."
+        return "Its branch was tested as applied to the line that it was merged with."
+
+
 class Descent:
     def __init__(self, job: Job, evidence: Evidence, staged: StagedSearch) -> None:
         self._job, self._evidence, self._staged = job, evidence, staged
@@ -75,32 +93,69 @@ class Descent:
         return replace(inside, outer=decision, history=(*decision.history, *inside.history))
 
     def _inside(self, found: Conclusion, move: Move, outer: Conclusion, knowledge: Knowledge) -> Probe | Conclusion:
+        """Searches each division of the move in turn, until one names a commit, and then goes on inside that."""
         if (name := (*found.sides, move.commit)) not in self._opened:
             divider = Divider(move, self._job.builds.context.engine.scratch)
             self._opened[name] = _Opened(divider, lambda division: self._search(division, found, outer))
-        opened, narrowed, cleared = self._opened[name], list[Conclusion](), list[tuple[Division, bool]]()
+        opened, searched = self._opened[name], _Searched()
         for inner in opened:
             kind = inner.division.kind
             # Under the older files, a submodule's commit could fail from the mismatch alone.
-            if kind == "submodule first" and (cleared[0][1] or not self._evidence.is_distinctive):
-                break
-            decision = inner.landings.decide(inner.search, self._evidence, knowledge)
+            if kind == "submodule first" and (searched.cleared[-1] or not self._evidence.is_distinctive):
+                continue
+            decision = self._decide_on(inner, found, knowledge)
             if isinstance(decision, Probe):
                 self._job.builds.context.say_once(f"Going on inside {move.commit.sha[:10]}, {_what(opened.divider)}")
                 return decision
-            if decision.finding == "budget":
+            if decision and decision.finding == "budget":
                 return decision
-            step = inner.move_at(decision) if self._names_a_commit(decision) else None
-            if step and step.commit.sha != move.commit.sha:
-                remark = _how_it_was_tested(inner.division, cleared) or found.remark
+            step = inner.move_at(decision) if decision and self._names_a_commit(decision) else None
+            if decision and step and step.commit.sha != move.commit.sha:
+                remark = searched.how_it_was_applied if kind == "applied" else found.remark
                 return self._inside(replace(decision, remark=remark), step, outer, knowledge)
-            is_cleared = step is not None and (kind == "submodule" or step.parent_and_child[1] == move.parent_and_child[1])
-            cleared.append((inner.division, is_cleared))
-            narrowed += [decision] if decision.finding in _NARROWED and len(decision.suspects) > 1 else []
-        own = [is_cleared for division, is_cleared in cleared if division.kind in ("branch", "submodule")]
-        if narrowed and not (own and all(own)):
-            return min(narrowed, key=lambda conclusion: conclusion.bad - conclusion.good)
-        return replace(found, remark=f"{found.remark} {_why_it_ends_here(opened, cleared, found)}".strip())
+            if kind in ("branch", "submodule"):
+                searched.cleared.append(decision is None or (kind == "submodule" and step is not None))
+            if decision and decision.finding in _NARROWED and len(decision.suspects) > 1:
+                searched.narrowed.append(decision)
+        if searched.narrowed and not searched.is_all_cleared:
+            return min(searched.narrowed, key=lambda conclusion: conclusion.bad - conclusion.good)
+        return replace(found, remark=f"{found.remark} {self._why_it_ends_here(opened, searched, found)}".strip())
+
+    def _decide_on(self, inner: _Inner, found: Conclusion, knowledge: Knowledge) -> Probe | Conclusion | None:
+        """Returns the decision about a division, or None for a branch whose tip does not have the change.
+
+        The tip is settled first, since a commit in the middle of a branch often fails for a while.
+        """
+        staged = inner.search.staged
+        if inner.division.kind == "branch":
+            assert found.named
+            is_backwards = found.route.is_fix != found.named.commit.removed  # The merge is then the side that passes.
+            tip = staged.cheapest(staged.timeline.pairs[1 if is_backwards else -2])
+            tally, failing = knowledge.of(tip), Tally.pooled(knowledge.failing)
+            fails = fails_like(tally, failing, knowledge.of(found.sides[0]), staged.rules.doubt)
+            if fails is None and not staged.rules.is_exhausted(tally):
+                if knowledge.spent:
+                    return Conclusion.nothing_ruled_out(staged.timeline, "budget")
+                return Probe(Timeline((tip,), (), found.route.direction), 0, None)
+            if fails == is_backwards and tip.key not in knowledge.hybrids:
+                return None
+        return inner.landings.decide(inner.search, self._evidence, knowledge)
+
+    def _why_it_ends_here(self, opened: _Opened, searched: _Searched, found: Conclusion) -> str:
+        """Returns a sentence on why a merge or a submodule bump is the answer, and nothing for any other commit."""
+        divider, start = opened.divider, f"It is {_what(opened.divider)}"
+        if not (divider.is_a_merge or divider.bumps):
+            return ""
+        if opened.error:
+            return f"{start}, whose commits could not be searched: {one_line(opened.error, 400).rstrip('.')}."
+        if not searched.is_all_cleared:
+            return f"{start}, and the search inside it did not single out a commit."
+        if divider.bumps:
+            doubt = "" if self._evidence.is_distinctive else " That may be only a mismatch between the two."
+            return f"{start}, but its other changes are enough for that, with a submodule as it was.{doubt}"
+        assert found.named
+        does = "passes" if found.route.is_fix != found.named.commit.removed else "fails"
+        return f"{start}, and only the merge {does}: none of its parents does."
 
     def _names_a_commit(self, conclusion: Conclusion) -> bool:
         step = conclusion.named if conclusion.finding == "found" else None
@@ -149,33 +204,5 @@ def _move_of(job: Job, found: Conclusion) -> Move:
 
 
 def _what(divider: Divider) -> str:
-    paths = " and ".join(one_line(change.path, 100) for change in divider.bumps)
-    return "a merge" if divider.is_a_merge else f"a bump of the submodule {paths}"
-
-
-def _how_it_was_tested(division: Division, earlier: list[tuple[Division, bool]]) -> str:
-    """Returns a sentence for a commit whose sides the tool has made."""
-    if division.kind != "applied":
-        return ""
-    if earlier and all(is_cleared for _, is_cleared in earlier):
-        return "That shows only once its branch is applied to the line that it was merged with, which has moved on."
-    return "Its branch was tested as applied to the line that it was merged with."
-
-
-def _why_it_ends_here(opened: _Opened, searched: list[tuple[Division, bool]], found: Conclusion) -> str:
-    """Returns a sentence on why a merge or a submodule bump is the answer, and nothing for any other commit."""
-    divider = opened.divider
-    if not (divider.is_a_merge or divider.bumps):
-        return ""
-    if opened.error:
-        return (
-            f"It is {_what(divider)}, whose commits could not be searched: {one_line(opened.error, 400).rstrip('.')}."
-        )
-    own = [is_cleared for division, is_cleared in searched if division.kind in ("branch", "submodule")]
-    if not all(own or [is_cleared for _, is_cleared in searched] or [False]):
-        return f"It is {_what(divider)}, and the search inside it did not single out a commit."
-    if divider.bumps:
-        return f"It is {_what(divider)}, but its other changes are enough for that, with the submodule as it was."
-    assert found.named
-    does = "passes" if found.route.is_fix != found.named.commit.removed else "fails"
-    return f"It is a merge, and only the merge {does}: none of its parents does."
+    paths = some_of([one_line(path, 100) for path in divider.bumps])
+    return "a merge" if divider.is_a_merge else f"a submodule bump of {paths}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -15,14 +16,14 @@ from .mirror import Mirror
 from .remote import web_url
 from .submodules import declared_submodules, submodule_mirror
 from .timeline import walk
-from .trees import Change, Trees
+from .trees import Trees
 
 MOST_APPLIED = 1000  # Each commit that is applied costs a merge before the search can start.
 
 DivisionKind = Literal[
     "branch",  # the commits of a merged branch, as they are
     "applied",  # the same commits, merged one by one into the commit that the branch was merged into
-    "submodule",  # a submodule's commits, under the bump's own files
+    "submodule",  # a submodule's commits, under the bump's other changes
     "submodule first",  # the same commits, under the files from before the bump
 ]
 
@@ -84,8 +85,8 @@ class Divider:
         self._parent, self._child = move.parent_and_child
         self._parents = self._mirror.parents(move.commit.sha)
         changes = [] if self.is_a_merge else Trees(self._mirror).changes([(self._parent, self._child)])[0]
-        self.bumps = [change for change in changes if change.bump]
-        self._has_other_changes = len(changes) > len(self.bumps)
+        self.bumps = {change.path: change.bump for change in changes if change.bump}
+        self._has_other_changes = len(changes) > 1
 
     @property
     def is_a_merge(self) -> bool:
@@ -102,31 +103,40 @@ class Divider:
                 )
 
     def _of_a_merge(self) -> Iterator[Division]:
-        mirror, known, (first, *others) = self._mirror, self._move.known, self._parents
+        known, (first, *others) = self._move.known, self._parents
         base, is_real = self._parent, (self._parent, self._child) == (first, self._move.commit.sha)
-        branches = [branch for tip in others if (branch := mirror.branch(tip, [first, *known]))]
+        branches = [branch for tip in others if (branch := self._branch(tip, [first, *known]))]
         for branch in branches if is_real else ():
-            fork = mirror.parents(branch[0].sha)[:1]
-            stops: list[_Stop] = [(commit, commit.sha) for commit in branch]
-            yield self._division("branch", [(None, fork[0]), *stops] if fork else [(None, branch[0].sha), *stops[1:]])
+            yield self._division("branch", branch)
         if is_real and not branches:
             # The branch has merged the main line back in, so the commits in doubt are on the first parent's side.
-            base, branches = others[0], [mirror.branch(first, [*others, *known])]
-        if 0 < len(commits := [commit for branch in branches for commit in branch]) <= MOST_APPLIED:
-            yield self._applied(base, commits)
+            base, branches = others[0], [self._branch(first, [*others, *known])]
+        if 0 < len(stops := [stop for branch in branches for stop in branch]) <= MOST_APPLIED:
+            yield self._division("applied", self._applied(base, stops))
 
-    def _applied(self, base: str, commits: list[Commit]) -> Division:
-        mirror = self._mirror
-        heads = [
-            base,
-            *apply_in_turn(mirror, base, [each.sha for each in commits], self._move.commit.sha, self._scratch),
-        ]
-        went_in = [True, *(before != after for before, after in pairwise(heads))]
-        # A commit that follows a conflict brings the conflicting ones with it, so that step is none of theirs.
-        stops = [(each if went_in[at] else None, heads[at + 1]) for at, each in enumerate(commits) if went_in[at + 1]]
-        if stops and stops[-1][1] in mirror.made and mirror.tree(stops[-1][1]) == mirror.tree(self._child):
-            stops[-1] = stops[-1][0], self._child
-        return self._division("applied", [(None, base), *stops])
+    def _branch(self, tip: str, known: Sequence[str]) -> list[_Stop]:
+        """Returns the commit at which the branch forked, and then the branch's own commits."""
+        own = self._mirror.branch(tip, known)
+        stops: list[_Stop] = [(commit, commit.sha) for commit in own]
+        if not own:
+            return []
+        fork = self._mirror.parents(own[0].sha)
+        return [(None, fork[0]), *stops] if fork else [(None, own[0].sha), *stops[1:]]
+
+    def _applied(self, base: str, stops: Sequence[_Stop]) -> list[_Stop]:
+        """Merges each stop into `base`. A commit is named only if its parent is in already, or it would bring more."""
+        mirror, shas = self._mirror, [sha for _, sha in stops]
+        heads = [base, *apply_in_turn(mirror, base, shas, self._move.commit.sha, self._scratch)]
+        applied: list[_Stop] = [(None, base)]
+        has_its_parent = False
+        for (commit, sha), (before, after) in zip(stops, pairwise(heads), strict=True):
+            if after != before:
+                applied.append((commit if has_its_parent else None, after))
+            has_its_parent = after != before or mirror.merge_base(sha, after) == sha
+        commit, last = applied[-1]
+        if last in mirror.made and mirror.tree(last) == mirror.tree(self._child):
+            applied[-1] = commit, self._child
+        return applied
 
     def _division(self, kind: DivisionKind, stops: Sequence[_Stop]) -> Division:
         move, moves, head = self._move, list[Move](), self._parent
@@ -135,49 +145,38 @@ class Divider:
         for commit, after in [*stops, (None, self._child)]:
             if after != head:
                 own = commit and replace(commit, within=within, submodule=path, submodule_page=page)
-                moves.append(Move(own or self._left_over, self._level, head, head := after, known))
+                moves.append(Move(own or self._left_over, self._level, head, after, known))
+                head = after
         return Division(kind, moves, self._level.in_the_repository([each.after for each in moves[:-1]]))
 
     def _of_bumps(self) -> Iterator[Division]:
-        """Yields the division under the bump's own files first. There, a mismatch can only point at the bump itself."""
-        if not self.bumps:
-            return
-        start = self._child
-        for change in self.bumps:
-            assert change.bump
-            [start] = with_submodule_at(self._mirror, start, change.path, self._submodule(change)[0], change.bump[:1])
-        yield self._through_submodules("submodule", start if self._has_other_changes else self._parent)
-        if self._has_other_changes:
-            yield self._through_submodules("submodule first", self._parent)
+        """Divides each submodule under the bump's other changes first. There, a mismatch points at the bump itself."""
+        mirror, parent, child = self._mirror, self._parent, self._child
+        for path, (old, new) in self.bumps.items():
+            if not (declared := declared_submodules(mirror, child).get(path)):
+                raise UsageError(f".gitmodules has no URL for {path}.")
+            submodule = submodule_mirror(mirror, path, declared.url, old, new)
+            if not self._has_other_changes:
+                yield self._bump("submodule", Level(submodule, self._level, parent, path), declared.url)
+                continue
+            [all_but_it] = with_submodule_at(mirror, child, path, submodule, [old])
+            yield self._bump("submodule", Level(submodule, self._level, all_but_it, path), declared.url)
+            yield self._bump("submodule first", Level(submodule, self._level, parent, path), declared.url)
 
-    def _through_submodules(self, kind: DivisionKind, host: str) -> Division:
-        """Moves each submodule in turn, starting from `host`, in which all of them are at their old commits."""
-        outer, moves, heads = self._move.commit, list[Move](), list[str]()
-        if host != self._parent:
-            moves, heads = [Move(self._left_over, self._level, self._parent, host)], [host]
-        for change in self.bumps:
-            assert change.bump
-            (submodule, url), (old, new) = self._submodule(change), change.bump
-            level, path = (
-                Level(submodule, self._level, host, change.path),
-                "/".join(filter(None, [outer.submodule, change.path])),
-            )
-            steps, within = walk(submodule, old, new), (*outer.within, Enclosing("submodule", outer))
-            for before, (commit, after) in zip([old, *(head for _, head in steps)], steps, strict=False):
-                commit = replace(commit, within=within, submodule=path, submodule_page=web_url(url))
-                moves.append(Move(commit, level, before, after, () if commit.removed else (old,)))
-            heads += with_submodule_at(self._mirror, host, change.path, submodule, [head for _, head in steps])
-            host = heads[-1]
+    def _bump(self, kind: DivisionKind, level: Level, url: str) -> Division:
+        """Moves the submodule from its old commit, which the level's host has, to its new one."""
+        outer, (old, new) = self._move.commit, self.bumps[level.path]
+        within, path = (*outer.within, Enclosing("submodule", outer)), posixpath.join(outer.submodule or "", level.path)
+        steps, moves = walk(level.mirror, old, new), list[Move]()
+        for before, (commit, after) in zip([old, *(head for _, head in steps)], steps, strict=False):
+            commit = replace(commit, within=within, submodule=path, submodule_page=web_url(url))
+            moves.append(Move(commit, level, before, after, () if commit.removed else (old,)))
+        heads = with_submodule_at(self._mirror, level.host, level.path, level.mirror, [move.after for move in moves])
+        if level.host != self._parent:
+            moves, heads = [Move(self._left_over, self._level, self._parent, level.host), *moves], [level.host, *heads]
         if kind == "submodule first":
-            moves.append(Move(self._left_over, self._level, host, self._child))
+            moves.append(Move(self._left_over, self._level, heads[-1], self._child))
         return Division(kind, moves, self._level.in_the_repository(heads[: len(moves) - 1]))
-
-    def _submodule(self, change: Change) -> tuple[Mirror, str]:
-        """Returns the submodule's mirror, and the URL that the repository gives it."""
-        assert change.bump
-        if not (declared := declared_submodules(self._mirror, self._child).get(change.path)):
-            raise UsageError(f".gitmodules has no URL for {change.path}.")
-        return submodule_mirror(self._mirror, change.path, declared.url, *change.bump), declared.url
 
     @property
     def _left_over(self) -> Commit:

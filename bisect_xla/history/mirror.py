@@ -120,9 +120,10 @@ class Mirror:
         """Returns `sha` and its ancestors along first parents, newest first."""
         return self._line(sha)[0][::-1]
 
-    def descendants(self, older: str, newer: str) -> set[str]:
-        """Returns the commits up to `newer` that contain `older`, by any parent."""
-        return set(run_git(self.path, "rev-list", "--ancestry-path", f"{older}..{newer}").split())
+    def descendants(self, older: str, newer: str) -> Collection[str]:
+        """Returns the commits up to `newer` that contain `older`, by any parent. Parents come first."""
+        options = ["--ancestry-path", "--topo-order", "--reverse"]
+        return dict.fromkeys(run_git(self.path, "rev-list", *options, f"{older}..{newer}").split())
 
     def containing(self, sha: str) -> set[str]:
         """Returns `sha` and all of its descendants that the mirror has."""

@@ -25,7 +25,7 @@ class Undone:
 class Undoer:
     mirror: Mirror
     scratch: Scratch
-    matters: Callable[[str], bool]  # This says whether a conflict in a file stops the revert.
+    matters: Callable[[str], bool]  # This says whether a conflict stops the revert, by the path in its own repository.
     prefix: str = ""  # This is the folder of the mirror's files, if it is a submodule's.
 
     def undo(self, onto: str, bad: str, good: str) -> Undone:
@@ -45,7 +45,9 @@ class Undoer:
                 f"--src-prefix=a/{self.prefix}",
                 f"--dst-prefix=b/{self.prefix}",
             ]
-            return replace(undone, patch=feed_git(mirror.path, "diff-tree", *options, onto, undone.sha))
+            patch = feed_git(mirror.path, "diff-tree", *options, onto, undone.sha)
+        # If only the ignored files were to be undone, they matter after all.
+        return replace(undone, patch=patch) if patch or not undone.conflicts else replace(undone, sha=None)
 
     def _in_a_submodule(self, onto: str, bad: str, good: str) -> Undone | None:
         """Undoes a step that only moves a submodule, inside that submodule, which may have moved on since."""

@@ -252,3 +252,58 @@ def test_workers_go_inside_too(job):
     _, culprit, _, merge = merged_topic(job["lib"], "early", "bug", "late")
     job.fails_if("has('bug') and has('other')")
     assert chain(job.run(search={"jobs": 2})) == [culprit, ("merge", merge)]
+
+
+def test_a_commit_is_not_blamed_for_the_ancestors_that_it_brings_along(job):
+    lib = job["lib"]
+    lib.switch("stable", "main")
+    good = lib.add("bug")
+    lib.commit("Only the README", files={"README": ""})
+    lib.switch("main")
+    lib.add("other")
+    merge = lib.merge("stable")
+    job.fails_if("has('bug') and has('other')")
+    assert chain(job.run(good=good)) == [merge]
+
+
+@pytest.mark.parametrize("seed", range(GRAPHS))
+def test_a_failure_that_takes_two_commits_of_a_random_graph_blames_no_third(job, seed):
+    lib, chance = job["lib"], random.Random(seed)
+    _, bad = random_graph(lib, chance)
+    other = chance.choice([file.stem for file in sorted((lib.path / "lib").glob("change*.py"))])
+    job.fails_if(f"has('bug') and has('{other}')")
+    [named] = culprits(job.run(good=lib.first, bad=bad))
+    brings = lib.git("show", "--format=", "--name-only", "-m", named).split()
+    assert {"lib/bug.py", f"lib/{other}.py"} & set(brings)
+
+
+def test_a_commit_that_fails_only_for_a_while_in_its_branch_is_not_named(job):
+    lib = job["lib"]
+    lib.switch("topic", "main")
+    for name in ("early", "wip", "more", "still", "mended"):
+        lib.add(name)
+    lib.switch("main")
+    merge = lib.merge("topic", files={"lib/bug.py": ""})
+    job.fails_if("has('bug') or has('wip') and not has('mended')")
+    assert culprits(job.run()) == [merge]
+
+
+def test_a_revert_is_made_inside_the_branch_if_a_later_commit_there_conflicts(job):
+    lib = job["lib"]
+    lib.switch("topic", "main")
+    culprit, _, newest, _ = lib.add("bug"), lib.add("one"), lib.add("two"), lib.add("bug", "tidy = True\n")
+    lib.switch("main")
+    lib.merge("topic")
+    report = job.explain()
+    assert (culprits(report), check(report, "revert")["result"], check(report, "revert")["at"]) == (
+        [culprit],
+        "shown",
+        newest,
+    )
+
+
+def test_no_job_is_prepared_for_a_second_cause_in_the_same_merge(job):
+    merged_topic(job["lib"], "bug", "second")
+    job.fails_if("has('bug') or has('second')")
+    revert = check(job.explain(), "revert")
+    assert (revert["result"], revert["next_job"]) == ("refuted", None) and "second cause" in revert["detail"]

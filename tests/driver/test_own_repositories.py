@@ -151,6 +151,17 @@ def test_a_conflict_in_a_file_that_is_not_installed_does_not_stop_the_revert(tmp
     assert "CHANGES" not in (job.out / revert["patch"]).read_text()
 
 
+def test_a_revert_that_would_only_ignore_its_conflicts_shows_no_second_cause(tmp_path):
+    job = Projects(tmp_path, "lib")
+    build = 'cp -r lib "$BISECT_OUT" && cp testing/*.py "$BISECT_OUT/lib"'
+    good = job["lib"].commit(files={"build.sh": build, "testing/util.py": "limit = 1"})
+    for text in ("limit = 2", "limit = 2  # tidied"):
+        job["lib"].commit(files={"testing/util.py": text})
+    job.fails_if("lib.util.limit == 2", before="import lib.util")
+    revert = check(job.explain(good=good), "revert")
+    assert (revert["result"], revert["next_job"]) == ("untested", None)
+
+
 def test_a_revert_that_conflicts_is_made_at_the_newest_commit_where_it_applies(tmp_path):
     job = Projects(tmp_path, "lib")
     lib = job["lib"]

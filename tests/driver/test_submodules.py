@@ -65,6 +65,17 @@ def test_a_mismatch_with_the_older_files_is_not_blamed(job):
     assert chain(job.run(expect="any"))[0] == culprit
 
 
+def test_a_mismatch_between_two_submodules_of_one_bump_is_not_blamed(job):
+    app, first, second = job["app"], job.vendored, job.project("zlib")
+    both = "".join(f'[submodule "{name}"]\npath = app/{name}\nurl = ../{name}\n' for name in ("vendored", "zlib"))
+    good = app.bump(second, second.first, {".gitmodules": both})
+    app.git("update-index", "--cacheinfo", f"160000,{first.add('renamed')},app/vendored")
+    _, culprit = second.add("adapted"), second.add("bug")
+    bump = app.bump(second, culprit, {".gitmodules": both})
+    job.fails_if("has('bug') or has('renamed') and not has('adapted')")
+    assert chain(job.run(good=good, expect="any"))[0] in (culprit, bump)
+
+
 def test_a_bump_that_needs_its_new_commits_is_searched_under_the_older_files(job):
     _, culprit, api = (job.vendored.add(name) for name in ("early", "bug", "api"))
     job["app"].bump(job.vendored, api, {"app/adapted.py": ""})

@@ -4,18 +4,21 @@ import os
 import random
 
 import pytest
+import yaml
 
 from bisect_xla.commands import plan_job
 from bisect_xla.config import load_config
-from bisect_xla.driver import Request
+from bisect_xla.driver import Request, run_job
 from bisect_xla.model.errors import UsageError
 from bisect_xla.model.pair import REPOS
 from bisect_xla.model.progress import Progress
+from bisect_xla.reports import as_json
 from bisect_xla.storage import default_root
 
 from ..support.bucket import serve_bucket
+from ..support.projects import BACKEND, pyproject
 from ..support.upstream_world import SYNC, UpstreamWorld
-from ..support.world import culprits, outcomes
+from ..support.world import Repository, culprits, outcomes
 
 
 @pytest.fixture
@@ -69,6 +72,26 @@ def test_a_range_of_python_commits_costs_one_build_of_each(world):
     world.harmless("pytorch", "python")
     report = world.run()
     assert (culprits(report), report["totals"]["builds"]) == ([culprit], 2)
+
+
+def test_pytorch_keeps_its_recipe_beside_another_plug_in(world, index):
+    packaging = {"pyproject.toml": pyproject("plugin", ["torch"], build=["torch"]), "backend.py": BACKEND}
+    files = {**packaging, "prepare.py": "import torch", "plugin/__init__.py": "import torch\nsize = len(torch.ones(2))"}
+    plugin = Repository(world.folder / "plugin", "plugin", None, files=files, when=world.now)
+    world.harmless("pytorch", "native")
+    source = (world.pytorch.path / "torch/__init__.py").read_text()
+    culprit = world.change("pytorch", {"torch/__init__.py": source.replace("[1] * size", "[1] * size + None")})
+    world.harmless("pytorch", "python")
+    world.write("repro.py", "import plugin")
+    config = yaml.safe_load(world.config(prebuilt="pypi").read_text())
+    config["repos"] = {"pytorch": config["repos"]["pytorch"], "plugin": {"url": "plugin", "against": ["pytorch"]}}
+    world.write(
+        "job.yaml",
+        yaml.safe_dump(config | {"good": {"pytorch": world.pytorch.first, "plugin": plugin.first}}, sort_keys=False),
+    )
+    report = as_json(run_job(load_config(world.folder / "job.yaml"), world.out))
+    assert (culprits(report), list(report["bad"]["versions"])) == ([culprit], ["pytorch", "plugin"])
+    assert not any("torch" in path for path in index.requests)
 
 
 @pytest.mark.parametrize("seed", range(2))
