@@ -46,6 +46,8 @@ def _lack(snapshot: Snapshot, trial: Trial, error: str) -> tuple[str, str] | Non
         program = _NO_PROGRAM.search(error)
         advice = f"Check `{program[1]}`, or add the package that has it" if program else "Check the program, or add it"
         return "reproducer.command", f"{advice} to reproducer.requirements."
+    if "unrecognized arguments" in error:
+        return "reproducer.requirements", "Add the plug-in of pytest that has this option, or correct the command."
     if _NO_FILE.search(error):
         return "reproducer.files", "List every file that the command reads, since it runs in a folder of its own."
     return None
@@ -70,4 +72,8 @@ def _by_stage(snapshot: Snapshot, trial: Trial) -> tuple[str, str] | None:
     if attempt.stage == "warm-up":
         checked = [name for name, settings in config.repositories.items() if settings.check] or [*config.repositories]
         return f"repos.{checked[-1]}.check", "Correct the command. To hunt a failed import, set it to `true`."
-    return ("reproducer.command", "Check which tests it selects.") if attempt.reading.no_tests_ran else None
+    return (
+        ("reproducer.command", "Name a test file, and check which tests the command selects.")
+        if attempt.reading.no_tests_ran
+        else None
+    )

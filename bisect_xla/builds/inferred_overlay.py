@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from .overlay import Base, Edits, Files, blob_id, regular_files
 
 _NOT_SHIPPED = "../"  # An edit to such a file is keyed by this and its path in the checkout.
-_METADATA = re.compile(r"[^/]+\.dist-info/|.*\b_*version_*\.pyi?$")  # A version file is often generated.
+_VERSION_MODULE = re.compile(r"\b_*version_*\.pyi?$")
 _EMPTY = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"  # Files with this hash are empty, and alike by chance.
 _EXTENSION = re.compile(r"(\.[\w-]+)?\.so$")
 
@@ -26,8 +26,10 @@ class InferredBase(Base):
         self._in_checkout = placed
         self._compiled = {_EXTENSION.sub(".py", path) for path in shipped if path.endswith(".so")}
         as_they_are = {path for path, entry in self._files.items() if shipped.get(path) == entry.oid}
-        # If the build only copied files, then the ones that it left out cannot matter.
-        self._only_copies = all(path in as_they_are or _METADATA.match(path) for path in shipped)
+        generated = [path for path in shipped if path not in as_they_are and ".dist-info/" not in path]
+        self.is_a_plain_copy = not generated
+        # If the build only copies files and stamps a version, then the files that it leaves out cannot matter.
+        self._only_copies = all(map(_VERSION_MODULE.search, generated))
         self._beside_a_package = {PurePosixPath(_NOT_SHIPPED, source).parent for source in self._tops}
 
     @property

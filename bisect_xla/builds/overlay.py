@@ -21,6 +21,8 @@ Edits = Mapping[str, Entry | None]  # None deletes
 class Base:
     """A cached build, and the python-class files of the checkout that it was made from."""
 
+    is_a_plain_copy = False  # Whether the build is known to have made nothing from the files.
+
     def __init__(self, tree: Path, files: Files) -> None:
         self.tree = tree
         self._files = files

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from .. import keys
 from ..config import Config
-from ..history import Entry, Selection
+from ..history import Entry, InferredClasses, Selection
 from ..model.build import Needs
 from ..model.pair import Commit, Pair, Repo, shas_in
 from ..model.text import without_credentials
@@ -143,6 +143,9 @@ class SourceBuilds:
     def _rests_on_own_lists(self, repo: Repo) -> bool:
         return not set(self._config.with_own_lists).isdisjoint(self._components[repo].built_from)
 
+    def _rests_on_a_guess(self, repo: Repo) -> bool:
+        return any(isinstance(self.inputs[each].classes, InferredClasses) for each in self._components[repo].built_from)
+
     def _commits(self, repo: Repo, pair: Pair) -> list[str]:
         return [pair.commit(source) for source in self._components[repo].built_from]
 
@@ -189,7 +192,9 @@ class SourceBuilds:
             contents = {} if doubts else inputs.trees.contents({entry.oid for entry in edits.values() if entry})
             if not (doubts := doubts or self._syntax_doubts(edits, contents)):
                 tree = self._overlay(base, edits, contents) if edits else base.tree
-                made = digest(key, origin["commits"])
+                # A build may have generated code from another commit's files, so no other pair can vouch for this one.
+                is_in_doubt = not (is_exact or base.is_a_plain_copy) and self._rests_on_a_guess(repo)
+                made = digest(key, origin["commits"], *[pair.key] * is_in_doubt)
                 return _Install(tree, base.tree, key, made, is_exact, origin.get("patches", ()))
             if self._recipes[repo].settings.python_paths and not base.is_unmapped:
                 path, reason = next(iter(doubts.items()))

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,13 @@ import yaml
 from ..model.errors import UsageError
 from .document import Document, KeyPath, dotted, usual_spelling
 from .load import validate
-from .repositories import repository_names
+from .repositories import Repository, repository_names
 from .schema import Config
 from .values import variables
 
 Key = tuple[str, ...]
 
+_BY_REPOSITORY = (("repos",), ("good",), ("bad",))
 _HOLD_VARIABLES = ("env", "build_env")
 
 
@@ -124,6 +126,11 @@ def _key(name: str) -> Key:
     key: Key = ()
     while name and not _holds_variables(key):
         part, _, name = name.partition(".")
+        if key in _BY_REPOSITORY and repository_names([part]) == (part,):  # A name of the user's own may have dots.
+            parts = name.split(".") if name else []
+            rest = [*takewhile(lambda each: usual_spelling(each) not in Repository.model_fields, parts)]
+            if key != ("repos",) or len(rest) < len(parts):
+                part, name = ".".join([part, *rest]), ".".join(parts[len(rest) :])
         key = (*key, _spelt(part, key))
     return (*key, name) if name else key
 

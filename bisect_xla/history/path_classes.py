@@ -15,12 +15,18 @@ from .trees import Entry
 
 PathClass = Literal["native", "python", "inert"]
 
+_FOR_TOOLS = ("dev", "test", "doc", "lint", "typing", "ci")  # Requirements files with such a word are not the wheel's.
 _SELDOM_INSTALLED = [
     *("/doc/", "/docs/", "/test/", "/tests/", "/testing/", "/examples/", "/bench/", "/benchmark/", "/benchmarks/"),
     *("/changelog/", "/changelog.d/", "/changes/", "/news/", "/newsfragments/", "/*.md", "/*.rst"),
     *("/AUTHORS*", "/CHANGE*", "/CONTRIBUT*", "/HISTORY*", "/LICENSE*", "/NEWS*", "/README*"),
     *("/.*", "!/.gitattributes", "!/.gitignore", "!/.gitmodules", "!/.cargo/", "!/.bazel*"),
     *("/tox.ini", "/noxfile.py", "/mkdocs.yml", "/uv.lock", "/poetry.lock"),
+    *(
+        f"/{form.format(word)}"
+        for form in ("requirements*{}*", "{}*requirements*", "requirements/{}*")
+        for word in _FOR_TOOLS
+    ),
 ]
 _COMPILED = "c cc cpp cxx h hh hpp hxx inc cu cuh pyx pxd pxi rs f f90 s S"
 _READ_BY_A_BUILD = [

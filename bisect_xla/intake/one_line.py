@@ -20,7 +20,7 @@ from ..model.pair import Repo
 from ..presets.pytorch_xla.reproducer_needs import files_for, needs_of, runs_pytest
 from ..redaction import is_secret_name
 from ..storage import digest
-from .repositories import PYTEST_SETTINGS, locations, needs_in
+from .repositories import files_in_a_clone, locations, needs_in
 
 _COMMAND = "the command after --"
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
@@ -82,7 +82,7 @@ def read_line(line: Line, out: Path | None) -> LineJob:
     repositories = [repo.url for repo in config.repositories.values() if repo.url]
     files = files_for(command, here, config.named_files, repositories)
     if are_own and runs_pytest(command) and str(here) in repositories:
-        files = [*(config.named_files if files is None else files), *filter(os.path.isfile, PYTEST_SETTINGS)]
+        files = files_in_a_clone(config.named_files if files is None else files)
     if files is not None:
         settings.add_default("reproducer.files", files, f"reproducer.files, which {_COMMAND} needs")
     secrets = _take_secrets(settings, config)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 import configparser
 import contextlib
+import functools
+import operator
 import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -21,7 +22,7 @@ else:
 PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 _FOR_TESTS = ("test", "tests", "testing")
 TEST_REQUIREMENT_FILES = [
-    *(f"requirements/{name}.{suffix}" for suffix in ("txt", "in") for name in _FOR_TESTS),
+    *(f"requirements/{name}.{suffix}" for suffix in ("txt", "in") for name in (*_FOR_TESTS, "pytest")),
     *(
         form.format(name)
         for form in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt")
@@ -33,13 +34,13 @@ Files = Mapping[str, bytes]
 
 
 def build_requirements(files: Files) -> list[Requirement]:
-    return _valid(_table(files, "build-system").get("requires", []))
+    return _valid(_listed(files, "build-system", "requires"))
 
 
 def runtime_requirements(files: Files) -> list[Requirement]:
-    """Returns the dependencies that are written out. Those that setup.py computes are known only from its wheel."""
-    lines = [*_table(files, "project").get("dependencies", []), *_from_setup_py(files, "install_requires")]
-    lines += _from_setup_cfg(files, "options", "install_requires")
+    """Returns the dependencies that are written out in a standard form. Any others are known only from the wheel."""
+    lines = [*_listed(files, "project", "dependencies"), *_listed(files, "tool", "flit", "metadata", "requires")]
+    lines += [*_from_setup_py(files, "install_requires"), *_from_setup_cfg(files, "options", "install_requires")]
     if not lines and any(b"requirements.txt" in files.get(name, b"") for name in ("pyproject.toml", "setup.py")):
         lines += _text(files, "requirements.txt").splitlines()
     return _valid(lines)
@@ -47,11 +48,18 @@ def runtime_requirements(files: Files) -> list[Requirement]:
 
 def requirements_for_tests(files: Files) -> list[Requirement]:
     """Returns what the project's tests need, from the first of the usual places that says so."""
-    tables = _table(files, "dependency-groups"), _table(files, "project").get("optional-dependencies", {})
+
+    def called(name: str) -> Iterator[Iterable[object]]:
+        group = _listed(files, "dependency-groups", name)
+        included = (str(each.get("include-group")) for each in group if isinstance(each, dict))
+        yield [*group, *(line for other in included for line in _listed(files, "dependency-groups", other))]
+        yield _listed(files, "project", "optional-dependencies", name)
+        yield _from_setup_cfg(files, "options.extras_require", name)
+
     places = [
-        *(table.get(name, []) for table in tables for name in _FOR_TESTS),
-        *(_from_setup_cfg(files, "options.extras_require", name) for name in _FOR_TESTS),
+        *(lines for name in _FOR_TESTS for lines in called(name)),
         *(_text(files, name).splitlines() for name in TEST_REQUIREMENT_FILES),
+        *called("dev"),
     ]
     return next(filter(None, map(_valid, places)), [])
 
@@ -68,12 +76,12 @@ def _text(files: Files, name: str) -> str:
     return files.get(name, b"").decode("utf-8-sig", errors="replace")
 
 
-def _table(files: Files, name: str) -> dict[str, Any]:
-    """Returns a table of pyproject.toml. A file that cannot be read is left for the build to report."""
-    with contextlib.suppress(tomllib.TOMLDecodeError):
-        table = tomllib.loads(_text(files, "pyproject.toml")).get(name)
-        return table if isinstance(table, dict) else {}
-    return {}
+def _listed(files: Files, *keys: str) -> list[object]:
+    """Returns a list in pyproject.toml. A file that is malformed is left for the build to report."""
+    with contextlib.suppress(tomllib.TOMLDecodeError, KeyError, TypeError):
+        found = functools.reduce(operator.getitem, keys, tomllib.loads(_text(files, "pyproject.toml")))
+        return found if isinstance(found, list) else []
+    return []
 
 
 def _from_setup_cfg(files: Files, section: str, key: str) -> list[str]:

@@ -32,7 +32,7 @@ def test_commits_that_change_only_python_or_what_is_not_shipped_share_one_build(
     pad(lib)
     lib.commit(files={"docs/index.rst": "", "tools/lint.py": "", ".github/ci.yml": ""})
     culprit = lib.add("bug")
-    lib.commit(files={"tools/lint.py": "changed = True"})
+    lib.commit(files={"tools/lint.py": "changed = True", "requirements/dev.txt": "ruff"})
     pad(lib)
     report = job.explain(runtime=runtime)
     assert (culprits(report), check(report, "revert")["result"]) == ([culprit], "shown")
@@ -54,17 +54,28 @@ def test_a_move_to_src_costs_one_more_build(job, lib, side):
     assert (culprits(report), report["totals"]["builds"]) == ([before if side == "before" else after], 2)
 
 
-def test_a_shipped_file_that_the_build_also_reads_blames_nobody_else(job, lib):
-    prepare = "import lib.rules\nopen('lib/generated.py', 'w').write(f'limit = {lib.rules.limit}')"
-    good = lib.commit(
-        files={"prepare.py": f"import sys; sys.path.insert(0, '.')\n{prepare}", "lib/rules.py": "limit = 1"}
-    )
+GENERATE = (
+    "import runpy\nopen('lib/generated.py', 'w').write(f\"twice = {2 * runpy.run_path('lib/rules.py')['limit']}\")"
+)
+
+
+def test_a_shipped_file_that_the_build_also_reads_blames_no_native_commit(job, lib):
+    good = lib.commit(files={"prepare.py": GENERATE, "lib/rules.py": "limit = 1"})
     pad(lib)
     culprit = lib.commit(files={"lib/rules.py": "limit = 2"})
     pad(lib)
     lib.commit(files={"lib/speedups.c": "// a native change"})
     pad(lib)
-    job.fails_if("lib.generated.limit == 2", before="import lib.generated")
+    job.fails_if("lib.generated.twice == 4", before="import lib.generated")
+    assert culprits(job.run(good=good)) == [culprit]
+
+
+def test_code_that_was_generated_at_a_later_commit_blames_no_earlier_one(job, lib):
+    good = lib.commit(files={"prepare.py": GENERATE, "lib/rules.py": "limit = 1"})
+    lib.add("user")
+    pad(lib)
+    culprit = lib.commit(files={"lib/rules.py": "limit = 2"})
+    job.fails_if("has('user') and lib.generated.twice == 4", before="import lib.generated")
     assert culprits(job.run(good=good)) == [culprit]
 
 

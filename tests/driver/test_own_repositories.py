@@ -191,6 +191,7 @@ def test_a_revert_that_conflicts_is_made_at_the_newest_commit_where_it_applies(t
         ),
         ({"reproducer": {"command": "pytets repro.py"}}, "reproducer.command", "pytets: command not found"),
         ({"reproducer": {"command": "python -c 'open(\"x.csv\")'"}}, "reproducer.files", "x.csv"),
+        ({"reproducer": {"command": "python -m json.tool --cov"}}, "reproducer.requirements", "unrecognized arguments"),
         ({"reproducer": {"command": "sleep 9", "timeout": "0.1s"}}, "reproducer.timeout", "time"),
     ],
 )

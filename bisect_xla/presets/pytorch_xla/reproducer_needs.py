@@ -19,7 +19,7 @@ from .facts import GUARDED_MODULES, PACKAGES
 # Upstream's tests import absl.testing, and torch.testing._internal, which imports expecttest.
 _FOR_XLAS_TESTS = ["pytest", "absl-py", "expecttest"]
 _IN_XLAS_REPOSITORY = re.compile(r"(?:^|.*/xla/)((?:test|examples|benchmarks)/.+)")
-_TEST_FOLDERS = ("test", "tests")
+TEST_FOLDERS = ("test", "tests", "testing")
 _READ_BY_PYTEST = ("conftest.py", "__init__.py")
 
 
@@ -77,7 +77,7 @@ def scripts_and_tests(command: str) -> list[str]:
     words, is_pytest = shell_words(command), runs_pytest(command)
     paths = (word.partition("::")[0] for previous, word in pairwise(["", *words]) if previous not in ("-k", ">"))
     return [
-        posixpath.normpath(p) for p in paths if p.endswith(".py") or (is_pytest and ("/" in p or p in _TEST_FOLDERS))
+        posixpath.normpath(p) for p in paths if p.endswith(".py") or (is_pytest and ("/" in p or p in TEST_FOLDERS))
     ]
 
 
@@ -92,7 +92,7 @@ def _absolute(folder: Path, path: str) -> Path:
 
 def _test_folder(path: Path) -> Path | None:
     """Returns the nearest folder of tests that is, or holds, `path`."""
-    return next((folder for folder in (path, *path.parents) if folder.name in _TEST_FOLDERS), None)
+    return next((folder for folder in (path, *path.parents) if folder.name in TEST_FOLDERS), None)
 
 
 def _imported(scripts: list[Path], folder: Path, repositories: Collection[str]) -> list[Path]:

@@ -90,7 +90,7 @@ class Toolchain:
             return False
 
     def _own_env(self, repo: Repo) -> dict[str, str]:
-        return {**self.context.engine.base_env, **self._config.repositories[repo].build_env}
+        return {**self.context.engine.base_env, **getattr(self._config.repos, repo).build_env}
 
     def _nearest_gcc(self, repo: Repo) -> int | None:
         wanted = recipe.built_in(repo, self._config.repositories[repo], self._era).build_env["GCC_VERSION"]
