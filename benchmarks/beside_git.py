@@ -162,7 +162,7 @@ def by_git(project, folder, installer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kinds", nargs="*", default=list(MIXES))
-    parser.add_argument("--jobs", type=int, default=8)
+    parser.add_argument("--jobs", type=int, default=5)
     parser.add_argument("--commits", type=int, default=200)
     parser.add_argument("--seconds", type=float, default=0, help="how long the reproducer takes, besides its imports")
     parser.add_argument("--installer", choices=["pip", "uv"], default="pip")

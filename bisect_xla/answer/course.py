@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ..model.pair import Commit, Pair, Timeline
 from ..model.result import Course
 from .snapshot import Snapshot
 
 
-def course(snapshot: Snapshot, tested: Iterable[Pair], suspects: Iterable[Commit], wheels: Iterable[str]) -> Course:
+def course(snapshot: Snapshot, tested: Collection[Pair], suspects: Iterable[Commit], wheels: Iterable[str]) -> Course:
     """Returns the data for the chart. `wheels` are suspects too. What lies inside a step is drawn at that step."""
     timeline, coarser = snapshot.timeline, snapshot.scope.coarser
     pairs, commits, last = timeline.by_age(timeline.pairs), timeline.by_age(timeline.commits), len(timeline.pairs) - 1
@@ -32,6 +32,7 @@ def course(snapshot: Snapshot, tested: Iterable[Pair], suspects: Iterable[Commit
         steps=tuple(commit.repo for commit in commits) or (None,) * last,
         places={pair.key: place(snapshot.evidence.outermost(pair)) for pair in tested},
         arrivals={name: steps[step] for name, step in shown_at.items() if step in steps},
+        inside={pair.key: each.share for pair in tested for each in snapshot.evidence.inside(pair).values()},
     )
 
 

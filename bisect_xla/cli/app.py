@@ -131,9 +131,9 @@ def run(
             f"--good, --bad, --repo and --set stand in for a config. If `{config}` is one, put their values in it. "
             f"If it starts the reproducer, put -- before it, like: {_ONE_LINE}"
         )
-    from .one_line import Line, line_config
+    from .one_line import CommandLine, line_config
 
-    with line_config(Line(good, bad, repos or [], assignments or [], words), out, fresh) as written:
+    with line_config(CommandLine(good, bad, repos or [], assignments or [], words), out, fresh) as written:
         exit_code = bisect(written, None, fresh, as_json, posting)
     raise Exit(exit_code)
 

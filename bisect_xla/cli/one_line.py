@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 
 from ..config import Config
 from ..driver import Request, withdrawing_if_refused
-from ..intake.one_line import Line, read_line
+from ..intake.one_line import CommandLine, read_line
 from ..intake.saving import saved
 from ..journal import has_journal
 from ..presets.pytorch_xla.reproducer_needs import runs_pytest
@@ -20,7 +20,7 @@ from .progress import note
 
 
 @contextlib.contextmanager
-def line_config(line: Line, out: Path | None, fresh: bool) -> Iterator[Config]:
+def line_config(line: CommandLine, out: Path | None, fresh: bool) -> Iterator[Config]:
     job = read_line(line, out)
     os.environ.update(job.secrets)
     with withdrawing_if_refused(job.config, None), saved(job, note) as config:

@@ -68,7 +68,8 @@ def _prebuilt(timeline: Timeline, name: str) -> Pair:
 
 class _Commits:
     def __init__(self, job: Job) -> None:
-        self._job, self._mirrors, self._inner = job, job.mirrors, inner_commits(job)
+        self._job, self._mirrors = job, job.mirrors
+        self._inner = {sha: place.arrival for sha, place in inner_commits(job).items()}
         self._names = {repo: job.config.repositories[repo].name or repo for repo in in_label_order(job.mirrors)}
         self._oldest_first = job.timeline.by_age(job.timeline.pairs)
         self._held, self._wheels = job.timeline.held, job.timeline.prebuilt.values()
@@ -147,5 +148,5 @@ class _Commits:
             )
         if not self._job.config.descends:
             return first
-        note_inner_commits(self._job, [sha], first.commit(repo))
+        note_inner_commits(self._job, [oldest, sha, first.commit(repo)], first.commit(repo))
         return first.moved(repo, sha)

@@ -8,12 +8,18 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from ..model.pair import REPOS
 from .repositories import Repositories
 from .schema import Config
 from .sections import Cluster, Expect, Mount, Patch
 from .values import TEXT
 
 _SHORT_FORMS: dict[type, JsonSchemaValue] = {Cluster: TEXT, Expect: {"const": "any"}, Mount: TEXT, Patch: TEXT}
+# Without `repos`, an end can name only the built-in repositories.
+_BUILT_IN_ENDS = {
+    "if": {"required": ["repos"]},
+    "else": {"properties": {end: {"propertyNames": {"enum": list(REPOS)}} for end in ("good", "bad")}},
+}
 
 
 class _AsTyped(GenerateJsonSchema):
@@ -50,4 +56,4 @@ def schema_text(name: str) -> str:
     if name == "report":
         return (Path(__file__).parents[1] / "schemas/report.json").read_text(encoding="utf-8")
     top = {"$schema": _AsTyped.schema_dialect, "title": "A bisect-xla config"}
-    return json.dumps(top | Config.model_json_schema(schema_generator=_AsTyped) | top, indent=2) + "\n"
+    return json.dumps(top | Config.model_json_schema(schema_generator=_AsTyped) | top | _BUILT_IN_ENDS, indent=2) + "\n"

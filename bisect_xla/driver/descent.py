@@ -170,7 +170,8 @@ class Descent:
         route = Timeline(tuple(pairs), tuple(commits), job.timeline.direction, prebuilt=stops, held=job.timeline.held)
         route = without_secrets(route, job.journal.redactor)
         arrival = job.timeline.commits_of(outer.route.by_age(outer.sides)[1]).commit(repo)
-        self._evidence.inner = note_inner_commits(job, division.between, arrival)
+        line = [older.commit(repo), *division.between, newer.commit(repo)]
+        self._evidence.inner = note_inner_commits(job, line, arrival)
         moves = [replace(move, commit=c) for move, c in zip(division.moves, route.by_age(route.commits), strict=True)]
 
         def later_steps(commit: Commit) -> tuple[BuildInputs, Mapping[Commit, Step]]:

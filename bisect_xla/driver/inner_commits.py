@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Sequence
 
+from ..evidence import Inside
 from .job import Job
 
 
-def inner_commits(job: Job) -> dict[str, str]:
-    """Maps each commit inside a merge or a submodule bump to the timeline's commit that the step leads to."""
-    return dict(json.loads(job.journal.noted(f"inner commits {job.key}") or "{}"))
+def inner_commits(job: Job) -> dict[str, Inside]:
+    """Returns the place of each commit inside a merge or a submodule bump."""
+    noted = json.loads(job.journal.noted(f"inner commits {job.key}") or "{}")
+    return {sha: Inside(*fields) for sha, fields in noted.items()}
 
 
-def note_inner_commits(job: Job, shas: Iterable[str], outer: str) -> dict[str, str]:
-    """Adds the commits, and returns all that there are."""
-    known = inner_commits(job) | dict.fromkeys(shas, outer)
+def note_inner_commits(job: Job, line: Sequence[str], arrival: str) -> dict[str, Inside]:
+    """Adds the commits between the first and the last of `line`, which is oldest first. Returns all that there are."""
+    known, (older, *between, newer) = inner_commits(job), line
+    start, end = known[older].share if older in known else 0, known[newer].share if newer in known else 1
+    shares = {sha: start + (end - start) * at / (len(line) - 1) for at, sha in enumerate(between, start=1)}
+    known |= {sha: Inside(arrival, share) for sha, share in shares.items()}
     job.journal.note(f"inner commits {job.key}", json.dumps(known))
     return known

@@ -7,17 +7,25 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..builds import patch_name
 from ..model.conditions import Conditions
 from ..model.failure import Failure
-from ..model.pair import Pair
+from ..model.pair import Pair, Repo
 from ..model.result import Side
 from ..model.trial import RECIPE, Attempt, Marking, Outcome, Trial
 from ..oracles import Oracle
 from ..search import Scope, Tally, Transition
 
 _OVERRULED = {"good": "target", "bad": "pass"}  # the outcome that a mark sets aside, in the trials before it
+
+
+class Inside(NamedTuple):
+    """The place of a commit inside a step of the timeline."""
+
+    arrival: str  # the timeline's commit that the step leads to
+    share: float  # how much of the step lies before it
 
 
 class Evidence:
@@ -30,12 +38,12 @@ class Evidence:
         retry_ends: bool,
         distrusts: Callable[[Pair], str | None],
         conditions: Conditions,
-        inner: Mapping[str, str],
+        inner: Mapping[str, Inside],
     ) -> None:
         """`bad_ends` are the pairs from which the failure may be learned: the bad end, and wheels that stand in for it.
 
         `distrusts` says why a pair's trials are no evidence, if an earlier release of the tool made them.
-        `inner` maps the commits inside a merge or a submodule bump to the timeline's commit that brings them.
+        `inner` has the commits inside a merge or a submodule bump.
         """
         self.inner = inner
         timeline, coarser = scope.timeline, scope.coarser.pairs if scope.coarser else ()
@@ -118,18 +126,15 @@ class Evidence:
         # Over wheels, a component without a commit is the wheels' own.
         return all(pair.commit(r) in own or (pair.over and not pair.commit(r)) for r, own in self._commits.items())
 
+    def inside(self, pair: Pair) -> dict[Repo, Inside]:
+        """Returns the places of those of the pair's commits that lie inside a step."""
+        off = {repo: sha for repo, sha in pair.commits.items() if sha not in self._commits.get(repo, ())}
+        return {repo: self.inner[sha] for repo, sha in off.items() if sha in self.inner}
+
     def outermost(self, pair: Pair) -> Pair:
         """Returns the pair with each commit that lies inside a step replaced by the one that the step leads to."""
-        inside = {
-            repo: sha
-            for repo, sha in pair.commits.items()
-            if sha in self.inner and sha not in self._commits.get(repo, ())
-        }
-        return (
-            Pair.of(pair.commits | {repo: self.inner[sha] for repo, sha in inside.items()}, pair.over)
-            if inside
-            else pair
-        )
+        arrivals = {repo: place.arrival for repo, place in self.inside(pair).items()}
+        return Pair.of(pair.commits | arrivals, pair.over) if arrivals else pair
 
     def is_end(self, pair: Pair) -> bool:
         """Returns whether the pair is an end that the user named, or stands in for one."""

@@ -35,7 +35,7 @@ class LineJob:
 
 
 @dataclass(frozen=True)
-class Line:
+class CommandLine:
     """The arguments of a `run` that has no config."""
 
     good: str | None
@@ -45,7 +45,7 @@ class Line:
     words: Sequence[str]  # from after `--`
 
 
-def read_line(line: Line, out: Path | None) -> LineJob:
+def read_line(line: CommandLine, out: Path | None) -> LineJob:
     """Builds the config, and writes nothing."""
     here, settings, assignments = Path.cwd(), Settings(), line.assignments
     variables, command = _split(line.words)
@@ -89,7 +89,7 @@ def read_line(line: Line, out: Path | None) -> LineJob:
     return LineJob(settings.as_config(path), settings, secrets)
 
 
-def _repositories(line: Line) -> dict[Repo, str]:
+def _repositories(line: CommandLine) -> dict[Repo, str]:
     """Returns the location of each repository that `--repo` or `--set` names, or an empty string if it has none."""
     assigned = Settings()
     for assignment in line.assignments:

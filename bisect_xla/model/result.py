@@ -120,6 +120,7 @@ class Course:
     # Maps a pair's key to the position of each of its commits. They are equal for a pair of the timeline.
     places: dict[str, tuple[int, ...]]
     arrivals: dict[str, int]  # maps a suspect's hash or name to the position that it leads to
+    inside: dict[str, float] = field(default_factory=dict)  # for a pair inside a step: how much of that lies before it
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ..model.pair import Repo
+from ..model.pair import Repo, by_age
 from ..model.result import Course, Result
 from .probes import TestedPair
 
 _MOST_COLUMNS = 36  # the limit on commits that are shown only because there is room
 _MOST_DOTS = 5  # on one lane of a gap
+_LANE, _RUNG = 26, 50  # in pixels: from lane to lane, and from a mark to the nearest lane
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Dot:
     x: float  # in per cent of the width, like every x here
     repo: Repo
     is_named: bool = False
-    is_folded: bool = False  # one of a few that stand for a gap's commits
+    is_folded: bool = False  # a commit inside a step, or one of a few that stand for a gap's commits
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,16 @@ class Chart:
     bars: list[Bar] = field(default_factory=list)
     span: tuple[float, float] | None = None  # where the change lies
 
-    def lanes(self, top: int, bottom: int) -> dict[Repo, int]:
-        """Returns the height of each component's line."""
-        return {repo: top + (bottom - top) * at // max(len(self.repos) - 1, 1) for at, repo in enumerate(self.repos)}
+    @property
+    def lanes(self) -> dict[Repo, int]:
+        """The height of each component's line. Two lie on either side of the marks, and any other number above."""
+        apart = 2 * _RUNG if len(self.repos) == 2 else _LANE
+        return {repo: _LANE + apart * at for at, repo in enumerate(self.repos)}
+
+    @property
+    def marks(self) -> int:
+        """The height of the tested pairs' marks."""
+        return _RUNG + (_LANE if len(self.repos) == 2 else max(self.lanes.values()))
 
 
 def chances(result: Result) -> dict[str, float]:
@@ -81,18 +89,20 @@ def lay_out(result: Result, course: Course, probes: list[TestedPair]) -> Chart:
     places = {at for probe in probes for at in course.places[probe.pair.key]}
     shown = _shown({0, len(course.steps), *places}, sorted(suspects, key=lambda at: -suspects[at][1]))
 
-    first_column: dict[int, int] = {}
+    inner = {at: sum(probe.pair.key in course.inside for probe in at_position[at]) for at in shown}
+    own_column: dict[int, int] = {}  # The pairs inside a step come before it.
     columns = 0
     for before, at in pairwise([shown[0] - 1, *shown]):
-        first_column[at] = columns = columns + (at - before > 1)  # a gap takes one column
-        columns += max(len(at_position[at]), 1)
+        own_column[at] = columns = columns + (at - before > 1) + inner[at]  # a gap takes one column
+        columns += max(len(at_position[at]) - inner[at], 1)
 
     def x(column: float) -> float:
         return round(100 * (column + 0.5) / columns, 3)
 
+    newer_side = (side := by_age(result.direction, [result.good, result.bad])[1]) and side.pair.key
     chart, named = Chart(columns, list(result.projects)), {commit.sha for commit in result.culprits}
     for before, at in pairwise([shown[0] - 1, *shown]):
-        column = first_column[at]
+        column = own_column[at] - inner[at]
         if at - before > 1:
             chart.gaps.append(Gap(x(column - 1), at - before - 1))
             folded = Counter(repo for step in range(before + 1, at) for repo in _moved(course, step, chart.repos))
@@ -103,12 +113,18 @@ def lay_out(result: Result, course: Course, probes: list[TestedPair]) -> Chart:
             if inside := [suspects[step][1] for step in range(before + 1, at) if step in suspects]:
                 chart.bars.append(Bar(x(column - 1), sum(inside), f"{len(inside):,} together"))
         name, probability = suspects.get(at, ("", 0.0))
-        chart.dots += [Dot(x(column), repo, name in named) for repo in _moved(course, at, chart.repos)]
+        within = [probe.pair.key for probe in at_position[at][: inner[at]]]
+        change = within.index(newer_side) if newer_side in within else inner[at]
+        for extra in range(inner[at] + 1):
+            is_named, is_folded = name in named and extra == change, extra < inner[at]
+            chart.dots += [
+                Dot(x(column + extra), repo, is_named, is_folded) for repo in _moved(course, at, chart.repos)
+            ]
         if name:
-            chart.bars.append(Bar(x(column), probability, name[:10]))
+            chart.bars.append(Bar(x(column + change), probability, name[:10]))
         for extra, probe in enumerate(at_position[at]):
             here, place = x(column + extra), course.places[probe.pair.key]
-            ends = tuple(here if len(set(place)) == 1 else x(first_column[each]) for each in place)
+            ends = tuple(here if len(set(place)) == 1 else x(own_column[each]) for each in place)
             chart.rungs.append(Rung(here, ends, probe))
     if chart.bars:
         half = 50 / columns

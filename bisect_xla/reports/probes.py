@@ -67,7 +67,8 @@ def probes(result: Result) -> list[TestedPair]:
         moved = [lane for lane, repo in enumerate(result.projects) if not (held and is_held and repo == held.repo)]
         positions[key] = min((shared[lane, place[lane]], -lane, place[lane]) for lane in moved)[-1]
     found = [TestedPair(number, positions[key], tuple(trials[key])) for number, key in enumerate(trials, start=1)]
-    return sorted(found, key=lambda probe: probe.position)
+    inside = result.course.inside if result.course else {}
+    return sorted(found, key=lambda probe: (probe.position, inside.get(probe.pair.key, 1)))
 
 
 def excerpt(result: Result, trial: Trial) -> tuple[str, ...]:

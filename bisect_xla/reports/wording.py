@@ -42,7 +42,7 @@ def title(result: Result) -> str:
     if result.reason_code == "outdated":
         return "The last answer is outdated"
     if result.reason_code == "never_worked":
-        return "No pair passes"
+        return f"No {tested(result)} passes"
     if result.reason_code == "contradictory":
         return "The results do not fit a single change"
     if result.reason_code == "environment_differs":
@@ -113,10 +113,15 @@ def confidence(result: Result) -> str:
     if result.confidence is None:
         return "none is claimed"
     if not (result.likely and result.good and result.bad):
-        return f"{percent(result.confidence)} that the change lies between these two pairs"
+        return f"{percent(result.confidence)} that the change lies between these two {tested(result)}s"
     (_, older), (_, newer) = sides(result)
     span = f"{older.pair.label} and {newer.pair.label}"
     return f"{percent(result.confidence)} that the change lies between {span}; none is claimed for the commit"
+
+
+def tested(result: Result) -> str:
+    """Returns the word for what a trial tests."""
+    return "commit" if len(result.projects) == 1 else "pair"
 
 
 def history(result: Result) -> list[str]:

@@ -1,6 +1,7 @@
 """Python projects that have no `build` command: their wheels, their dependencies, and the builds that they share."""
 
 import json
+import shutil
 
 import pytest
 
@@ -77,6 +78,16 @@ def test_code_that_was_generated_at_a_later_commit_blames_no_earlier_one(job, li
     culprit = lib.commit(files={"lib/rules.py": "limit = 2"})
     job.fails_if("has('user') and lib.generated.twice == 4", before="import lib.generated")
     assert culprits(job.run(good=good)) == [culprit]
+
+
+@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+def test_ccache_spares_the_files_that_have_not_changed(job, lib):
+    prepare = "import os\nos.system('cc -c lib/steady.c && cc -c lib/moving.c && ccache --print-stats')"
+    good = lib.commit(files={"prepare.py": prepare, "lib/steady.c": "int steady;", "lib/moving.c": "int before;"})
+    culprit = lib.commit(files={"lib/moving.c": "int after;", "lib/bug.py": ""})
+    assert culprits(job.run(good=good)) == [culprit]
+    last = max((job.out / "logs").glob("*-build-lib-*")).read_text().splitlines()
+    assert {"direct_cache_hit\t1", "cache_miss\t3"} <= set(last)
 
 
 def test_a_new_data_file_that_the_wheel_forgets(job, lib):

@@ -11,7 +11,7 @@ import yaml
 
 from bisect_xla.config import End, load_config
 from bisect_xla.engines.guest.describe_python import shared_library
-from bisect_xla.intake.one_line import Line, read_line
+from bisect_xla.intake.one_line import CommandLine, read_line
 from bisect_xla.journal import Journal
 from bisect_xla.model.errors import UsageError
 
@@ -74,7 +74,7 @@ def tree(folder):
 
 
 def read(*words, sets=(), **ends):
-    return read_line(Line(ends.get("good"), ends.get("bad", "latest"), (), sets, words or ["true"]), None).config
+    return read_line(CommandLine(ends.get("good"), ends.get("bad", "latest"), (), sets, words or ["true"]), None).config
 
 
 def test_the_line_and_its_config_are_one_job(world, line, tmp_path_factory):

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 
 import pytest
 
@@ -49,6 +50,13 @@ def nested_and_octopus(lib, guilty):
     add("main3")
     merge("octopus", ["left", "right"])
     return made
+
+
+def test_the_report_puts_the_commits_inside_a_merge_in_order(job):
+    nested_and_octopus(job["lib"], "part2")
+    job.run()
+    marks = re.findall(r'class="probe (passes|fails)"', (job.out / "report.html").read_text())
+    assert len(marks) > 6 and marks == sorted(marks, reverse=True)
 
 
 POSITIONS = "main1 topic1 part1 part2 topic2 inner topic3 main2 outer left1 left2 right1 right2 main3 octopus"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bisect_xla.intake.one_line import Line, read_line
+from bisect_xla.intake.one_line import CommandLine, read_line
 from bisect_xla.intake.repositories import locations
 from bisect_xla.model.errors import UsageError
 from bisect_xla.packages import requirements_for_tests, runtime_requirements
@@ -27,7 +27,7 @@ def lib(tmp_path, monkeypatch):
 
 
 def read(command, *repos, good=None, bad="2.0", sets=()):
-    return read_line(Line(good, bad, repos or ["lib"], sets, command.split()), None).config
+    return read_line(CommandLine(good, bad, repos or ["lib"], sets, command.split()), None).config
 
 
 @pytest.mark.parametrize(
