@@ -22,6 +22,7 @@ ELSEWHERE = {
     "docker ": "tests/test_install.py",
     "make ": "CI",
     "ray ": "needs several machines; tests/test_cluster.py starts its nodes in the same way",
+    "bisect-xla run --repo": "needs the real project; tests/real/test_projects.py has such lines",
     "python -m benchmarks": "takes hours; tests/test_search_benchmark.py runs a cut",
 }
 

@@ -8,18 +8,15 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from ..model.pair import REPOS
-from .repositories import Repositories
+from .repositories import COMPONENTS, Repositories
 from .schema import Config
 from .sections import Cluster, Expect, Mount, Patch
 from .values import TEXT
 
 _SHORT_FORMS: dict[type, JsonSchemaValue] = {Cluster: TEXT, Expect: {"const": "any"}, Mount: TEXT, Patch: TEXT}
 # Without `repos`, an end can name only the built-in repositories.
-_BUILT_IN_ENDS = {
-    "if": {"required": ["repos"]},
-    "else": {"properties": {end: {"propertyNames": {"enum": list(REPOS)}} for end in ("good", "bad")}},
-}
+_END_KEYS = {"propertyNames": {"enum": [each.name for each in COMPONENTS]}}
+_BUILT_IN_ENDS = {"if": {"required": ["repos"]}, "else": {"patternProperties": {"^(good|bad)$": _END_KEYS}}}
 
 
 class _AsTyped(GenerateJsonSchema):
@@ -33,7 +30,7 @@ class _AsTyped(GenerateJsonSchema):
 
     def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
         """Describes an end, which is the only value that has a plain validator."""
-        refs = {"type": "object", "additionalProperties": TEXT}
+        refs = {"type": "object", "properties": {each.name: TEXT for each in COMPONENTS}, "additionalProperties": TEXT}
         return {"anyOf": [dict(TEXT), refs], "examples": ["2.6.0", "2025-04-20", "latest"]}
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:

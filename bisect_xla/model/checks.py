@@ -40,5 +40,5 @@ class Check:
     required_env: tuple[str, ...] | None = None
     bump: Bump | None = None
     patch: str | None = None  # in the output folder
-    at: str | None = None  # the commit on which a revert was made, if that is not the bad end's
     next_job: str | None = None  # a folder in the output folder, whose job looks for a second cause
+    at: str | None = None  # the commit on which a revert was made, if that is not the bad end's

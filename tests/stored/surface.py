@@ -36,6 +36,7 @@ def parameters(function):
     return " ".join(
         "*" * (each.kind is each.KEYWORD_ONLY) + each.name + "=" * (each.default is not each.empty)
         for each in inspect.signature(function).parameters.values()
+        if each.kind is not each.VAR_KEYWORD
     )
 
 

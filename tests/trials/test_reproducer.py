@@ -163,11 +163,11 @@ def test_scripts_named_by_absolute_path_count_as_inputs(world, runtime):
     assert outcomes(world.run(**job)) == {"unbuildable"}
 
 
-@pytest.mark.parametrize("command", ["python repro.py", "pythn repro.py"])
-def test_a_reproducer_that_lacks_something_is_told_so(world, command):
+@pytest.mark.parametrize(("command", "key"), [("python repro.py", "requirements"), ("pythn repro.py", "command")])
+def test_a_reproducer_that_lacks_something_is_told_so(world, command, key):
     world.xla.commit()
     world.write("repro.py", "import helper")
-    assert "check its `command`, `files`" in world.run(reproducer={"command": command})["reason"]
+    assert world.run(reproducer={"command": command})["setup"]["key"] == f"reproducer.{key}"
 
 
 def test_a_warm_up_has_a_time_limit_of_its_own(world):
