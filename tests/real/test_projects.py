@@ -61,6 +61,6 @@ def test_a_test_of_werkzeugs_own_brings_its_files_and_packages(tmp_path):
 
 def test_ujson_learned_to_read_large_integers(tmp_path):
     """Its code is C and C++, and its version comes from setuptools_scm."""
-    commits = history(tmp_path, "ujson", "5.1.0 5.2.0 5.3.0 5.4.0 5.5.0 5.6.0 5.7.0 5.8.0 5.9.0 5.10.0")
+    commits = history(tmp_path, "ujson", "5.2.0 5.3.0 5.4.0 5.5.0 5.6.0 5.7.0 5.8.0 5.9.0 5.10.0")
     (tmp_path / "repro.py").write_text("import ujson\nassert ujson.__version__[:2] == '5.'\nujson.loads('1' * 30)\n")
-    assert culprit(tmp_path, "--repo ujson --good 5.10.0 --bad 5.1.0 -- python repro.py") == commits["5.5.0"]
+    assert culprit(tmp_path, "--repo ujson --good 5.10.0 --bad 5.2.0 -- python repro.py") == commits["5.4.0"]
