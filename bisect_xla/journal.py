@@ -186,10 +186,10 @@ class Journal:
         rows = self._db.execute("SELECT attempt FROM attempts WHERE experiment = ? ORDER BY id", (job_key,))
         return [from_stored(Attempt, row[0]) for row in rows]
 
-    def count_attempts(self, besides: str) -> int:
+    def count_attempts(self, besides: Collection[str]) -> int:
         """Returns how many attempts are stored under other keys."""
-        query = "SELECT count(*) FROM attempts WHERE experiment NOT IN (?, ?)"
-        return int(self._db.execute(query, (besides, checks_of(besides))).fetchone()[0])
+        counts = self._db.execute("SELECT experiment, count(*) FROM attempts GROUP BY experiment")
+        return sum(number for key, number in counts if key not in {*besides, *map(checks_of, besides)})
 
     def record_mark(self, job_key: str, pair: Pair, mark: Mark | None) -> None:
         """Stores a mark. None takes the pair's mark back."""

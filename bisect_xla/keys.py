@@ -21,14 +21,18 @@ _REPRODUCER: dict[str, Any] = {
 def end(value: End | None) -> str | None:
     if value is None:
         return None
+    if value.packages:
+        return f"End({value.packages.contents})"
     return f"End({', '.join(_fields(value, 'word', 'pytorch', 'xla', *['others'] * bool(value.others)))})"
 
 
-def ends(config: Config) -> tuple[str | None, str | None]:
-    return end(config.good), end(config.bad)
+def ends(config: Config) -> tuple[str | None, ...]:
+    return end(config.good), end(config.bad), *config.packages
 
 
 def pair(value: Pair) -> str:
+    if value.mix:
+        return f"{pair(value.without_mix)} with {value.mix.key}"
     others = ["others"] if value.others else []
     fields = _fields(value, "pytorch", "xla", "release", "torch_version", "nightly", "over", *others)
     return f"Pair({', '.join(fields)})"

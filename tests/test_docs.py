@@ -23,6 +23,7 @@ ELSEWHERE = {
     "make ": "CI",
     "ray ": "needs several machines; tests/test_cluster.py starts its nodes in the same way",
     "bisect-xla run --repo": "needs the real project; tests/real/test_projects.py has such lines",
+    "bisect-xla run --package": "needs the real index; tests/real/test_upgrades.py has this line",
     "python -m benchmarks": "takes hours; tests/test_search_benchmark.py runs a cut",
 }
 

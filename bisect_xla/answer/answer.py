@@ -11,6 +11,7 @@ from .caveats import caveats
 from .costs import totals_of
 from .course import course
 from .facts import Facts, Verdict
+from .packages import with_blame
 from .shared_state import why_not_apart
 from .snapshot import Snapshot
 from .verdicts import verdict_on
@@ -21,6 +22,8 @@ def answer(snapshot: Snapshot, conclusion: Conclusion) -> Result:
         return _result(Facts(snapshot, Conclusion.nothing_ruled_out(snapshot.timeline, "contradictory")), objection)
     facts, refinement = Facts(snapshot, conclusion), snapshot.scope.refinement
     result = _result(facts, verdict_on(facts))
+    if conclusion.blame and conclusion.finding in ("found", "untestable"):
+        result = with_blame(result, facts, conclusion.blame)
     if refinement is None:
         return result
     return refinement.qualify(result, conclusion, snapshot.knowledge, snapshot.refinement_error)
@@ -28,14 +31,16 @@ def answer(snapshot: Snapshot, conclusion: Conclusion) -> Result:
 
 def unfinished(snapshot: Snapshot, conclusion: Conclusion) -> Result:
     """Returns the range so far. `conclusion` is what the search would say if it had to stop now."""
-    result, timeline = answer(snapshot, conclusion), snapshot.timeline
-    reason = f"{conclusion.bad - conclusion.good:,} of {count(len(timeline.pairs) - 1, timeline.depth)} left."
+    result, steps = answer(snapshot, conclusion), conclusion.route if snapshot.timeline.mixes_by else snapshot.timeline
+    reason = f"{conclusion.bad - conclusion.good:,} of {count(len(steps.pairs) - 1, steps.depth)} left."
     if conclusion.outer:
         reason = f"{Facts(snapshot, conclusion).span}."
     if not (result.bad and result.bad.failures):
         reason = "The failure has yet to be confirmed at the bad end."
         result = replace(result, suspects=(), suspect_releases={})  # they would only repeat the prior
-    return replace(result, status="range", reason=reason, reason_code=None, culprits=(), setup=None)
+    return replace(
+        result, status="range", reason=reason, reason_code=None, culprits=(), setup=None, culprit_packages=()
+    )
 
 
 def stopped(snapshot: Snapshot, conclusion: Conclusion, status: Status, reason: str) -> Result:
@@ -58,6 +63,8 @@ def _objection(snapshot: Snapshot, conclusion: Conclusion) -> Verdict | None:
         leak = why_not_apart(snapshot, hint.good, hint.bad)
     else:
         leak = why_not_apart(snapshot, *conclusion.sides) if conclusion.finding in ("found", "untestable") else None
+    for cause in (*conclusion.blame.causes, *conclusion.blame.others) if conclusion.blame else ():
+        leak = leak or why_not_apart(snapshot, *cause.conclusion.sides)
     return Verdict(leak, "shared_state") if leak else None
 
 

@@ -10,6 +10,7 @@ from .shared_state import shared_state_caveats
 
 
 def caveats(facts: Facts) -> Iterator[str]:
+    yield from facts.snapshot.scope.notes
     yield from _about_the_trials(facts)
     if facts.conclusion.finding in ("found", "untestable", "budget"):
         yield from _about_the_sides(facts)

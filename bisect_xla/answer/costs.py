@@ -24,10 +24,11 @@ def totals_of(config: Config, trials: Sequence[Trial], costs: Costs) -> tuple[To
     """Returns the totals, and the seconds of each kind of work that took any."""
     runs = [trial.attempt for trial in (*trials, *costs.check_trials) if trial.attempt.stage == "run"]
     installs = sum(build.kind in INSTALLS for build in costs.builds)
-    builds = len(costs.builds) - (0 if config.search.depth == "release" else installs)
+    builds = len(costs.builds) - (0 if config.search.depth == "release" and not config.is_about_packages else installs)
     spent = dict.fromkeys([*config.repositories, "installs"], 0.0)
     for build in costs.builds:
-        spent["installs" if build.kind in INSTALLS else build.kind] += build.seconds
+        kind = "installs" if build.kind in INSTALLS else build.kind
+        spent[kind] = spent.get(kind, 0) + build.seconds
     spent["runs"] = sum(run.seconds for run in runs)
     spent["rest"] = costs.seconds - sum(spent.values())
     return Totals(builds, len(runs), costs.seconds, installs), {kind: s for kind, s in spent.items() if s > 0}

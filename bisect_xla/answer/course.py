@@ -9,9 +9,13 @@ from ..model.result import Course
 from .snapshot import Snapshot
 
 
-def course(snapshot: Snapshot, tested: Collection[Pair], suspects: Iterable[Commit], wheels: Iterable[str]) -> Course:
+def course(
+    snapshot: Snapshot, tested: Collection[Pair], suspects: Iterable[Commit], wheels: Iterable[str]
+) -> Course | None:
     """Returns the data for the chart. `wheels` are suspects too. What lies inside a step is drawn at that step."""
     timeline, coarser = snapshot.timeline, snapshot.scope.coarser
+    if timeline.mixes_by:  # Mixes lie on several routes, and on no one line.
+        return None
     pairs, commits, last = timeline.by_age(timeline.pairs), timeline.by_age(timeline.commits), len(timeline.pairs) - 1
     arrivals = [{pair.commit(r): at for at, pair in reversed(list(enumerate(pairs)))} for r in snapshot.projects]
 

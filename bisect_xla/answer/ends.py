@@ -21,7 +21,7 @@ def not_reproduced(facts: Facts) -> Verdict:
         finding = f"failed 0 of {count(passes, 'run')}, so any failure there is rarer than {ceiling}."
         if pair.wheels and facts.conclusion.route.commits and snapshot.config.search.compile:
             finding += " If you saw it in a build from source, set `prebuilt: none`."
-        if packages := trials[-1].attempt.packages:
+        if (packages := trials[-1].attempt.packages) and not pair.mix:
             finding += (
                 f" It ran with {some_of(packages)}. To have other versions, name them in reproducer.requirements."
             )
@@ -54,7 +54,8 @@ def bad_end_needs_compile(facts: Facts) -> Verdict:
 def good_end_fails(facts: Facts) -> Verdict:
     good, bad = facts.good, facts.bad
     counts = f"{good.failures} of {good.runs} runs, against {bad.failures} of {bad.runs} at the bad end"
-    advice = _advice(setup := _lack(facts)) or " Choose a good end that passes, or leave `good` out to have one found."
+    or_none = "" if good.pair.mix else ", or leave `good` out to have one found"
+    advice = _advice(setup := _lack(facts)) or f" Choose a good end that passes{or_none}."
     reason = f"The good end, {good.pair.label}, shows the failure too: {counts}.{advice}"
     return Verdict(reason, status="good_end_fails", setup=setup)
 

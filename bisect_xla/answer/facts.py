@@ -29,7 +29,10 @@ class Facts:
             by_commit[route.commits[at - 1]] += chance
         self.suspects = tuple(Suspect(commit, chance) for commit, chance in by_commit.items())
         # The release that brings the change is the newer of a step's two.
-        self.suspect_releases = {route.pairs[at - route.is_fix].label: p for at, p in chances if not route.commits}
+        arrivals = {at - route.is_fix: chance for at, chance in chances if not route.commits}
+        self.suspect_releases = {
+            route.reasons[at] if route.mixes_by else route.pairs[at].label: chance for at, chance in arrivals.items()
+        }
         trials = [*self.evidence.of(self.bad.pair), *self.evidence.trials]
         self.seen_failure = next((trial.failure for trial in trials if trial.outcome == "target"), None)
         self.failure = self.seen_failure or self.evidence.oracle.reference or self.evidence.oracle.expected

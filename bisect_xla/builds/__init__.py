@@ -3,6 +3,8 @@
 from .base import BuildContext, NeedsBuild, NotBuilt, Ready
 from .builds import Builds, Installs
 from .machine import cores_and_memory, parallelism
+from .mix_ends import MixEnds
+from .package_installs import PackageInstalls
 from .patches import patch_name
 from .recipe import Recipe, Site
 from .source import SourceBuilds

@@ -51,9 +51,8 @@ class Ready:
     self_contained: bool = False  # it needs none of the interpreter's own packages
     bases: Mapping[Path, Path] = field(default_factory=dict)  # for each overlay, the cached tree that it lies over
     builds: tuple[str, ...] = ()  # see Attempt.builds
-    packages: tuple[str, ...] | None = (
-        None  # the versions in `libraries`, if they include the reproducer's requirements
-    )
+    packages: tuple[str, ...] | None = None  # the versions in `libraries`, if those cover reproducer.requirements
+    mix: Sequence[Path] = ()  # a tree for each package of the pair's mix. Together they make one, which comes first.
     in_checkouts: Mapping[str, Repo] = field(default_factory=dict)  # modules that a custom build may have to produce
 
     @classmethod

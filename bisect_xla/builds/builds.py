@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,11 +19,13 @@ from .base import BuildContext, Ready
 from .dependencies import Dependencies
 from .machine import estimated_seconds
 from .over_wheels import OverWheels
+from .package_installs import PackageInstalls
 from .recipe import Recipe
 from .source import SourceBuilds
 from .wheel_recipe import WheelRecipe
 
 _INSTALL_SECONDS = {"release": 90, "nightly": 60}
+_MIX_SECONDS = 3
 
 
 class Installs(Protocol):
@@ -53,10 +55,12 @@ class Builds:
         context: BuildContext,
         recipes: Mapping[Repo, Recipe] = {},
         installs: Mapping[str, Installs] = {},
+        undeclared: Callable[[str, str], Sequence[Requirement]] = lambda name, version: (),
     ) -> None:
-        """`recipes` and `installs` are a preset's. Every other repository has a `build`, or is built as a wheel."""
+        """The last three are a preset's. A repository without a recipe has a `build`, or is built as a wheel."""
         self.config, self._installs, self.context, self.components = config, installs, context, config.components
         self.mirrors, self._dependencies = mirrors, Dependencies(installer, python, context, self.constraints)
+        self.packages = PackageInstalls(config, installer, python, context, undeclared)
         self._wheel_recipes = {
             each.name: WheelRecipe(each, config, mirrors, python, context, self._dependencies)
             for each in config.components
@@ -73,6 +77,8 @@ class Builds:
         self._prebuilt: dict[str | None, Pair] = {}
         self.identity = source.identity  # changes when the config would build the same pair differently
         self.assumed_seconds: Mapping[str, float] = {**_INSTALL_SECONDS, **source.assumed_seconds}  # until one is timed
+        if config.is_about_packages:
+            self.assumed_seconds = {"release": _MIX_SECONDS}
         self.checks = {repo: settings.check for repo, settings in config.repositories.items()}
 
     @property
@@ -94,6 +100,9 @@ class Builds:
 
     def needs(self, pairs: Sequence[Pair]) -> list[Needs]:
         """Returns what each pair is made from, without building anything."""
+        if pairs and (first := pairs[0]).mix:  # No route has pairs both with and without a mix.
+            under = self.needs([first.without_mix])[0]
+            return [{**under, "release": pair.mix.key} for pair in pairs if pair.mix]
         from_source = iter(self.source.needs([pair for pair in pairs if not pair.wheels]))
         return [self._install_need(self._base(pair)) if pair.wheels else next(from_source) for pair in pairs]
 
@@ -107,7 +116,8 @@ class Builds:
 
     def at_hand(self) -> set[str]:
         """Returns the keys of the builds that would take no time: the cached ones, and those known to fail."""
-        return self.source.at_hand().union(*(installs.at_hand() for installs in self._installs.values()))
+        installed = (installs.at_hand() for installs in self._installs.values())
+        return self.source.at_hand().union(self.packages.at_hand(), *installed)
 
     def inert(self, commits: Sequence[Commit]) -> set[str]:
         """Returns the hashes of the commits that cannot change what is installed."""
@@ -127,11 +137,22 @@ class Builds:
 
     def ready(self, pair: Pair) -> Ready:
         """Raises NotBuilt when the pair is at fault, and InfrastructureError when the machine is."""
+        ready = self._ready(pair.without_mix)
+        if not pair.mix:
+            return ready
+        mix, trees = self.packages.ready(pair.mix)
+        return replace(ready, pair=replace(ready.pair, mix=mix), mix=trees)
+
+    def _ready(self, pair: Pair) -> Ready:
         base = self._base(pair)
         if not base.wheels:
             return self._with_dependencies(self.source.ready(base))
         ready = replace(self._installs[_kind(base)].ready(base), builds=(base.wheels,))
         return self._over_wheels.lay(pair, ready) if pair.over else ready
+
+    def library_versions(self, pair: Pair) -> dict[str, str]:
+        """Returns the versions of the libraries that come with the pair's wheels, and may be searched by themselves."""
+        return {}
 
     def made_alike(self, one: Pair, other: Pair) -> bool:
         """Returns whether two wheels differ by nothing but their commits."""
@@ -166,7 +187,7 @@ class Builds:
         """Adds what the wheels declare, and the reproducer's requirements. A `build` command brings its own."""
         config = self.config
         trees = [tree for repo, tree in ready.trees.items() if not config.repositories[repo].build]
-        if not (trees and config.repos.are_own):
+        if not (trees or config.is_about_packages) or not config.repos.are_own:
             return ready
 
         def elsewhere() -> list[Requirement]:
@@ -180,7 +201,7 @@ class Builds:
         return replace(ready, libraries=libraries, packages=tuple(lock), self_contained=not config.has_own_recipe)
 
     def _base(self, pair: Pair) -> Pair:
-        return self._prebuilt[pair.over] if pair.over else pair
+        return self._prebuilt[pair.over] if pair.over else pair.without_mix
 
     def _install_need(self, prebuilt: Pair) -> Needs:
         return {_kind(prebuilt): self._installs[_kind(prebuilt)].key(prebuilt)}

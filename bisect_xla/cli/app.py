@@ -31,7 +31,7 @@ Good = Annotated[
     str | None,
     Option(
         metavar="END",
-        help="The end that passes. A release, a ref, a date, `latest`, or a ref for each repository as A+B.",
+        help="The end that passes. A release, a ref, a date, `latest`, a list of packages, or a ref for each as A+B.",
     ),
 ]
 Bad = Annotated[str | None, Option(metavar="END", help="The end that fails, in the same forms.")]
@@ -42,6 +42,10 @@ Repos = Annotated[
         metavar="LOCATION",
         help="A clone or a URL to bisect, in place of pytorch and xla. Repeat it for more.",
     ),
+]
+Packages = Annotated[
+    list[str] | None,
+    Option("--package", metavar="REQUIREMENT", help="What you install, to search among packages. Repeat it for more."),
 ]
 Issue = Annotated[
     str | None, Option("--issue", metavar="ISSUE", help="Post here: a URL, OWNER/NAME#NUMBER, or a number.")
@@ -67,7 +71,7 @@ def _print_version(asked: bool) -> None:
 def _options(
     version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Find the change behind a crash: in pytorch, pytorch/xla or repositories of your own."""
+    """Find the change behind a crash: in pytorch, pytorch/xla, repositories of your own, or any package."""
 
 
 @subcommand()
@@ -78,6 +82,7 @@ def init(
     good: Good = None,
     bad: Bad = None,
     repos: Repos = None,
+    packages: Packages = None,
     command: Annotated[str | None, Option("--command", metavar="COMMAND", help="The reproducer.")] = None,
     force: Annotated[bool, Option("--force", help="Replace CONFIG if it exists.")] = False,
     as_json: AsJson = False,
@@ -85,7 +90,7 @@ def init(
     """Write a config, from a log or an issue if you have one. Runs nothing."""
     from .init import print_written, write_config
 
-    written = write_config(config, from_log, from_issue, good, bad, repos or [], command, force)
+    written = write_config(config, from_log, from_issue, good, bad, repos or [], packages or [], command, force)
     print_answer(written, as_json, partial(print_written, is_foreign=bool(from_log or from_issue)))
 
 
@@ -96,6 +101,7 @@ def run(
     good: Good = None,
     bad: Bad = None,
     repos: Repos = None,
+    packages: Packages = None,
     assignments: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Any other key of a config, like runtime.engine=local."),
@@ -114,6 +120,8 @@ def run(
       bisect-xla run config.yaml
       bisect-xla run --good 2.7.0 --bad 2.8.0 -- python repro.py
       bisect-xla run --repo ../project --good v1.0 --bad main -- pytest tests/test_io.py
+      bisect-xla run --package flask --good 2023-02-01 --bad latest -- python app.py
+      bisect-xla run --good old-freeze.txt --bad uv.lock -- python train.py
 
     Without a config, it writes one to the output folder, where the other commands can use it.
     """
@@ -121,19 +129,21 @@ def run(
     from .results import bisect
 
     posting, words = Posting(post or dry_run, issue, dry_run), context.meta.get("words", [])
-    if good is None and bad is None and not (repos or assignments):
+    if good is None and bad is None and not (repos or packages or assignments):
         files = [*([config] if config else []), *map(Path, [*context.args, *words])]
         if len(files) != 1:
             raise UsageError(f"Pass one CONFIG, or --bad and a command, like: {_ONE_LINE}")
         raise Exit(bisect(files[0], out, fresh, as_json, posting))
     if config:
         raise UsageError(
-            f"--good, --bad, --repo and --set stand in for a config. If `{config}` is one, put their values in it. "
+            f"--good, --bad, --repo, --package and --set stand in for a config. "
+            f"If `{config}` is one, put their values in it. "
             f"If it starts the reproducer, put -- before it, like: {_ONE_LINE}"
         )
     from .one_line import CommandLine, line_config
 
-    with line_config(CommandLine(good, bad, repos or [], assignments or [], words), out, fresh) as written:
+    line = CommandLine(good, bad, repos or [], assignments or [], words, packages or [])
+    with line_config(line, out, fresh) as written:
         exit_code = bisect(written, None, fresh, as_json, posting)
     raise Exit(exit_code)
 

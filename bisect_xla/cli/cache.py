@@ -20,6 +20,7 @@ _KINDS = {
     "builds": "builds from source",
     "releases": "installed releases",
     "wheels": "unpacked nightlies",
+    "packages": "packages under test",
     "requirements": "other packages",
     "uv": "their downloads",
     "downloads": "unfinished downloads",

@@ -29,6 +29,7 @@ def write_config(
     good: str | None,
     bad: str | None,
     repos: Sequence[str],
+    packages: Sequence[str],
     command: str | None,
     force: bool,
 ) -> Written:
@@ -39,7 +40,7 @@ def write_config(
     if issue:
         with show_progress() as progress:
             report = read_issue(parse_issue(issue), progress)
-    draft = draft_from(report, ends, command, path if path.is_dir() else path.parent, located)
+    draft = draft_from(report, ends, command, path if path.is_dir() else path.parent, located, packages)
     written = write_draft(draft, path, force)
     load_config(written.config)  # so that a fault shows now, with its line
     return written

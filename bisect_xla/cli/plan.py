@@ -21,8 +21,8 @@ _MOST_LISTED = 40  # a longer timeline is only summed up; --json has all of it
 
 
 def print_plan(plan: Plan) -> None:
-    page = Page()
-    page.line(f"A search for a {plan.timeline.direction} among {count(len(plan.pairs), 'pair')}", "bold")
+    page, noun = Page(), "environment" if plan.timeline.mixes_by else "pair"
+    page.line(f"A search for a {plan.timeline.direction} among {count(len(plan.pairs), noun)}", "bold")
     page.gap()
     if len(plan.pairs) <= _MOST_LISTED:
         page.columns([_pair_cells(plan, planned) for planned in plan.pairs])
@@ -53,7 +53,7 @@ def _pair_cells(plan: Plan, planned: PlannedPair) -> Sequence[Cell]:
         state = Text("same builds", "green")
     else:
         state = Text("prebuilt" if pair.wheels else "to build")
-    about = installed_with(pair)
+    about = planned.why * (planned.why in plan.timeline.reasons.values()) if pair.mix else installed_with(pair)
     if commit:
         remarks = {"removed": commit.removed, "inert": planned.inert, "cancels out": commit.same_patch_as}
         remark = "".join(f"({word}) " for word, applies in remarks.items() if applies)
@@ -82,7 +82,9 @@ def _facts(plan: Plan) -> Iterator[Row]:
         total = len(plan.pairs)
         shared = f"; {plan.shared:,} more share the builds of the pair before" if plan.shared else ""
         yield "no compile", f"{plan.no_compile:,} of {count(total, 'pair')} ({plan.no_compile / total:.0%}){shared}"
-    for kind, stock in sorted(plan.builds.items(), key=lambda item: item[0] not in INSTALLS):
+    if timeline.mixes_by:
+        yield "then", "the releases of the guilty package, which take a few more installs than this forecast has"
+    for kind, stock in sorted(plan.builds.items(), key=lambda item: item[0] not in INSTALLS) if plan.names else ():
         serve = f"{count(stock.distinct, 'build')} of {plan.names.get(kind, kind)} would serve every pair"
         what = ("prebuilt", count(stock.distinct, kind)) if kind in INSTALLS else ("builds", serve)
         yield what[0], f"{what[1]}; {stock.cached:,} in the cache"
@@ -124,4 +126,5 @@ def _notes(plan: Plan) -> Iterator[Row]:
 
 def _work(plan: Plan, kind: str) -> str:
     without_a_build = {"run": "for a run", "release": "to install a release", "nightly": "to install a nightly"}
+    without_a_build |= {"release": "to install an environment"} if plan.timeline.mixes_by else {}
     return without_a_build.get(kind, f"to build {plan.names.get(kind, kind)}")

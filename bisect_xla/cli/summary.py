@@ -27,7 +27,11 @@ def print_summary(result: Result, out: Path, stderr: bool) -> None:
     page.gap()
     print_heading(page, result)
     page.gap()
-    page.rows([*result_rows(result), *(("reports", short_path(out / f"report.{kind}")) for kind in ("html", "md"))])
+    commands = {what: ["bisect-xla", "run", short_path(out / file)] for file, what in result.next_configs.items()}
+    onward = (("to go on", f"{shlex.join(command)}  # finds {what}") for what, command in commands.items())
+    page.rows(
+        [*result_rows(result), *onward, *(("reports", short_path(out / f"report.{kind}")) for kind in ("html", "md"))]
+    )
 
 
 def print_checks(result: Result, config: Path, out: Path, stderr: bool) -> None:
@@ -80,6 +84,12 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         yield from (
             ("within", f"the {word} {_commit(result.projects, outer)}") for word, outer in wording.chain(commit)
         )
+    for line, url in wording.upgrades(result):
+        yield "package", Text(one_line(line, 300), "bold")
+        yield from [("package", url)] if url else []
+    if result.workaround:
+        yield from ((word, one_line(text, 2000)) for word, text in wording.workaround(result))
+        yield "checked", one_line(result.workaround.detail, 600)
     if setup := result.setup:
         yield "error", Text(setup.error, "bold")
         yield "key", f"{setup.key}: {setup.advice}"
@@ -92,7 +102,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
     yield from (("suspects", f"{percent(chance):>5}  {name}") for name, chance in result.suspect_releases.items())
     yield from suspect_rows(wording.suspects(result), result.projects, most_suspects)
     yield from _failure("failure", result.failure)
-    yield from _failure("instead", result.other_failure)
+    yield from _failure("hidden" if result.workaround and result.status == "found" else "instead", result.other_failure)
     for name, side in wording.sides(result):
         name, pair = "range" if result.likely else name, side.pair
         named = ([project.name, pair.published(r), pair.commit(r)[:10]] for r, project in result.projects.items())
@@ -105,7 +115,10 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
         yield "confidence", percent(result.confidence) if result.status == "found" else wording.confidence(result)
     yield from (("compare", url) for url in result.compare_urls)
     if outcomes := Counter(trial.outcome for trial in wording.untested(result)):
-        yield "untestable", "; ".join(f"{TROUBLE[outcome]}: {count(n, 'pair')}" for outcome, n in outcomes.items())
+        yield (
+            "untestable",
+            "; ".join(f"{TROUBLE[outcome]}: {count(n, wording.tested(result))}" for outcome, n in outcomes.items()),
+        )
     yield from (("note", one_line(caveat, 300)) for caveat in result.caveats)
     if result.status != "found" and (legend := wording.legend(result)):
         yield "labels", Text(legend, "dim")

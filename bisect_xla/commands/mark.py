@@ -12,6 +12,7 @@ from ..model.errors import UsageError
 from ..model.pair import Pair
 from ..model.stored import fields_of
 from ..model.trial import Mark
+from .mix_names import job_for
 from .pair_names import find_pair
 from .records import pair_json
 
@@ -31,6 +32,7 @@ class Marked:
 def mark_pair(request: Request, name: str, mark: Mark) -> Marked:
     with request.open("shared") as job:
         follow_running_job(job)
+        job = job_for(job, name)
         return _record(job, find_pair(job, name), mark)
 
 
@@ -40,6 +42,7 @@ def undo_mark(request: Request, name: str | None = None) -> Marked:
         raise UsageError(f"There is no job in {request.folder} yet, and so no mark to take back.")
     with request.open("shared") as job:
         follow_running_job(job)
+        job = job_for(job, name or "")
         marks = job.journal.marks(job.key)
         if not marks:
             raise UsageError("There is no mark to take back.")

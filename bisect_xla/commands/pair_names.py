@@ -15,6 +15,7 @@ from ..driver.job import Job
 from ..model.errors import UsageError
 from ..model.pair import Pair, Repo, Timeline, in_label_order
 from ..model.text import one_line
+from .mix_names import find_mix
 
 _HASH_PREFIX = re.compile(r"[0-9a-f]{4,64}", re.IGNORECASE)
 
@@ -22,6 +23,8 @@ _HASH_PREFIX = re.compile(r"[0-9a-f]{4,64}", re.IGNORECASE)
 def find_pair(job: Job, name: str) -> Pair:
     """Returns the pair, with its cheapest true origin unless the name ends in `@source`, `@RELEASE` or `@NIGHTLY`."""
     timeline, name = job.timeline, name.strip()
+    if timeline.mixes_by:
+        return find_mix(job, name)
     if not name or not name.isprintable():
         raise UsageError(f"`{one_line(name, 80)}` names no pair. {_forms(job)}")
     with contextlib.suppress(ValueError):  # then it names no pair either

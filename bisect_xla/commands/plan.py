@@ -25,7 +25,7 @@ from .records import pair_json
 
 _FLAKY_RATE = 1 / 3  # assumed until the journal shows another rate
 _SMALL_SECONDS, _SMALL_RUN_SECONDS = 300, 2  # a project that builds within the first is assumed to run in the second
-_PAIRED_BY = {"release": "version", "nightly": "the commits recorded in wheels"}
+_PAIRED_BY = {"release": "version", "nightly": "the commits recorded in wheels", "package": "the config"}
 
 
 @dataclass(frozen=True)

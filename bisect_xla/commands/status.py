@@ -51,11 +51,11 @@ def job_status(request: Request) -> Standing:
             result, upcoming = result_of(bisection, decision), None
         else:
             result, upcoming = result_so_far(bisection), decision.pair
-        if unused := journal.count_attempts(besides=job.key):
+        if unused := journal.count_attempts(besides={job.key, job.first.key}):
             caveat = f"Not counted: {count(unused, 'trial')} with another reproducer, recipe or runtime."
             result = replace(result, caveats=(*result.caveats, caveat))
         running = journal.is_busy
-        if not running and (why := why_outdated(job.config, journal)):
+        if not running and (why := why_outdated(job.first.config, journal)):
             result = replace(result, caveats=(*result.caveats, f"The folder's reports are outdated. {why}"))
         return Standing(
             redacted(result, journal.redactor),

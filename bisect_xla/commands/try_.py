@@ -8,6 +8,7 @@ from typing import Any
 
 from ..driver.bisection import Bisection
 from ..driver.request import Request
+from .mix_names import job_for
 from .pair_names import find_pair
 from .records import Record, records, trial_json
 from .stopping import Stop, until_stopped
@@ -33,7 +34,8 @@ class Tried:
 
 
 def try_pair(request: Request, name: str, times: int = 1) -> Tried:
-    with request.open("exclusive") as job:
+    with request.open("exclusive") as opened:
+        job = job_for(opened, name)
         pair, bisection = find_pair(job, name), Bisection(job)
         earlier = len(bisection.evidence.of(pair))
 

@@ -1,6 +1,7 @@
 """Reads a config from YAML or from options, and validates it."""
 
 from .ends import End
+from .listings import Listing
 from .load import load_config, named_out
 from .repositories import COMPONENTS, Repositories, Repository
 from .schema import Config, usual_out
@@ -25,6 +26,7 @@ __all__ = [
     "Expect",
     "GitHub",
     "Inferred",
+    "Listing",
     "Mount",
     "Patch",
     "Repositories",

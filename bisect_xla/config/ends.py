@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote
 
@@ -15,6 +16,7 @@ from ..model.errors import UsageError
 from ..model.pair import REPOS, Pair, Repo, in_label_order
 from .dates import parse_moment
 from .document import usual_spelling
+from .listings import Listing, is_a_listing, read_listing
 
 _HASH = r"[0-9a-fA-F]{7,64}"
 _PAGE = re.compile(
@@ -31,17 +33,20 @@ _TWICE = "a repository is named twice. Keep one of them"
 
 @dataclass(frozen=True)
 class End:
-    """An end of the range is one word that covers all repositories, or a ref for each."""
+    """An end of the range is one word that covers all repositories, a ref for each, or a list of packages."""
 
     word: str | None = None
     pytorch: str | None = None
     xla: str | None = None
     others: tuple[tuple[Repo, str], ...] = ()  # the refs of any further repositories
+    packages: Listing | None = None
 
     @classmethod
     def parse(cls, text: str, names: Sequence[Repo] = REPOS) -> End:
         """Parses a command-line end. Refs are A+B in the order of `names`, or NAME=REF+NAME=REF. Raises ValueError."""
         roles = {name.lower(): name for name in names}
+        if is_a_listing(text):
+            return cls(packages=read_listing(text, Path()))
         if re.match(r"[\w.-]+=", text):
             parts = [part.partition("=")[::2] for part in re.split(r"[+,] *(?=[\w.-]+=)", text)]
             if len(dict(parts)) < len(parts):
@@ -66,13 +71,15 @@ class End:
 
     @property
     def typed(self) -> str:
+        if self.packages:
+            return self.packages.name
         if self.others:
             return "+".join(f"{repo}={ref}" for repo, ref in self.refs.items())
         return self.word or f"{self.pytorch or ''}+{self.xla or ''}"
 
     @property
     def in_a_config(self) -> str | dict[Repo, str]:
-        return self.word or self.refs
+        return {"packages": self.packages.name} if self.packages else self.word or self.refs
 
     def ref(self, repo: Repo) -> str | None:
         return self.word or self.refs.get(repo)
@@ -186,6 +193,12 @@ def _role(name: str, key: str, names: Sequence[Repo], roles: Mapping[str, Repo])
 
 
 def _end_in_a_config(value: Any, info: ValidationInfo) -> End:
+    if isinstance(value, dict) and list(map(usual_spelling, value)) == ["packages"]:
+        if not isinstance(file := next(iter(value.values())), str):
+            raise ValueError("write the path of a file, like {packages: requirements.txt}")
+        return End(packages=read_listing(file, (info.context or {})["folder"]))
+    if isinstance(value, str) and is_a_listing(value):
+        return End(packages=read_listing(value, (info.context or {})["folder"]))
     repos, names = info.data.get("repos"), names_in(info)
     aliases = [
         (folder_name(alias).lower(), repo)

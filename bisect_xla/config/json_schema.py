@@ -15,7 +15,7 @@ from .values import TEXT
 
 _SHORT_FORMS: dict[type, JsonSchemaValue] = {Cluster: TEXT, Expect: {"const": "any"}, Mount: TEXT, Patch: TEXT}
 # Without `repos`, an end can name only the built-in repositories.
-_END_KEYS = {"propertyNames": {"enum": [each.name for each in COMPONENTS]}}
+_END_KEYS = {"propertyNames": {"enum": [*(each.name for each in COMPONENTS), "packages"]}}
 _BUILT_IN_ENDS = {"if": {"required": ["repos"]}, "else": {"patternProperties": {"^(good|bad)$": _END_KEYS}}}
 
 

@@ -29,7 +29,7 @@ from .values import (
 
 COMPONENTS = (Component("pytorch", build_seconds=1800), Component("xla", against=("pytorch",), build_seconds=1200))
 # Reports have these words beside the repositories' names, and commands have these variables beside theirs.
-_KINDS_OF_WORK = ("release", "nightly", "installs", "run", "runs", "rest")
+_KINDS_OF_WORK = ("release", "nightly", "installs", "run", "runs", "rest", "packages")
 _OWN_VARIABLES = ("BISECT_OUT", "BISECT_FILES", "BISECT_TOOLS", "BISECT_WORK", "BISECT_REPRODUCER")
 
 RepoName = Annotated[str, AfterValidator(lambda typed, info: named(typed, names_in(info)))]
@@ -73,6 +73,7 @@ class Repositories(Section):
     pytorch: Repository = Repository()
     xla: Repository = Repository()
     _names: tuple[Repo, ...] = PrivateAttr(REPOS)
+    _listed: tuple[Repo, ...] = PrivateAttr(REPOS)
 
     @model_validator(mode="wrap")
     def _known_keys_only(cls, data: Any, validate: Callable[[Any], Repositories], info: ValidationInfo) -> Any:
@@ -84,7 +85,7 @@ class Repositories(Section):
             info.context["names"] = names
         _check_names(typed)
         repos = validate({_name(key): {} if data[key] is None else data[key] for key in typed})
-        repos._names = names
+        repos._names = repos._listed = names
         repos._check()
         return repos
 
@@ -95,8 +96,21 @@ class Repositories(Section):
 
     @property
     def by_name(self) -> dict[Repo, Repository]:
+        listed = self.listed
+        return {name: listed[name] for name in self._names}
+
+    @property
+    def listed(self) -> dict[Repo, Repository]:
+        """All that the config has. A job on packages tests none of them until it goes on to one's commits."""
         known = {"pytorch": self.pytorch, "xla": self.xla, **self.__pydantic_extra__}
-        return {name: known[name] for name in self._names}
+        return {name: known[name] for name in (*self._listed, *REPOS)}
+
+    def only(self, *names: Repo) -> Repositories:
+        """Returns the section for a job on these alone. Whatever else they are built against comes from the index."""
+        alone = {name: each.model_copy(update={"against": None}) for name, each in self.listed.items() if name in names}
+        chosen = self.model_copy(update=alone)
+        chosen._names = names
+        return chosen
 
     @property
     def built_in(self) -> list[Repo]:

@@ -17,6 +17,7 @@ from ..redaction import Redactor
 from .commands import named_files
 from .document import Document
 from .ends import End, EndValue
+from .listings import Listing
 from .repositories import Repositories, Repository
 from .section import Section
 from .sections import (
@@ -30,7 +31,7 @@ from .sections import (
     Search,
     Watch,
 )
-from .values import Several, anchored, existing_path, from_file
+from .values import PipRequirement, Several, anchored, existing_path, from_file
 
 RUNS = "bisect-runs"
 
@@ -48,6 +49,9 @@ class Config(Section):
     repos: Repositories = Repositories()  # This comes first, because a link in an end may name one of them.
     good: EndValue | None = Field(None, description="The end that passes. Left out, it is found by stepping back.")
     bad: EndValue = Field(description="The end that fails.")
+    packages: Annotated[list[PipRequirement], Several] = Field(
+        [], description="What you install. The search is then among these packages and their dependencies."
+    )
     reproducer: Reproducer
     expect: Expect = Field(Expect(), description="The failure to hunt. Left out, it is learned from the bad end.")
     patterns: Patterns = Field(Patterns(), description="Regexes for failures that are no evidence.")
@@ -65,10 +69,12 @@ class Config(Section):
     _document: Document = PrivateAttr()
     _folder: Path = PrivateAttr()
     _home: Path = PrivateAttr()
+    _places: Listing = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
         self._document, self._folder = context["document"], context["folder"]
-        self._home = self._folder
+        self._home, self._places = self._folder, Listing("")
+        self._note_the_listings()
 
     @field_validator("base")
     def _a_folder(cls, value: str, info: ValidationInfo) -> str:
@@ -139,6 +145,15 @@ class Config(Section):
         return self._home
 
     @property
+    def is_about_packages(self) -> bool:
+        return bool(self.packages or self.bad.packages or (self.good and self.good.packages))
+
+    @property
+    def places(self) -> Listing:
+        """Returns the indexes, links and URLs that the ends' files name, even after `watch` has moved the ends."""
+        return self._places
+
+    @property
     def components(self) -> Sequence[Component]:
         """Returns the components that a trial tests, in build order."""
         return self.repos.components
@@ -189,7 +204,15 @@ class Config(Section):
         return named
 
     def with_ends(self, good: End | None, bad: End) -> Config:
-        return self.model_copy(update={"good": good, "bad": bad})
+        moved = self.model_copy(update={"good": good, "bad": bad})
+        moved._note_the_listings()
+        return moved
+
+    def _note_the_listings(self) -> None:
+        for end in (self.good, self.bad):
+            self._places = self._places.joined(end.packages) if end and end.packages else self._places
+        if self.is_about_packages:
+            self.__dict__["repos"] = self.repos.only()
 
     def in_folder(self, folder: Path) -> Config:
         """Returns a copy of the config that looks for its files in `folder`."""

@@ -17,8 +17,11 @@ from ..reports import wording
 from ..search import Conclusion
 from .bisection import Bisection
 from .descent import undivided
+from .into_commits import commit_config, gives_nothing, with_packages, without_commits
+from .into_libraries import with_wheels
 from .job import Job
 from .kept_checks import with_checks
+from .next_configs import with_next_configs
 from .pins import pins_of
 from .ranking import MOST_SHOWN, revert_notes
 
@@ -26,7 +29,21 @@ TO_CONTINUE = "Run the same command again to continue."
 # These fields hold our own words and keys, which a variable of `pass_env` may happen to equal.
 _NEVER_SECRET = {
     *("status", "reason_code", "depth", "direction", "outcome", "stage", "variant", "kind", "mark"),
-    *("repo", "sha", "pair", "outer_sides", "made", "key", "log", "course", "projects", "result", "check", "name"),
+    *(
+        "repo",
+        "sha",
+        "pair",
+        "outer_sides",
+        "made",
+        "key",
+        "log",
+        "course",
+        "projects",
+        "result",
+        "check",
+        "name",
+        "chosen",
+    ),
 }
 
 
@@ -46,7 +63,8 @@ def cut_short(config: Config, bisection: Bisection | None, status: Status, reaso
     # The machine may still be failing, and an interrupt may have left the search in an inconsistent state.
     with contextlib.suppress(Exception):
         if bisection and isinstance(conclusion := bisection.decide(spent=True), Conclusion):
-            return stopped(_snapshot(bisection), conclusion, status, reason)
+            result, outer = stopped(_snapshot(bisection), conclusion, status, reason), bisection.job.outer
+            return with_packages(result, outer.result) if outer and outer.result.workaround else result
     return Result(status, reason, config.search.depth, projects(config))
 
 
@@ -85,11 +103,26 @@ def _snapshot(bisection: Bisection) -> Snapshot:
 def _costs(bisection: Bisection) -> Costs:
     job, of_checks = bisection.job, checks_of(bisection.job.key)
     attempts = map(job.runner.logs.reread, job.journal.attempts(of_checks))
-    seconds = job.journal.cost(job.key) + job.journal.cost(of_checks)
+    seconds = sum(map(job.journal.cost, {job.key, job.first.key, of_checks}))
     return Costs(job.journal.builds(), seconds, tuple(map(bisection.evidence.oracle.judge, attempts)))
 
 
 def _completed(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
+    job = bisection.job
+    result = _with_history(result, bisection, conclusion)
+    if job.outer and job.timeline.mixes_by:
+        return with_wheels(result, job, job.outer.result)
+    if conclusion.blame and result.workaround:
+        return with_next_configs(result, job, conclusion.blame, bool(commit_config(job.config, conclusion.blame)))
+    if job.outer is None:
+        return result
+    whole = with_packages(result, job.outer.result)
+    if gives_nothing(conclusion):
+        return replace(without_commits(job.outer.result, result.reason), totals=whole.totals, spent=whole.spent)
+    return whole
+
+
+def _with_history(result: Result, bisection: Bisection, conclusion: Conclusion) -> Result:
     """Adds the checks, and the reverts of a named commit or, if there is none, the commits that the trace points at."""
     result = with_checks(result, bisection.job)
     notes = revert_notes(bisection.job, wording.named(result))
@@ -103,8 +136,13 @@ def _completed(result: Result, bisection: Bisection, conclusion: Conclusion) -> 
     return replace(result, ranking=tuple(possible[:MOST_SHOWN]))
 
 
-def _rerun(job: Job) -> Rerun:
+def _rerun(job: Job) -> Rerun | None:
+    job = job.outer.job if job.outer and job.timeline.mixes_by else job
     config, timeline = job.config, job.timeline
+    if job.first.config.is_about_packages:  # No option can stand for the ends that `watch` has chosen.
+        return (
+            None if pins_of(job.journal) else Rerun(config.path_from_folder, config.text, (), bool(timeline.prebuilt))
+        )
     good, bad = config.good and config.good.typed, config.bad.typed
     if job.scope.coarser:  # a new job would know only the releases at first
         good, bad = (timeline.prebuilt.get(at, timeline.pairs[at]).label for at in (0, len(timeline.pairs) - 1))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from ..evidence import Evidence, needs_warm_up, with_turns
 from ..model.errors import InfrastructureError
@@ -12,7 +13,20 @@ from ..model.failure import Failure
 from ..model.pair import Pair
 from ..model.result import Implicated
 from ..model.trial import Attempt, Outcome, Trial
-from ..search import Conclusion, Knowledge, LastChange, Probe, Rules, StagedSearch, Suspicion, confirmed, suspicion_from
+from ..search import (
+    Conclusion,
+    Knowledge,
+    LastChange,
+    PackageSearch,
+    Probe,
+    Rules,
+    StagedSearch,
+    Suspicion,
+    confirmed,
+    mix_of,
+    suspicion_from,
+)
+from ..suspects import package_scores
 from .descent import Descent
 from .inner_commits import inner_commits
 from .job import Job
@@ -42,6 +56,7 @@ class Bisection:
         self._followed: tuple[Failure, Attempt | None] | None = None
         self.landings = Landings(self.job)
         self._descent: Descent | None = None
+        self._among_packages = cache(self._new_package_search)
 
     @property
     def search(self) -> StagedSearch:
@@ -63,7 +78,7 @@ class Bisection:
 
     def stage(self, knowledge: Knowledge) -> StagedSearch:
         """Returns the search that is under way: on the timeline, after a revert, or inside a step."""
-        if knowledge.failing and self.job.config.descends:
+        if knowledge.failing and self.job.config.descends and self.job.timeline.commits:
             so_far = self.decide_on(replace(knowledge, spent=True))
             if isinstance(so_far, Conclusion) and so_far.outer:
                 return self.search.along(so_far.route)
@@ -112,9 +127,20 @@ class Bisection:
         return knowledge, decision
 
     def decide_on(self, knowledge: Knowledge) -> Probe | Conclusion:
+        if self.job.timeline.mixes_by:
+            decision = self._among_packages(self.evidence.failure).decide(knowledge)
+            return confirmed(decision, knowledge, self.rules, self.job.timeline)
         on_the_timeline = self.landings.decide(self.last_change, self.evidence, knowledge)
         self._descent = self._descent or Descent(self.job, self.evidence, self.search)
         return confirmed(self._descent.decide(on_the_timeline, knowledge), knowledge, self.rules, self.job.timeline)
+
+    def _new_package_search(self, failure: Failure | None) -> PackageSearch:
+        job, facts = self.job, self.job.builds.packages
+        versions = mix_of(job.timeline.pairs[0]).versions | mix_of(job.timeline.pairs[-1]).versions
+        scores = (
+            package_scores(failure, {name: facts.modules(name, versions[name]) for name in versions}) if failure else {}
+        )
+        return PackageSearch(job.timeline, job.builds, facts, self.rules, scores)
 
     def knowledge(self, spent: bool = False) -> Knowledge:
         """Returns what the search knows. Marks are read every time, since the user may add one while the job runs."""

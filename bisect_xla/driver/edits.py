@@ -53,7 +53,8 @@ def _of_sections(config: Config) -> dict[str, str]:
     sections = config.model_dump(exclude={**_NO_MATTER, "good": True, "bad": True}, exclude_defaults=True)
     if config.repos.are_own:  # One that has only defaults is left out of the dump.
         sections["repos"] = [list(config.repositories), sections.get("repos")]
-    sections |= {"good": config.good and config.good.typed, "bad": config.bad.typed}
+    for key, end in (("good", config.good), ("bad", config.bad)):
+        sections[key] = end and (end.packages.contents if end.packages else end.typed)
     texts = {key: json.dumps(value, sort_keys=True, default=str, ensure_ascii=False) for key, value in sections.items()}
     return {f"`{key}`": digest(_portable(text, config)) for key, text in texts.items() if sections[key]}
 

@@ -13,16 +13,26 @@ from ..config import Config
 from ..history import Mirror
 from ..journal import Journal
 from ..model.errors import InfrastructureError
+from ..model.mix import changed
 from ..model.pair import Pair, Repo, Timeline
 from ..model.progress import Progress
+from ..model.result import Result
 from ..model.text import count, duration
 from ..model.trial import PLAIN, Attempt, Load, Trial, Variation
 from ..oracles import Oracle
 from ..reports.wording import labels
-from ..search import Scope
+from ..search import Scope, mix_of
 from ..trials import TrialRunner
 from ..workers import WorkerPool
 from .conditions import KeptConditions
+
+
+@dataclass(frozen=True)
+class Outer:
+    """The job on packages that has led to a job on one package's commits, and its answer."""
+
+    job: Job
+    result: Result
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,12 @@ class Job:
     mirrors: Mapping[Repo, Mirror]
     progress: Progress
     environment: dict[str, str]  # for the report
+    outer: Outer | None = None
+
+    @property
+    def first(self) -> Job:
+        """The job that the user's config asks for."""
+        return self.outer.job if self.outer else self
 
     @property
     def timeline(self) -> Timeline:
@@ -94,6 +110,9 @@ class Job:
         """Says what is about to be tested, and where."""
         timeline, environment, note = self.timeline, self.environment, self.progress.note
         span = count(len(timeline.commits or timeline.pairs), timeline.depth)
+        if timeline.mixes_by:
+            good, bad = (mix_of(timeline.pairs[at]).versions for at in (0, -1))
+            span = f"the changes to {count(len(changed(good, bad)), 'package')}"
         span += f" of {' and '.join(timeline.pairs[0].commits)}" if timeline.held else ""
         span += f", {len(timeline.prebuilt):,} of them with wheels" if timeline.prebuilt else ""
         where = f"in Docker ({environment['image']})" if "image" in environment else "on the local engine"
@@ -102,6 +121,8 @@ class Job:
         note(f"Looking for a {timeline.direction} among {span}, {where} with Python {environment['python']}{workers}")
         if timeline.commits and timeline.prebuilt:
             note(labels({repo: each.name or repo for repo, each in self.config.repositories.items()}, True))
+        for text in self.scope.notes:
+            note(text.removesuffix("."))
         if self.scope.refinement and self.scope.refinement.notice:
             note(self.scope.refinement.notice)
         if limitation := self.runner.capture.limitation:

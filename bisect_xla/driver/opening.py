@@ -15,6 +15,7 @@ from ..model.pair import Timeline
 from ..model.progress import Progress
 from ..oracles import CrashOracle
 from ..packages import Installer
+from ..presets.among_packages import AmongPackages
 from ..presets.own_repositories import OwnRepositories
 from ..presets.pytorch_xla.preset import Preset
 from ..presets.pytorch_xla.sources import Sources
@@ -22,24 +23,31 @@ from ..storage import Cache, Scratch, digest
 from ..trials import LogReader, RunInputs, TrialRunner
 from ..workers import WorkerPool
 from .conditions import KeptConditions
-from .job import Job
+from .job import Job, Outer
 from .pins import pins_of
 
 
 @contextlib.contextmanager
 def open_job(
-    config: Config, cache: Cache, journal: Journal, progress: Progress, may_install: bool = True
+    config: Config,
+    cache: Cache,
+    journal: Journal,
+    progress: Progress,
+    may_install: bool = True,
+    outer: Outer | None = None,
 ) -> Iterator[Job]:
     """Yields the opened job. Unless `may_install` is set, it is read-only, and `journal` has to be a snapshot."""
     end_orphans()
-    pins = pins_of(journal)
+    pins = None if outer else pins_of(journal)
     config = pins.over(config, journal.folder) if pins else config
-    oracle = CrashOracle(config.expect, (pins and pins.failure) or _pasted_failure(config, journal))
+    hunted = outer.result.failure if outer and not config.expect.any else pins and pins.failure
+    pasted = hunted or _pasted_failure(config, journal)
+    oracle = CrashOracle(config.expect, pasted, hunts_mismatch=config.is_about_packages)
     may_be_one_pair = pins is not None and pins.good is None and pins.failure is None  # the job only tests its bad end
     runtime = config.runtime
     with contextlib.ExitStack() as stack:
         sources = stack.enter_context(contextlib.closing(Sources(config, cache, progress)))
-        kind = OwnRepositories if config.repos.are_own else Preset
+        kind = AmongPackages if config.is_about_packages else OwnRepositories if config.repos.are_own else Preset
         preset, mirrors = kind(config, sources, journal, may_be_one_pair), sources.mirrors
         choice = journal.freeze(
             f"engine {digest(runtime.engine, runtime.image or preset.image)}",
@@ -62,7 +70,8 @@ def open_job(
             if config.search.jobs > 1 or config.cluster:
                 workers = stack.enter_context(contextlib.closing(WorkerPool(builds, runner)))
         environment = {**choice, "python": python.version, "device": config.reproducer.device}
-        yield Job(config, scope, oracle, builds, runner, workers, journal, conditions, mirrors, progress, environment)
+        parts = builds, runner, workers, journal, conditions, mirrors, progress, environment
+        yield Job(config, scope, oracle, *parts, outer)
 
 
 def _pasted_failure(config: Config, journal: Journal) -> Failure | None:

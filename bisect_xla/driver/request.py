@@ -11,12 +11,16 @@ from pathlib import Path
 from ..config import Config, load_config, named_out, usual_out
 from ..config.ends import parse_ends
 from ..journal import Access, Journal
-from ..model.errors import UsageError
+from ..model.errors import InfrastructureError, UsageError
 from ..model.progress import Progress
 from ..presets.pytorch_xla.limits import check_supported
+from ..search import Conclusion, Probe
 from ..storage import Cache, default_root
+from .answering import result_of
 from .bisection import Bisection
 from .errors import blaming_the_machine, locating_keys
+from .into_commits import commit_config, gives_nothing, open_commits
+from .into_libraries import library_job
 from .job import Job
 from .opening import open_job
 
@@ -55,8 +59,37 @@ class Request:
                 contextlib.closing(Journal(self.folder, access=access, redactor=self.config.redactor())) as journal,
                 contextlib.closing(Cache(default_root())) as cache,
                 open_job(self.config, cache, journal, self.progress, may_install) as job,
+                contextlib.ExitStack() as stack,
             ):
-                yield _finest(job)
+                yield (
+                    _among_commits(job, stack, may_install) if job.timeline.mixes_by else _among_libraries(_finest(job))
+                )
+
+
+def _among_commits(job: Job, stack: contextlib.ExitStack, may_install: bool) -> Job:
+    """Returns the job on a guilty package's commits if the search has gone on there, and otherwise `job`."""
+    if not job.journal.count_attempts(besides=[job.key]):
+        return job
+    bisection = Bisection(job, retry_ends=False)
+    conclusion = bisection.decide(spent=True)
+    if isinstance(conclusion, Conclusion) and (config := commit_config(job.config, conclusion.blame)):
+        with contextlib.suppress(UsageError, InfrastructureError):
+            if (result := result_of(bisection, conclusion)).workaround:
+                commits = _finest(open_commits(job, config, result, stack, may_install))
+                return job if gives_nothing(Bisection(commits, retry_ends=False).decide()) else commits
+    return job
+
+
+def _among_libraries(job: Job) -> Job:
+    """Returns the job among the libraries of two wheels if the search has gone on there, and otherwise `job`."""
+    if not any(attempt.pair.mix for attempt in job.journal.attempts(job.key)):
+        return job
+    bisection = Bisection(job, retry_ends=False)
+    conclusion = bisection.decide()
+    if isinstance(conclusion, Probe):
+        return job
+    libraries = library_job(bisection, conclusion, result_of(bisection, conclusion))
+    return job if libraries is None or gives_nothing(Bisection(libraries, retry_ends=False).decide()) else libraries
 
 
 def _finest(job: Job) -> Job:

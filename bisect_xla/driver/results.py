@@ -26,7 +26,7 @@ def keep_result(journal: Journal, result: Result) -> None:
 
 def begin_answer(job: Job) -> None:
     """Notes that the next stored result will be this job's, and withdraws the answer to any other question."""
-    journal = job.journal
+    job, journal = job.first, job.journal
     why = why_outdated(job.config, journal)
     if why or journal.noted("result is for") != _question(job):
         if journal.noted("result is of"):
@@ -48,10 +48,11 @@ def withdraw_answer(journal: Journal) -> None:
 def current_answer(job: Job) -> Result | None:
     """Returns the stored answer if nothing has changed. The journal alone lacks the pairs that were set aside."""
     stored = stored_result(job.journal) if job.journal.noted("result is for") == _question(job) else None
-    return from_stored(Result, stored) if stored and not why_outdated(job.config, job.journal) else None
+    return from_stored(Result, stored) if stored and not why_outdated(job.first.config, job.journal) else None
 
 
 def _question(job: Job) -> str:
+    job = job.first
     config, changes = job.config, filter(None, [job.conditions.now.inputs])
     asked = *keys.ends(config), config.prebuilt, keys.judging(config), keys.search(config)
     return digest(job.key, *asked, _SEARCH, *changes)

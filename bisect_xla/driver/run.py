@@ -14,11 +14,14 @@ from ..model.result import Result
 from ..model.text import count, size
 from ..presets.pytorch_xla.limits import check_supported
 from ..reports import check_report_format, write_reports
+from ..search import Conclusion
 from ..storage import Cache, default_root
 from ..storage.pruning import keep_within, size_limit
 from .answering import TO_CONTINUE, cut_short, redacted, result_of
 from .bisection import Bisection
 from .errors import blaming_the_machine, locating_keys
+from .into_commits import commit_config, open_commits, without_commits
+from .into_libraries import library_job, may_be_the_libraries
 from .job import Job
 from .loop import search
 from .opening import open_job
@@ -81,17 +84,49 @@ def _answer(job: Job, begun: list[Bisection]) -> Result:
             job.progress.note(f"Continuing after {count(len(trials), 'trial')} in the journal")
         job.require_buildable()
         conclusion = search(bisection)
+        if may_be_the_libraries(conclusion) and (result := _with_libraries(bisection, conclusion, begun)).workaround:
+            return result  # No finer timeline is needed, which may have taken a clone.
         try:
             with blaming_the_machine():
                 finer = bisection.refined(conclusion)
         except (UsageError, InfrastructureError) as error:
             if job.scope.only_steers and isinstance(error, InfrastructureError):
                 raise
-            return result_of(bisection, conclusion, str(error))
+            return _with_libraries(bisection, conclusion, begun, str(error))
         if finer is None:
-            return result_of(bisection, conclusion)
+            return _with_commits(_with_libraries(bisection, conclusion, begun), job, conclusion, begun)
         restarts = job.conditions.now.restarts
         result = _answer(finer, begun)
         # The trials that chose the finer timeline may have been set aside since.
         if job.conditions.now.restarts == restarts or not job.scope.only_steers:
             return result
+
+
+def _with_libraries(
+    bisection: Bisection, conclusion: Conclusion, begun: list[Bisection], refinement_error: str | None = None
+) -> Result:
+    """Returns the conclusion's result, after a search among the libraries of its wheels if those may be the cause."""
+    result = result_of(bisection, conclusion, refinement_error)
+    try:
+        job = library_job(bisection, conclusion, result)
+    except UsageError as error:
+        return replace(result, caveats=(*result.caveats, f"The libraries of the wheels were not searched: {error}"))
+    return _answer(job, begun) if job else result
+
+
+def _with_commits(result: Result, job: Job, conclusion: Conclusion, begun: list[Bisection]) -> Result:
+    """Goes on to a guilty package's commits, if its repository is known. Its release is an answer in any case."""
+    if job.outer or not (result.workaround and (config := commit_config(job.config, conclusion.blame))):
+        return result
+    write_reports(redacted(result, job.journal.redactor), job.journal.folder)
+    job.progress.note(f"{result.reason} The reports say so, and the search goes on among its commits")
+    with contextlib.ExitStack() as stack:
+        try:
+            with blaming_the_machine():
+                commits = open_commits(job, config, result, stack)
+        except (UsageError, InfrastructureError) as error:
+            return without_commits(result, str(error))
+        try:
+            return _answer(commits, begun)
+        except UsageError as error:
+            return without_commits(result, str(error))

@@ -115,6 +115,11 @@ class Evidence:
 
     def covers(self, pair: Pair) -> bool:
         """Returns whether the pair is on the timeline, or is made of commits that are."""
+        if pair.mix or self._timeline.mixes_by:
+            return (
+                bool(pair.mix and self._timeline.mixes_by)
+                and pair.without_mix.key == self._timeline.pairs[0].without_mix.key
+            )
         if pair.release or pair.nightly or not self._timeline.commits:
             return pair.key in self._prebuilt
         if pair.over and pair.over not in self._wheels:
@@ -148,7 +153,7 @@ class Evidence:
     def side(self, pair: Pair) -> Side:
         trials = self.of(pair)
         runs, failures = sum(t.is_evidence for t in trials), sum(t.outcome == "target" for t in trials)
-        complete = trials[-1].pair if trials and not pair.commits else pair  # a trial knows a release's commits
+        complete = trials[-1].pair if trials and (pair.mix or not pair.commits) else pair  # a trial knows what it had
         return Side(complete, runs, failures)
 
     def one_sided_patches(self, step: Transition) -> set[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 
 from ..config import End
@@ -58,8 +59,9 @@ def commit_of(mirror: Mirror, ref: str, side: str, is_named: bool = False) -> st
     # 20250420 may be a hash, and 2025.04.20 a tag.
     if (moment := parse_moment(ref)) is not None and not ((is_hash(ref) or is_version(ref)) and mirror.has(ref)):
         return _last_before(mirror, moment, side, repo)
-    if is_version(ref):
-        ref = next(filter(mirror.has, version_tags(ref)), ref)
+    if is_version(ref) or (re.match(r"\d+\.\d", ref) and not mirror.has(ref)):
+        tags = version_tags(ref)
+        ref = next(filter(mirror.has, [*tags, *(f"{mirror.repo}-{tag}" for tag in tags[:2])]), ref)
     if sha := mirror.find(ref):
         return sha
     raise UnusableEnd(mirror.lacks(ref), side, repo)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,11 +17,13 @@ from ..model.errors import UsageError
 from ..model.failure import Failure
 from ..model.pair import Repo
 from ..model.text import one_line
+from ..presets.pytorch_xla.as_packages import AS_PACKAGES
 from ..presets.pytorch_xla.reported_versions import ends_in
 from ..presets.pytorch_xla.reproducer_needs import files_for, needs_of, path_in_xla
 from ..redaction import REDACTED
 from . import reproducer
 from .bug_report import BugReport
+from .reported_packages import packages_in
 from .repositories import needs_in
 from .reproducer import Invocation
 
@@ -52,6 +54,7 @@ class Draft:
     is_script_a_stand_in: bool = True  # the user has yet to write or fetch the real one
     todo: list[str] = field(default_factory=list)
     is_upstream: bool = True  # it is about pytorch and xla
+    has_packages: bool = False
 
 
 def draft_from(
@@ -60,21 +63,24 @@ def draft_from(
     command: str | None = None,
     folder: Path = Path(),
     repos: Mapping[Repo, str] = {},
+    packages: Sequence[str] = (),
 ) -> Draft:
     """Drafts a config in `folder`. `ends` and `command` are the user's own, and overrule the report."""
-    draft, folder = (
-        Draft(is_upstream=repository_names(list(repos)) == repository_names([])),
-        Path(os.path.abspath(folder)),
-    )
+    has_packages, folder = bool(packages) or any(end.packages for end in ends.values()), Path(os.path.abspath(folder))
+    is_upstream = repository_names(list(repos)) == repository_names([]) and not has_packages
+    draft = Draft(is_upstream=is_upstream, has_packages=has_packages)
+    draft.clues |= {"packages": Inferred(list(packages), "")} if packages else {}
     repos = {name: _seen_from(folder, location) for name, location in repos.items()}
     draft.clues |= {f"repos.{name}": Inferred({"url": location}, "") for name, location in repos.items()}
     if report:
-        _read(report, draft)
+        _read(report, draft, may_choose=not ends)
     else:
         draft.script = ("repro.py", _STARTER if draft.is_upstream else _STARTER.partition("\n")[0] + "\n")
         draft.clues["reproducer.command"] = Inferred("python repro.py", "")
     for key, end in ends.items():
-        draft.clues[key] = Inferred(end.in_a_config, "")
+        draft.clues[key] = Inferred(
+            {"packages": _seen_from(folder, end.typed)} if end.packages else end.in_a_config, ""
+        )
     if command:
         draft.clues["reproducer.command"] = Inferred(command, "")
         is_named = draft.script and re.search(rf"(?<![\w.-]){re.escape(draft.script[0])}", command)
@@ -101,17 +107,20 @@ def _add_needs(draft: Draft, folder: Path, repos: Mapping[Repo, str], bad: End |
     if draft.is_upstream:
         draft.clues |= needs_of(command, folder)
     else:
-        draft.clues |= needs_in(command, folder, {} if draft.script else repos, bad)
+        draft.clues |= needs_in(command, folder, {} if draft.script or draft.has_packages else repos, bad)
     clones = [os.path.normpath(folder / location) for location in repos.values()]
     # A script that is yet to be written would be missing from the list.
     if not draft.script and (files := files_for(command, folder, named_files(command, folder), clones)) is not None:
         draft.clues["reproducer.files"] = Inferred(files, "those that the command names, and those that they need")
 
 
-def _read(report: BugReport, draft: Draft) -> None:
+def _read(report: BugReport, draft: Draft, may_choose: bool) -> None:
     lines = report.lines
     good, bad = ends_in(lines, report.text, report.day) if draft.is_upstream else (None, None)
     draft.clues |= {key: clue for key, clue in (("good", good), ("bad", bad)) if clue}
+    other = packages_in(lines, besides=AS_PACKAGES) if draft.is_upstream and may_choose else {}
+    if other and (not good or good.value == other["good"].value):  # Otherwise it names a torch_xla that worked.
+        draft.clues, draft.is_upstream, draft.has_packages = draft.clues | other, False, True
     _read_failure(report, draft)
     typed, programs = reproducer.typed_invocation(report, lines), reproducer.programs_in(report)
     _read_command(_invocation(report, typed, reproducer.implied_invocation(lines), programs), programs, draft)
@@ -134,7 +143,7 @@ def _read_failure(report: BugReport, draft: Draft) -> None:
     failure, text = max(found, key=lambda each: (each[0].kind == "signal", bool(each[0].frames)))
     if failure.kind == "none":
         draft.todo.append("No failure was recognised, so it will be learned from the bad end.")
-    elif failure.kind in ("infrastructure", "incompatible"):
+    elif failure.kind == "infrastructure" or (failure.kind == "incompatible" and not draft.has_packages):
         blamed = "the machine" if failure.kind == "infrastructure" else "packages that do not fit together"
         draft.todo.append(f"This looks like a fault of {blamed}, and is not hunted: {one_line(failure.headline, 120)}")
     else:

@@ -43,6 +43,7 @@ class CommandLine:
     repos: Sequence[str]
     assignments: Sequence[str]  # from `--set`
     words: Sequence[str]  # from after `--`
+    packages: Sequence[str] = ()
 
 
 def read_line(line: CommandLine, out: Path | None) -> LineJob:
@@ -55,6 +56,8 @@ def read_line(line: CommandLine, out: Path | None) -> LineJob:
         settings.add(name, end.in_a_config, f"--{name}")
     for name, location in locations(line.repos).items():
         settings.add("repos", {name: {"url": location}}, "--repo")
+    if line.packages:
+        settings.add("packages", list(line.packages), "--package")
     settings.add("reproducer.command", command, _COMMAND)
     for name, value in variables.items():
         settings.add(f"reproducer.env.{name}", value, f"{name}= after --")
@@ -67,11 +70,23 @@ def read_line(line: CommandLine, out: Path | None) -> LineJob:
         raise UsageError("--bad is missing. Name the end that fails, like --bad 2.8.0 or --bad latest.")
     if str(settings.values.get(("reproducer", "env", "PJRT_DEVICE"))).upper() == "TPU":
         settings.add_default("reproducer.device", "tpu", "PJRT_DEVICE=TPU")
-    are_own = names != repository_names([])
-    for key, clue in (needs_in(command, here, repos, ends.get("bad")) if are_own else needs_of(command, here)).items():
+    has_packages = (
+        "packages" in given
+        or any(end.packages for end in ends.values())
+        or any(key[1:] == ("packages",) for key in settings.values)
+    )
+    are_own = has_packages or names != repository_names([])
+    needs = (
+        needs_in(command, here, {} if has_packages else repos, ends.get("bad")) if are_own else needs_of(command, here)
+    )
+    for key, clue in needs.items():
         settings.add_default(key, clue.value, f"{key}, which {_COMMAND} needs")
 
-    out = Path(os.path.expanduser(out)) if out else Path(RUNS, _name(command, variables, names if are_own else ()))
+    out = (
+        Path(os.path.expanduser(out))
+        if out
+        else Path(RUNS, _name(command, variables, ["packages"] if has_packages else names if are_own else ()))
+    )
     # A relative `base` lets the user move their folder, and keeps its path out of reports.
     real = Path(os.path.realpath(out))
     settings.add("base", os.path.relpath(here, real) if real.is_relative_to(here) else str(here), "the current folder")

@@ -23,6 +23,7 @@ from .drafting import Draft
 _KEYS = {
     "good": ("2.6.0", "a release, a date or {xla: COMMIT}. Left out, it is found by stepping back"),
     "bad": ("latest", "the same forms"),
+    "packages": None,
     "repos": None,
     "reproducer.command": ("", "exit 0 passes, and 125 means that a pair cannot be tested"),
     "reproducer.files": None,
@@ -44,6 +45,10 @@ _FOR_OWN_REPOSITORIES = {
     "reproducer.requirements": ("[numpy]", "packages besides those that the repositories declare"),
     "reproducer.env": ("{NAME: value}", ""),
     **dict.fromkeys(("search.depth", "search.compile")),
+}
+_FOR_PACKAGES = {
+    "good": ("2025-01-31", "a date, {packages: FILE}, or a version of the first package"),
+    "reproducer.requirements": ("[pytest]", "packages that only the reproducer needs"),
 }
 _COMMENT_COLUMN = 34
 
@@ -104,7 +109,8 @@ def _lines(draft: Draft, path: Path) -> Iterator[str]:
         yield "# Check each line that is marked GUESSED."
     yield from (f"# TO DO: {one_line(item, 200)}" for item in draft.todo)
     previous = None
-    for key, hint in (_KEYS if draft.is_upstream else _KEYS | _FOR_OWN_REPOSITORIES).items():
+    keys = _KEYS if draft.is_upstream else _KEYS | _FOR_OWN_REPOSITORIES | (_FOR_PACKAGES if draft.has_packages else {})
+    for key, hint in keys.items():
         section, _, name = key.rpartition(".")
         if section != previous:
             yield ""

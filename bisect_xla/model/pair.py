@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
+
+from .mix import Mix
 
 Repo = str  # a component's name
 REPOS = ("pytorch", "xla")  # the components that have a field of their own in a Pair
@@ -41,6 +43,7 @@ class Pair:
     nightly: str | None = None  # the name of any other wheels that were built at these commits
     over: str | None = None  # the release or nightly on whose binaries the Python files of these commits run
     others: tuple[tuple[Repo, str], ...] = ()  # the commits of any further components, in build order
+    mix: Mix | None = None  # its packages, if the search is among those. They come before any that its wheels bring.
 
     @classmethod
     def of(cls, commits: Mapping[Repo, str], over: str | None = None) -> Pair:
@@ -61,8 +64,9 @@ class Pair:
 
     @property
     def versions(self) -> dict[Repo, str]:
-        """The commit of each component or, for a release whose commits are not known, its version."""
-        return {repo: version for repo in REPOS if (version := self.published(repo))} | self.commits
+        """The commit of each component or, for a package or a release whose commits are not known, its version."""
+        published = {repo: version for repo in REPOS if (version := self.published(repo))}
+        return (self.mix.versions if self.mix else {}) | published | self.commits
 
     def moved(self, repo: Repo, sha: str) -> Pair:
         """Returns these commits, with one of them replaced, as a pair that is built from source."""
@@ -76,7 +80,13 @@ class Pair:
         return self.release or self.nightly or self.over
 
     @property
+    def without_mix(self) -> Pair:
+        return replace(self, mix=None)
+
+    @property
     def key(self) -> str:
+        if self.mix:
+            return f"{self.without_mix.key}#{self.mix.key}"
         if self.release:
             return f"{self.release}/{self.torch_version}"
         key = f"{self.pytorch}/{self.xla}"
@@ -92,6 +102,8 @@ class Pair:
 
     @property
     def label(self) -> str:
+        if self.mix:
+            return self.mix.label
         commits = "+".join(sha[:8] for sha in self.commits.values())
         return self.release or self.nightly or (f"{commits}@{self.over}" if self.over else commits)
 
@@ -106,11 +118,12 @@ class Pair:
 
     def to_json(self) -> dict[str, Any]:
         fields = ("pytorch", "xla", "release", "torch_version", "nightly", "over", *["others"] * bool(self.others))
-        return {name: getattr(self, name) for name in fields}
+        return {name: getattr(self, name) for name in fields} | ({"mix": asdict(self.mix)} if self.mix else {})
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Pair:
         fields: dict[str, Any] = {**data, "others": tuple(map(tuple, data.get("others", ())))}
+        fields["mix"] = Mix(**data["mix"]) if data.get("mix") else None
         return cls(**fields)
 
 
@@ -162,9 +175,13 @@ class Timeline:
     prebuilt: Mapping[int, Pair] = field(default_factory=dict)  # the release or nightly at each position that has one
     reasons: Mapping[int, str] = field(default_factory=dict)  # why two commits were paired, unless it was by time
     held: Repo | None = None  # a component whose history is not read, since each pair takes it from its wheels
+    # Among mixes, a step upgrades a package or moves it to its next release, and `reasons` says which.
+    mixes_by: Literal["package", "release"] | None = None
 
     @property
-    def depth(self) -> Depth:
+    def depth(self) -> Depth | Literal["package"]:
+        if self.mixes_by:
+            return self.mixes_by
         return "commit" if self.commits else "release" if self.pairs[0].release else "nightly"
 
     @property

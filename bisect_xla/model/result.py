@@ -11,6 +11,7 @@ from .failure import Failure
 from .hunk import Hunk
 from .pair import Commit, Direction, Pair, Repo, by_age
 from .trial import Marking, Trial
+from .upgrade import Upgrade, Workaround
 
 Status = Literal["found", "range", "not_reproduced", "good_end_fails", "infrastructure", "interrupted"]
 ReasonCode = Literal[
@@ -172,6 +173,10 @@ class Result:
     dependencies: tuple[Bump, ...] = ()  # the packages whose versions differ between the sides, from older to newer
     setup: SetupProblem | None = None
     remark: str = ""  # the part of `reason` that says what was found inside a merge or a submodule bump
+    culprit_packages: tuple[Upgrade, ...] = ()  # each between neighbouring releases
+    suspect_packages: tuple[Upgrade, ...] = ()  # guilty too, but with releases in between that gave no evidence
+    workaround: Workaround | None = None
+    next_configs: dict[str, str] = field(default_factory=dict)  # each file in the output folder, and what it looks for
 
     def project_of(self, commit: Commit) -> Project:
         return project_of(commit, self.projects)

@@ -18,9 +18,11 @@ ENOUGH_FAILURES = 9
 
 
 class CrashOracle:
-    def __init__(self, expect: Expect, pasted: Failure | None, target: Target | None = None) -> None:
-        """`pasted` is the failure in `expect.log`."""
-        self._expect, self._pasted, self._target = expect, pasted, target
+    def __init__(
+        self, expect: Expect, pasted: Failure | None, target: Target | None = None, hunts_mismatch: bool = False
+    ) -> None:
+        """`pasted` is the failure in `expect.log`. With `hunts_mismatch`, packages that do not fit may be the bug."""
+        self._expect, self._pasted, self._target, self._hunts_mismatch = expect, pasted, target, hunts_mismatch
 
     @property
     def reference(self) -> Failure | None:
@@ -32,7 +34,7 @@ class CrashOracle:
 
     def calibrated(self, at_bad_end: Iterable[Trial]) -> CrashOracle | None:
         target = self.target(at_bad_end)
-        return CrashOracle(self._expect, self._pasted, target) if target else None
+        return CrashOracle(self._expect, self._pasted, target, self._hunts_mismatch) if target else None
 
     def judge(self, attempt: Attempt) -> Trial:
         return judge(attempt, self._target)
@@ -92,4 +94,5 @@ class CrashOracle:
         # Trouble with the machine, the install or the time limit is hunted only by those who ask for it.
         if failure.kind == "timeout":
             return expect.hang
-        return failure.kind in ("signal", "exception", "exit") and not objection_to(expect, failure)
+        kinds = ("signal", "exception", "exit", *["incompatible"] * self._hunts_mismatch)
+        return failure.kind in kinds and not objection_to(expect, failure)

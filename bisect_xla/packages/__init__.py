@@ -9,9 +9,10 @@ from .declared import (
 )
 from .fetcher import BrokenWheel, Fetcher
 from .index import Index, OwnWheels
-from .installer import Installer, Unresolvable
+from .installer import Installer, Undated, Unresolvable
 from .listing import WheelFile, list_wheels
 from .python import Python, find_python, find_pythons
+from .releases import releases_between
 from .tools import Tools, find_tools, missing_libraries
 from .venv import Venv, make_venv
 from .web import Web

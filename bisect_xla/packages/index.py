@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import os
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
@@ -31,8 +32,10 @@ _File = Mapping[str, Any]  # A file is described as in the JSON form of a simple
 class Index:
     """Reads pip's indexes and find-links, or the one index at `url`."""
 
-    def __init__(self, url: str | None = None) -> None:
+    def __init__(self, url: str | None = None, indexes: Sequence[str] = (), links: Sequence[str] = ()) -> None:
+        """`indexes` and `links` are looked at besides pip's."""
         self._url = url
+        self._indexes, self._links = ([*dict.fromkeys(map(os.path.expandvars, each))] for each in (indexes, links))
 
     def __str__(self) -> str:
         return without_credentials((self.urls or self.find_links or ["pip's configuration"])[0])
@@ -42,12 +45,12 @@ class Index:
         if self._url:
             return [self._url]
         if self._pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
-            return []
-        return [self._pip.get("index-url", _PYPI), *self._pip.get("extra-index-url", "").split()]
+            return self._indexes
+        return [self._pip.get("index-url", _PYPI), *self._pip.get("extra-index-url", "").split(), *self._indexes]
 
     @property
     def find_links(self) -> list[str]:
-        return [] if self._url else self._pip.get("find-links", "").split()
+        return [] if self._url else [*self._pip.get("find-links", "").split(), *self._links]
 
     @property
     def certificates(self) -> str | None:
@@ -55,8 +58,12 @@ class Index:
 
     def wheels(self, package: str) -> list[Wheel]:
         name = canonicalize_name(package)
+        return [wheel for file in self.files(name) for wheel in _as_wheel(file, name)]
+
+    def files(self, name: str) -> list[_File]:
+        """Returns the files on the package's pages. Those of find-links may be any package's."""
         pages = [*(f"{url.rstrip('/')}/{name}/" for url in self.urls), *self.find_links]
-        return [wheel for page in pages for file in self._files(page) for wheel in _as_wheel(file, name)]
+        return [file for page in pages for file in self._files(page)]
 
     def _files(self, page: str) -> list[_File]:
         if not page.startswith(("http://", "https://")):
@@ -103,7 +110,11 @@ class OwnWheels:
 
 
 def _linked_files(page: str) -> list[_File]:
-    return [{"url": link["href"], "yanked": "data-yanked" in link} for link in Links(page).found]
+    stated = ("requires-python", "upload-time")
+    return [
+        {"url": link["href"], "yanked": "data-yanked" in link, **{name: link.get(f"data-{name}") for name in stated}}
+        for link in Links(page).found
+    ]
 
 
 def _local_files(folder: Path) -> list[_File]:

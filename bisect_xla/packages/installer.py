@@ -12,6 +12,7 @@ import subprocess
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timezone
 from pathlib import Path
 
 from packaging.version import Version
@@ -25,6 +26,7 @@ from ..model.text import without_credentials
 from ..storage import Cache, Scratch
 from .index import Index
 from .python import Python
+from .releases import release_of
 
 _DAMAGED = re.compile(r"invalid package format|structure of .{1,200}? was invalid")
 
@@ -33,22 +35,31 @@ class Unresolvable(Exception):
     """The packages asked for do not exist, or exclude each other. Trying again would not help."""
 
 
+class Undated(Exception):
+    """The index does not say when this file was uploaded."""
+
+
 @dataclass(frozen=True)
 class Installer:
-    _index: Index
+    index: Index
     _python: Python
     _cache: Cache
     _scratch: Scratch
     _progress: Progress
     _links: Sequence[str] = ()
+    _as_of: float | None = None
 
     def with_links(self, pages: Sequence[str]) -> Installer:
         """Returns an installer that also looks on these pages."""
         return replace(self, _links=pages)
 
+    def as_of(self, moment: float | None) -> Installer:
+        """Returns an installer that sees only what had been uploaded by then. find-links have no such times."""
+        return replace(self, _as_of=moment)
+
     def versions(self, package: str) -> set[Version]:
         """Returns the versions for which the index has a wheel that fits the engine's interpreter."""
-        wheels = self._index.wheels(package)
+        wheels = self.index.wheels(package)
         return {wheel.version for wheel in wheels if wheel.tags & self._python.wheel_tags and not wheel.yanked}
 
     def lock(
@@ -58,23 +69,29 @@ class Installer:
         without: Collection[str],
         log: Path,
         preferred: Sequence[str] = (),
+        overrides: Sequence[str] = (),
+        alone: bool = False,
     ) -> list[str]:
         """Returns exact versions of `wanted` and of all their dependencies, except the packages in `without`.
 
-        The versions in `preferred`, which is an earlier lock, are kept wherever they fit.
+        The versions in `preferred`, which is an earlier lock, are kept wherever they fit. Those in `overrides` hold
+        whatever any package requires. With `alone`, no dependencies are added.
         """
         with self._scratch.temporary("lock") as folder:
             files = {"wanted": wanted, "constraints": constraints, "without": without, "lock": preferred}
-            for name, lines in files.items():
+            for name, lines in (files | {"overrides": overrides}).items():
                 (folder / name).write_text("\n".join(lines))
             options = ["--constraints", "constraints", "--excludes", "without", "--no-header", "--no-annotate"]
+            options += ["--overrides", "overrides"] * bool(overrides) + ["--no-deps"] * alone
             self._uv(["compile", "wanted", *options, "--output-file", "lock"], folder, log)
             return [line for line in (folder / "lock").read_text().splitlines() if line and not line.startswith("#")]
 
-    def install(self, lock: Sequence[str], tree: Path, log: Path) -> None:
+    def install(self, lock: Sequence[str], tree: Path, log: Path, again: Sequence[str] = ()) -> None:
+        """Installs exactly these packages. Those named in `again` are not taken from uv's cache."""
         with self._scratch.temporary("install") as folder:
             (folder / "lock").write_text("\n".join(lock))
-            self._uv(["install", "--no-deps", "--requirements", "lock", "--target", str(tree)], folder, log)
+            options = ["--no-deps", "--requirements", "lock", *(f"--reinstall-package={name}" for name in again)]
+            self._uv(["install", *options, "--target", str(tree)], folder, log)
 
     def _uv(self, arguments: list[str], folder: Path, log: Path) -> None:
         command = owned(find_uv_bin(), "pip", *arguments, *self._options())
@@ -101,12 +118,26 @@ class Installer:
             except BaseException:
                 uv.kill()
                 raise
+        undated = re.findall(r"([^\s`]+)`? is missing an upload date", "\n".join(said))
+        if lacking := next((name for name in undated if not self._is_dated_elsewhere(name)), None):
+            raise Undated(lacking)
         if uv.returncode:
+            said = [line for line in said if not line.startswith("warning:")]
             whole, problem = (" ".join(" ".join(lines).split()) for lines in (said, said[-8:]))
             # uv finds no solution with a wheel that was damaged on the way, either.
-            if re.search(r"No solution found|Failed to build", problem) and not _DAMAGED.search(whole):
+            if re.search(
+                r"No solution found|Failed to build|Distribution not found at|not compatible|incompatible with the",
+                problem,
+            ) and not _DAMAGED.search(whole):
                 raise Unresolvable(problem)
             raise InfrastructureError(f"Cannot install packages ({problem}). Check the network and the disk.")
+
+    def _is_dated_elsewhere(self, file: str) -> bool:
+        """Returns whether some index has an upload time for the file's release, as when the file is on a mirror."""
+        if not (release := release_of(file)):
+            return True
+        others = (release_of(each["url"]) for each in self.index.files(release.name) if each.get("upload-time"))
+        return any(each and each.version.public == release.version.public for each in others)
 
     def _options(self) -> list[str]:
         python = self._python
@@ -118,19 +149,24 @@ class Installer:
             *("--cache-dir", str(self._cache.claim(self._cache.root / "uv"))),
             *("--no-config", "--no-python-downloads", "--color=never"),
             *("--index-strategy", "unsafe-best-match"),  # pip reads several indexes in this way.
-            *([] if self._index.urls else ["--no-index"]),
+            *([] if self.index.urls else ["--no-index"]),
+            *(
+                ["--exclude-newer", datetime.fromtimestamp(self._as_of, timezone.utc).isoformat()]
+                if self._as_of
+                else []
+            ),
         ]
 
     def _env(self) -> dict[str, str]:
         """Returns uv's environment. Indexes go there, since their URLs may hold passwords and arguments are public."""
-        links = [*self._index.find_links, *self._links]
+        links = [] if self._as_of else [*self.index.find_links, *self._links]
         settings = {
             "UV_SKIP_WHEEL_FILENAME_CHECK": "1",  # Upstream renames wheels after building them.
-            "UV_DEFAULT_INDEX": "".join(self._index.urls[:1]),
-            "UV_INDEX": " ".join(self._index.urls[1:]),
+            "UV_DEFAULT_INDEX": "".join(self.index.urls[:1]),
+            "UV_INDEX": " ".join(self.index.urls[1:]),
             "UV_FIND_LINKS": ",".join(link for link in links if "://" in link or Path(link).exists()),
             "UV_HTTP_TIMEOUT": os.environ.get("UV_HTTP_TIMEOUT", "300"),
-            "SSL_CERT_FILE": self._index.certificates,
+            "SSL_CERT_FILE": self.index.certificates,
         }
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
         return inherited | {name: value for name, value in settings.items() if value}

@@ -1,1 +1,1 @@
-"""Sets up each kind of job: pytorch with pytorch/xla, or the repositories that the user names."""
+"""Sets up each kind of job: pytorch with pytorch/xla, the repositories that the user names, or packages."""

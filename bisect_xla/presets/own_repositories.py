@@ -37,10 +37,7 @@ class OwnRepositories:
         self.image = self._ends.image(config)
 
     def python(self, engine: Engine) -> Python:
-        """Returns the interpreter. It is frozen, so that resuming with another PATH keeps the earlier trials."""
-        wanted, find = self._config.runtime.python, functools.cache(functools.partial(find_python, engine))
-        command = self._journal.freeze(f"python {digest(engine.identity, wanted)}", lambda: find(wanted).command)
-        return find(wanted if find.cache_info().currsize else command)
+        return frozen_python(self._config, self._journal, engine)
 
     def builds(self, installer: Installer, python: Python, context: BuildContext) -> Builds:
         if self._config.repos.built_in:
@@ -65,3 +62,10 @@ class OwnRepositories:
             if not self._may_be_one_pair:
                 raise
             return Timeline((error.pair,), (), "regression")
+
+
+def frozen_python(config: Config, journal: Journal, engine: Engine) -> Python:
+    """Returns the interpreter. It is frozen, so that resuming with another PATH keeps the earlier trials."""
+    wanted, find = config.runtime.python, functools.cache(functools.partial(find_python, engine))
+    command = journal.freeze(f"python {digest(engine.identity, wanted)}", lambda: find(wanted).command)
+    return find(wanted if find.cache_info().currsize else command)

@@ -10,6 +10,7 @@ from ..model.pair import Commit, Enclosing, Pair, Repo, by_age
 from ..model.result import Implicated, Project, Result, Side, Suspect, project_of
 from ..model.stored import fields_of
 from ..model.trial import Trial
+from ..model.upgrade import Upgrade, Workaround
 from . import wording
 
 SCHEMA = 1
@@ -24,6 +25,10 @@ def as_json(result: Result) -> dict[str, Any]:
         "bad": _side(result.bad),
         "compare": {repo: result.compare_url(repo) for repo in result.projects},
         "culprits": [_commit(commit, result.projects) for commit in result.culprits],
+        "culprit_packages": list(map(_upgrade, result.culprit_packages)),
+        "suspect_packages": list(map(_upgrade, result.suspect_packages)),
+        "workaround": result.workaround and _workaround(result.workaround),
+        "next_configs": [{"config": file, "looks_for": what} for file, what in result.next_configs.items()],
         "suspects": [_suspect(suspect, result) for suspect in result.suspects],
         "suspect_releases": [{"release": name, "probability": p} for name, p in result.suspect_releases.items()],
         "held": result.held and {"repo": result.held.repo, "commit": result.held.sha},
@@ -69,8 +74,17 @@ def _check(check: Check) -> dict[str, Any]:
 
 
 def pair_fields(pair: Pair) -> dict[str, Any]:
-    fields = {name: value or None for name, value in pair.to_json().items() if name != "others"}
+    fields = {name: value or None for name, value in pair.to_json().items() if name not in ("others", "mix")}
     return {**fields, "versions": pair.versions}
+
+
+def _upgrade(upgrade: Upgrade) -> dict[str, Any]:
+    return fields_of(upgrade, "name", "good", "bad", "moves_with", "repository", "compare")
+
+
+def _workaround(workaround: Workaround) -> dict[str, Any]:
+    lists = {name: list(each) for name, each in fields_of(workaround, "pins", "removals", "bounds").items()}
+    return lists | fields_of(workaround, "result", "detail")
 
 
 def _dependency(bump: Bump, result: Result) -> dict[str, Any]:

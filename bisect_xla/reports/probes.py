@@ -22,7 +22,7 @@ _SIGNATURE_FRAMES = 3  # as many as a fingerprint has
 @dataclass(frozen=True)
 class TestedPair:
     number: int  # in the order in which they were first tried, from 1
-    position: int
+    position: int  # -1 for one that is not drawn, such as a mix
     trials: tuple[Trial, ...]
 
     @property
@@ -59,14 +59,16 @@ def probes(result: Result) -> list[TestedPair]:
     for trial in result.trials:
         trials[trial.pair.key].append(trial)
     lanes = range(len(result.projects))
-    places = {key: result.course.places[key] if result.course else (0,) * len(lanes) for key in trials}
+    places = {key: place for key, place in result.course.places.items() if key in trials} if result.course else {}
     shared = Counter((lane, place[lane]) for place in places.values() for lane in lanes)
     held, positions = result.held, {}
     for key, place in places.items():
         is_held = held and trials[key][0].pair.commit(held.repo) == held.sha
         moved = [lane for lane, repo in enumerate(result.projects) if not (held and is_held and repo == held.repo)]
         positions[key] = min((shared[lane, place[lane]], -lane, place[lane]) for lane in moved)[-1]
-    found = [TestedPair(number, positions[key], tuple(trials[key])) for number, key in enumerate(trials, start=1)]
+    found = [
+        TestedPair(number, positions.get(key, -1), tuple(trials[key])) for number, key in enumerate(trials, start=1)
+    ]
     inside = result.course.inside if result.course else {}
     return sorted(found, key=lambda probe: (probe.position, inside.get(probe.pair.key, 1)))
 

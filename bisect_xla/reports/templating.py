@@ -36,6 +36,7 @@ def as_markdown(result: Result) -> str:
 
 def as_html(result: Result) -> str:
     tested = probes.probes(result)
+    drawn = [probe for probe in tested if probe.position >= 0]
     return _render(
         "report.html.j2",
         {
@@ -47,7 +48,7 @@ def as_html(result: Result) -> str:
         result=result,
         probes=tested,
         chances=chart.chances(result),
-        chart=chart.lay_out(result, result.course, tested) if result.course and tested else None,
+        chart=chart.lay_out(result, result.course, drawn) if result.course and drawn else None,
     )
 
 

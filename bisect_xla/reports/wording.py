@@ -13,7 +13,7 @@ from ..model.checks import QUESTIONS, CheckName
 from ..model.hunk import Hunk
 from ..model.pair import Commit, Pair, Repo, by_age, in_label_order
 from ..model.result import Implicated, Result, Side
-from ..model.text import count, duration, one_line, percent
+from ..model.text import count, duration, one_line, percent, some_of
 from ..model.trial import Trial
 
 _CACHE_FOLDER = re.compile(r"(?<![\w:/.])/(?:[^/\s]+/)*[0-9a-f]{16,24}/(?:tree/|run/)?")
@@ -32,6 +32,8 @@ class Listed(NamedTuple):
 def title(result: Result) -> str:
     if result.status == "found":
         step = "pair of commits" if result.culprits[1:] else result.depth
+        if not result.culprits and any(not (each.good and each.bad) for each in result.culprit_packages[:1]):
+            return "Found the package"
         return f"Found the {step} with the fix" if result.direction == "fix" else f"Found the first bad {step}"
     if result.setup:
         return "The set-up does not work"
@@ -121,7 +123,30 @@ def confidence(result: Result) -> str:
 
 def tested(result: Result) -> str:
     """Returns the word for what a trial tests."""
-    return "commit" if len(result.projects) == 1 else "pair"
+    return {0: "environment", 1: "commit"}.get(len(result.projects), "pair")
+
+
+def upgrades(result: Result) -> list[tuple[str, str | None]]:
+    """Returns a line for each guilty package, older version first, with its compare link."""
+    lines = []
+    for each in (each for each in result.culprit_packages or result.suspect_packages if not each.moves_with):
+        old, new = by_age(result.direction, [each.good or "none", each.bad or "none"])
+        followers = [other.name for other in result.culprit_packages if other.moves_with == each.name]
+        lines.append((f"{each.name} {old} → {new}" + f", with {some_of(followers)}" * bool(followers), each.compare))
+    return lines
+
+
+def workaround(result: Result) -> list[tuple[str, str]]:
+    """Returns what to install, to remove and to require, each with a word for it."""
+    found = result.workaround
+    if found is None or found.result == "refuted":
+        return []
+    rows = {
+        "pin": found.pins and shlex.join(["pip", "install", *found.pins]),
+        "remove": found.removals and shlex.join(["pip", "uninstall", *found.removals]),
+        "bound": ", ".join(found.bounds),
+    }
+    return [(word, text) for word, text in rows.items() if isinstance(text, str) and text]
 
 
 def history(result: Result) -> list[str]:
@@ -185,7 +210,7 @@ def cost(result: Result) -> str:
 def spending(result: Result) -> list[tuple[str, float]]:
     names: dict[str, str] = {repo: f"Building {project.name}" for repo, project in result.projects.items()}
     names |= {"installs": "Installing wheels", "runs": "Running the reproducer", "rest": "Assembly, warm-up and set-up"}
-    return [(names[kind], seconds) for kind, seconds in result.spent.items()]
+    return [(names.get(kind, f"Building {kind}"), seconds) for kind, seconds in result.spent.items()]
 
 
 def named(result: Result) -> tuple[Commit, ...]:
@@ -236,12 +261,16 @@ def commands(result: Result) -> list[tuple[str, str]]:
 
 
 def _typed(pair: Pair, has_wheels: bool) -> str:
+    if pair.mix:
+        return pair.label
     made = f"@{pair.over or 'source'}" if has_wheels else ""
     return pair.release or pair.nightly or "+".join(sha[:12] for sha in pair.commits.values()) + made
 
 
 def origin(pair: Pair) -> str:
     """Returns the pair's build origin, where its label and versions do not show it."""
+    if pair.mix:
+        return pair.label
     return f"nightly {pair.nightly}" if pair.nightly else f"Python over {pair.over}" if pair.over else ""
 
 

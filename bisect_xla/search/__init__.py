@@ -3,7 +3,8 @@
 Positions run from 0, the good end, to the bad end. "The change is at c" means that c is the first bad position.
 """
 
-from .decisions import Conclusion, Probe
+from .among_packages import PackageSearch, Routes, mix_of
+from .decisions import Blame, Cause, Conclusion, Probe
 from .forecast import Forecast, Outlay, forecast
 from .knowledge import Knowledge, Landing, Tally, Transition
 from .misfits import fails_like

@@ -6,6 +6,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..model.mix import Mix, changed
 from ..model.pair import Pair, Timeline
 from ..model.result import Reverted
 from .knowledge import Transition
@@ -77,6 +78,7 @@ class Conclusion:
     doubted: Reverted | None = None  # the landing that it could not get past
     outer: Conclusion | None = None  # the step of the timeline that `route` divides, such as a merge
     remark: str = ""  # a sentence on what the search has found inside the step
+    blame: Blame | None = None  # what a search among packages has found
 
     @classmethod
     def nothing_ruled_out(cls, route: Timeline, finding: Finding) -> Conclusion:
@@ -98,3 +100,29 @@ class Conclusion:
     @property
     def older_side(self) -> Pair:
         return self.route.by_age(self.sides)[0]
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Two mixes that differ in one package, and in those that have to move with it."""
+
+    conclusion: Conclusion  # on the route through that package's releases
+    leader: str
+    good: Mix
+    bad: Mix
+    passed_over: dict[str, str]  # the releases between the two that nobody would get here, each with the reason
+    repository: str | None
+    tag_prefix: str
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(changed(self.good.versions, self.bad.versions), key=lambda name: name != self.leader)
+
+
+@dataclass(frozen=True)
+class Blame:
+    causes: tuple[Cause, ...]  # They have the effect together.
+    others: tuple[Cause, ...]  # Each of these has it too.
+    is_enough: bool  # whether `causes` were seen to have it without any other upgrade
+    undone: Pair  # the newer end without the first cause and the others
+    stays: bool | None  # whether that still has the effect, or None if it cannot be tested

@@ -14,7 +14,7 @@ _NO_CHANGE = 0.03
 _INERT = 0.02  # the weight against 1 for another commit; path classes and backport detection can be wrong
 _MOST_FOR_THE_TRACE = 0.8  # the trace's largest share of the prior; a misleading trace cannot take the rest away
 
-# Maps a hash to its extra prior weight, in units of an average commit, so that it fits any part of a route.
+# Maps a step to its extra prior weight, in units of an average commit, so that it fits any part of a route.
 Suspicion = Mapping[str, float]
 
 
@@ -23,6 +23,11 @@ def suspicion_from(scores: Mapping[str, float], steps: int) -> Suspicion:
     total = sum(scores.values())
     share = _MOST_FOR_THE_TRACE * min(total, 1)
     return {sha: score / total * share / (1 - share) * steps for sha, score in scores.items() if score}
+
+
+def step_names(route: Timeline) -> list[str]:
+    """Returns each step's name in a Suspicion: its commit's hash, or else the key of the pair that it leads to."""
+    return [commit.sha for commit in route.commits] or [pair.key for pair in route.pairs[1:]]
 
 
 def prior(route: Timeline, inert: Set[str], suspicion: Suspicion) -> Floats:
@@ -34,8 +39,8 @@ def prior(route: Timeline, inert: Set[str], suspicion: Suspicion) -> Floats:
         for repo in {commit.repo for commit in route.commits}:
             own = np.array([commit.repo == repo for commit in route.commits])
             weights[own] /= max(weights[own].sum(), 1)
-        if suspicion:
-            weights += weights.mean() * np.array([suspicion.get(commit.sha, 0) for commit in route.commits])
+    if suspicion:
+        weights += weights.mean() * np.array([suspicion.get(name, 0) for name in step_names(route)])
     no_change = _NO_CHANGE
     if route.open_ended:
         # The change is further back than d steps with probability stride / (stride + d), so strides double.

@@ -19,6 +19,7 @@ class Scope:
     timeline: Timeline
     coarser: Timeline | None = None
     refinement: Refinement | None = None
+    notes: tuple[str, ...] = ()  # where the ends are not quite what the config says
 
     @property
     def only_steers(self) -> bool:

@@ -14,7 +14,7 @@ from ..model.pair import Commit, Pair, Timeline
 from .knowledge import Knowledge, Tallies
 from .posterior import Floats
 from .prices import PriceList
-from .prior import Suspicion, prior
+from .prior import Suspicion, prior, step_names
 
 
 class Catalogue(Protocol):
@@ -38,8 +38,8 @@ class Route:
         self.size = len(timeline.pairs)
         self.last = self.size - 1
         self.prior = prior(timeline, inert, suspicion)
-        arrivals = enumerate(timeline.commits, start=1) if suspicion else ()
-        self.suspects = np.array([at for at, commit in arrivals if commit.sha in suspicion], dtype=int)  # by the trace
+        arrivals = enumerate(step_names(timeline), start=1) if suspicion else ()
+        self.suspects = np.array([at for at, name in arrivals if name in suspicion], dtype=int)  # by the trace
         self.needs = catalogue.needs(timeline.pairs)
         self._price_list = PriceList(self.needs, catalogue.assumed_seconds)
         self.groups = self._price_list.groups

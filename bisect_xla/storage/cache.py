@@ -18,7 +18,7 @@ from .files import flush_tree, is_locked, remove_tree, set_aside
 from .manifest import first_change, write_manifest
 
 FORMAT = "v1"
-_INSTALLED_BY_UV = ("releases", "requirements")
+_INSTALLED_BY_UV = ("releases", "requirements", "packages")
 _TESTED = ("builds", "wheels", *_INSTALLED_BY_UV)  # Trials import these kinds, so they are checked at each use.
 
 

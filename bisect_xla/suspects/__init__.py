@@ -2,5 +2,6 @@
 
 from .clues import clues_in
 from .followups import Followups, followups
+from .packages import package_scores
 from .ranking import rank
 from .relatives import revert_stories

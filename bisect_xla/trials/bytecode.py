@@ -39,8 +39,9 @@ class Bytecode:
     def _link(self, copy: Copy, source: Path, target: Path) -> None:
         """Hard-links new bytecode, which is safe since Python replaces such a file and never writes into one."""
         _, seen = self._shared[copy]
-        for folder, _, names in os.walk(source):
-            inside = os.path.relpath(folder, source)
+        for folder, folders, names in os.walk(source):
+            if (inside := os.path.relpath(folder, source)) == ".":
+                folders[:] = copy.tops.intersection(folders)
             new = {name for name in names if name.endswith(".pyc") and f"{inside}/{name}" not in seen}
             seen.update(f"{inside}/{name}" for name in new)
             if wanted := [name for name in new if copy.is_as_cached(f"{inside}/{name.partition('.')[0]}.py")]:

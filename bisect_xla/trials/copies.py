@@ -26,7 +26,7 @@ class Copy:
         """
         is_installed = (entry / MANIFEST).exists()
         self._copied = tuple(f"{folder}/{name}" for name in modules) if is_installed else (str(folder),)
-        self.entry, self.folder = entry, folder
+        self.entry, self.folder, self.tops = entry, folder, set(os.listdir(tree))
         self._may_link, self._headers = may_link, 0
         self._linked: dict[str, os.stat_result] = {}
         self._copy(str(tree), str(folder))
@@ -48,7 +48,7 @@ class Copy:
             return False
 
     def _copy(self, source: str, target: str) -> None:
-        os.mkdir(target)
+        os.makedirs(target, exist_ok=True)  # The packages of a mix share one folder.
         with os.scandir(source) as entries:
             for each in entries:
                 copy = f"{target}/{each.name}"
@@ -70,6 +70,8 @@ class Copy:
             return False
         try:
             os.link(file, copy)
+        except FileExistsError:  # Another package has this file too, and a write would reach that one's cache.
+            return True
         except OSError:
             return False
         self._linked[copy] = file.stat()

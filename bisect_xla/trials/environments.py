@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..builds import BuildContext, Builds, Ready
@@ -84,7 +84,9 @@ class Environments:
     def assemble(self, ready: Ready, variation: Variation = PLAIN) -> Environment:
         swapped = [self._builds.alone(variation.packages)] if variation.packages else []
         copies = {tree: self._copy(tree, ready) for tree in dict.fromkeys([*swapped, *self.trees(ready)])}
-        folders = [copy.folder for copy in copies.values()]
+        shared = self._scratch.folder("copy") / "tree" if ready.mix else None
+        mix = [self._copy(tree, replace(ready, modules=()), shared) for tree in ready.mix]
+        folders = [copy.folder for copy in (*mix[:1], *copies.values())]
         venv = make_venv(self._scratch.folder("venv"), self._python, folders, ready.self_contained)
         device, own_env = self.device, self._reproducer.env
         if variation.on_cpu:
@@ -92,7 +94,7 @@ class Environments:
             own_env = {name: value for name, value in own_env.items() if not selects_device(name)}
         home = self._homes.make(self.secrets | own_env)
         folder = self._scratch.folder("pair")
-        environment = Environment(ready, venv, list(copies.values()), home, folder, device, own_env)
+        environment = Environment(ready, venv, [*mix, *copies.values()], home, folder, device, own_env)
         # A library may name the cached build that it was linked against.
         environment.binds += [Bind(copy.entry) for copy in copies.values()]
         environment.binds += [*(Bind(each, writable=True) for each in [*folders, self.bytecode.prefix]), *home.binds]
@@ -117,9 +119,10 @@ class Environments:
             self._context.journal.freeze(_COPY_ALL, lambda: True)
         return changed is not None
 
-    def _copy(self, tree: Path, ready: Ready) -> Copy:
+    def _copy(self, tree: Path, ready: Ready, folder: Path | None = None) -> Copy:
         may_link = not self._context.journal.is_frozen(_COPY_ALL)
-        copy = Copy(tree, ready.bases.get(tree, tree), self._scratch.folder("copy") / "tree", ready.modules, may_link)
+        folder = folder or self._scratch.folder("copy") / "tree"
+        copy = Copy(tree, ready.bases.get(tree, tree), folder, ready.modules, may_link)
         self.bytecode.fill(copy)
         return copy
 

@@ -99,4 +99,4 @@ def _traces(reading: Reading) -> set[object]:
 
 
 def log_label(stage: Stage, pair: Pair) -> str:
-    return f"{stage}-{pair.label}"
+    return f"{stage}-{pair.mix.key[:8] if pair.mix else pair.label}"

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from ..config import Config, End
+from dataclasses import replace
+
+from ..config import Config, End, Listing
 from ..config.dates import parse_moment
 from ..config.ends import is_hash, is_version
 from ..model.errors import NoRange, UnusableEnd, UsageError
 from ..model.pair import Pair
+from ..model.text import without_credentials
 
 
 def newest(config: Config) -> End:
     """Returns `bad` if it follows a branch, and otherwise `latest`. A fixed end is left over from an old job."""
+    if listing := config.bad.packages:  # Each tick resolves it anew. The config keeps its indexes, which may be secret.
+        wanted = tuple(replace(each, text=without_credentials(each.text)) for each in listing.wanted)
+        return End(packages=replace(listing, wanted=wanted, indexes=(), links=()))
     refs = filter(None, map(config.bad.ref, config.repositories))
     stands_still = all(is_version(ref) or is_hash(ref) or parse_moment(ref) for ref in refs)
     return End("latest") if stands_still else config.bad
 
 
 def end_at(pair: Pair, config: Config) -> End:
+    if pair.mix:
+        return End(packages=Listing.of(pair.mix.label, pair.mix.versions))
     if pair.release:
         return End(pair.release)
     day = (pair.nightly or "")[:10]

@@ -11,6 +11,7 @@ from ..driver.results import kept_result
 from ..github import Post, Posted, Poster, Refused
 from ..github.posting import report_post
 from ..model.errors import InfrastructureError, UsageError
+from ..model.mix import is_url
 from ..model.result import Result
 from ..model.text import count, one_line
 from ..presets.pytorch_xla.projects import projects
@@ -49,7 +50,9 @@ class Publisher:
         if result is None or known.said in (said := _verdict_key(result), digest(result.status, result.reason)):
             return None
         post = report_post(known.post, result, _preface(config, self._memory, known, result))
-        title = f"{config.path.stem}: {one_line((result.failure or known.failure).headline, 150)}"
+        guilty = (each for each in result.culprit_packages if not each.moves_with)
+        since = "".join(f"since {each.name} {each.bad}: " for each in guilty if each.bad and not is_url(each.bad))
+        title = f"{config.path.stem}: {since}{one_line((result.failure or known.failure).headline, 150)}"
         with self._poster.board(github.repo) as board:
             if github.issue:
                 posted = board.comment(github.issue, post)

@@ -24,6 +24,7 @@ from bisect_xla.cli.app import app
 from bisect_xla.driver import opening
 from bisect_xla.model.build import Build
 from bisect_xla.model.ending import Ending
+from bisect_xla.packages import module_names
 from bisect_xla.presets import own_repositories
 from bisect_xla.presets.pytorch_xla import preset
 from bisect_xla.trials import TrialRunner, log_label, runner
@@ -52,7 +53,7 @@ class InMemoryRunner(TrialRunner):
             exit_code = execute(self._source, self._script, ready, env)
         self._context.journal.redact_logs()
         return replace(
-            self.logs.attempt(pair, "run", Ending(exit_code), time.monotonic() - started, log),
+            self.logs.attempt(ready.pair, "run", Ending(exit_code), time.monotonic() - started, log),
             variant=ready.variant,
             patches=ready.patches,
             builds=ready.builds,
@@ -81,7 +82,7 @@ class InMemoryRunner(TrialRunner):
 
 def execute(source, script, ready, env):
     """Runs the script as `python` would, and returns its exit code."""
-    paths = [*map(str, ready.trees.values()), str(script.parent), *sys.path]
+    paths = [*map(str, [*ready.mix, *ready.trees.values(), *ready.libraries]), str(script.parent), *sys.path]
     with mock.patch.multiple(sys, path=paths, dont_write_bytecode=True), mock.patch.dict(os.environ, env):
         try:
             exec(compile(source, str(script), "exec"), {"__name__": "__main__", "__file__": str(script)})
@@ -91,7 +92,8 @@ def execute(source, script, ready, env):
             traceback.print_exception(error.with_traceback(error.__traceback__.tb_next))
             return 1
         finally:
-            for name in [name for name in sys.modules if name.partition(".")[0] in ready.modules]:
+            own = {*ready.modules, *(name for tree in (*ready.mix, *ready.libraries) for name in module_names(tree))}
+            for name in [name for name in sys.modules if name.partition(".")[0] in own]:
                 del sys.modules[name]
     return 0
 

@@ -3,8 +3,11 @@
 import contextlib
 import hashlib
 import http.server
+import io
+import os
 import threading
 import zipfile
+from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
 
@@ -24,12 +27,12 @@ def sha(text):
     return hashlib.sha1(text.encode()).hexdigest()
 
 
-def write_wheel(folder, name, version, files, requires=(), tag="py3-none-any", scripts=""):
+def write_wheel(folder, name, version, files, requires=(), tag="py3-none-any", scripts="", more=()):
     info = f"{name}-{version}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}", *(f"Requires-Dist: {r}" for r in requires)]
     files = {
         **files,
-        f"{info}/METADATA": "\n".join(metadata) + "\n",
+        f"{info}/METADATA": "\n".join([*metadata, *more]) + "\n",
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nGenerator: test\nRoot-Is-Purelib: true\nTag: {tag}\n",
         f"{info}/entry_points.txt": f"[console_scripts]\n{scripts}\n",
     }
@@ -44,9 +47,21 @@ def write_wheel(folder, name, version, files, requires=(), tag="py3-none-any", s
 class PackageIndex:
     def __init__(self, folder, url, requests):
         self.folder, self.url, self.requests = folder, url, requests
+        self.days, self.yanked = {}, set()  # by the file's name
+        self.fails = lambda path: None  # It gives the status with which a request is refused.
 
-    def add(self, name, version, files=None, **options):
-        return write_wheel(self.folder / canonicalize_name(name), name, version, files or {}, **options)
+    def add(self, name, version, files=None, day=None, yanked=False, **options):
+        wheel = write_wheel(self.folder / canonicalize_name(name), name, version, files or {}, **options)
+        self.days[wheel.name] = day
+        self.yanked |= {wheel.name} if yanked else set()
+        return wheel
+
+    def page(self, folder):
+        def link(name):
+            uploaded = f' data-upload-time="{self.days[name]}T12:00:00Z"' if self.days.get(name) else ""
+            return f'<a href="{quote(name)}"{uploaded}{" data-yanked" * (name in self.yanked)}>{name}</a>'
+
+        return "\n".join(map(link, sorted(os.listdir(folder)))).encode()
 
     def add_torch(self, version):
         stamp = f"from typing import Optional\n__version__ = '{version}'\ngit_version = '{sha(f'torch {version}')}'\n"
@@ -74,13 +89,25 @@ def serve(folder):
         def __init__(self, *arguments):
             super().__init__(*arguments, directory=folder)
 
+        def send_head(self):
+            return self.send_error(status) if (status := index.fails(self.path)) else super().send_head()
+
+        def list_directory(self, path):
+            page = index.page(path)
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.send_header("Content-Length", str(len(page)))
+            self.end_headers()
+            return io.BytesIO(page)
+
         def log_message(self, *_):
             requests.append(self.path)
 
     folder.mkdir()
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        index = PackageIndex(folder, f"http://127.0.0.1:{server.server_port}", requests)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield PackageIndex(folder, f"http://127.0.0.1:{server.server_port}", requests)
+            yield index
         finally:
             server.shutdown()

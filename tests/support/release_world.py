@@ -38,12 +38,12 @@ class ReleaseWorld(World):
     def python(self):
         return self.xla.commit("Python", files={f"torch_xla/module{next(self._serial)}.py": "# harmless\n"})
 
-    def release(self, version, torch="pass"):
+    def release(self, version, torch="pass", requires=()):
         """Publishes xla's tip, and a torch whose `run` is that statement, unless it is None."""
         top = self.xla.path
         files = {str(file.relative_to(top)): file.read_text() for file in top.glob("torch_xla/**/*.py")}
         files["_XLAC.py"] = "".join(file.read_text() for file in sorted(top.glob("torch_xla/csrc/*")))
-        self._index.add("torch_xla", version, files)
+        self._index.add("torch_xla", version, files, requires=requires)
         if torch:
             stamp = f"git_version = '{sha(version)}'\n"
             self._index.add(

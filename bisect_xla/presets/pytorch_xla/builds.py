@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...builds import BuildContext, Builds, Installs, Ready
+from ...builds import BuildContext, Builds, Installs, PackageInstalls, Ready
 from ...config import Config
 from ...model.errors import UsageError
 from ...model.pair import Pair, Timeline
-from ...packages import Installer, Python
+from ...packages import Index, Installer, Python, installed_version
 from ...storage import digest
-from . import facts, jax
+from . import as_packages, facts, jax
 from .built_in_recipe import BuiltInRecipe
 from .first_release import distrust
 from .installs import NightlyBuilds, ReleaseBuilds
@@ -41,6 +41,9 @@ class UpstreamBuilds(Builds):
         self._nightlies = NightlyBuilds(sources.fetcher, context)
         installs: dict[str, Installs] = {"release": releases, "nightly": self._nightlies}
         super().__init__(config, mirrors, installer, python, context, recipes, installs)
+        if config.reproducer.device == "tpu":
+            with_nightlies = replace(installer, index=Index(links=sources.libtpu_pages[:1]))
+            self.packages = PackageInstalls(config, with_nightlies, python, context, as_packages.undeclared)
         self._libraries = Libraries(installer, python, context, sources.libtpu_pages)
         self.identity = digest(self.source.identity, releases.identity)
         if self._is_upstream:
@@ -55,8 +58,8 @@ class UpstreamBuilds(Builds):
         prebuilt, _ = super().offered(pair)
         return prebuilt, [self._nightlies.known[each.nightly] for each in prebuilt if each.nightly]
 
-    def ready(self, pair: Pair) -> Ready:
-        ready, reproducer = super().ready(pair), self.config.reproducer
+    def _ready(self, pair: Pair) -> Ready:
+        ready, reproducer = super()._ready(pair), self.config.reproducer
         if self._is_upstream and self._base(pair).nightly:
             torch = ready.bases.get(ready.trees["pytorch"], ready.trees["pytorch"])
             self._libraries.require_system_libraries(torch, reproducer.env.get("LD_LIBRARY_PATH"))
@@ -65,6 +68,11 @@ class UpstreamBuilds(Builds):
         if reproducer.device == "tpu" and "xla" in ready.trees and (libtpu := self._libraries.libtpu(ready)):
             ready = replace(ready, libraries=[libtpu, *ready.libraries])
         return ready
+
+    def library_versions(self, pair: Pair) -> dict[str, str]:
+        ready = self.ready(pair)
+        trees = [*ready.trees.values(), *ready.libraries]
+        return {name: version for name in facts.LIBRARIES if (version := installed_version(name, trees))}
 
     def made_alike(self, one: Pair, other: Pair) -> bool:
         return same_abi(one, other) or bool(one.release and other.release)

@@ -29,6 +29,7 @@ RELEASE_IMAGE = "python:3.11-slim"
 BUILD_IMAGE = "python:3.11"
 
 GUARDED_MODULES = ["torch", "torch_xla", "_XLAC"]
+LIBRARIES = ["libtpu", "libtpu-nightly", "jax", "jaxlib"]  # Wheels bring these, and any of them may be the cause.
 NEVER_REPLACED = ["torch", "torch-xla", "libtpu", "libtpu-nightly"]
 
 # Releases before 2.3 cannot use NumPy 2. Every release gets the same bounds, so that they explain no difference.

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+
+from packaging.version import VERSION_PATTERN
 
 from ...config import Config
 from ...history import Mirror, Trees
@@ -14,6 +17,9 @@ _LISTS_A_BUILD = ("setup.py", "pyproject.toml")
 
 
 def check_supported(config: Config) -> None:
+    if config.is_about_packages:
+        _check_packages(config)
+        return
     if config.repos.are_own:
         _check_own_repositories(config)
     prebuilt, search = config.prebuilt, config.search
@@ -31,6 +37,16 @@ def check_supported(config: Config) -> None:
         raise UsageError(
             "builds reach other nodes through a store. Add `store`: a shared folder or a bucket.", key="cluster"
         )
+
+
+def _check_packages(config: Config) -> None:
+    for key, end in (("good", config.good), ("bad", config.bad)):
+        if end and not (end.packages or end.is_dated or re.fullmatch(VERSION_PATTERN, end.word or "", re.X | re.I)):
+            raise UsageError("among packages, an end is a date, `latest`, a version, or {packages: FILE}.", key=key)
+        if end and not (end.packages or config.packages):
+            raise UsageError(f"say which packages to take as of {end.typed}, like [flask==2.2.2].", key="packages")
+    if config.reproducer.source:
+        raise UsageError("a job on packages has no checkout. List those files in `files`.", key="reproducer.source")
 
 
 def _check_own_repositories(config: Config) -> None:

@@ -22,7 +22,7 @@ class Sources:
             for name, repo in config.repositories.items()
         }
         self.progress = progress
-        self.index = Index()
+        self.index = Index(indexes=config.places.indexes, links=config.places.links)
         self.fetcher = Fetcher(Web(lambda: self.index.certificates, own_place or ""), cache, progress)
         index = OwnWheels(own_place, self.fetcher.web) if own_place else self.index
         cpu_index = Index(facts.TORCH_CPU_INDEX) if prebuilt is None else None

@@ -1,0 +1,45 @@
+"""Resolves the name that a user gives to a mix: an end or a tested mix, and then any packages that differ from it."""
+
+from __future__ import annotations
+
+import re
+
+from packaging.utils import canonicalize_name
+
+from ..driver.job import Job
+from ..model.errors import UsageError
+from ..model.pair import Pair
+from ..model.text import one_line
+from ..search import Routes, mix_of
+
+_CHANGE = re.compile(r"no +(?P<removed>[\w.-]+)|(?P<name>[\w.-]+) *(?:==| ) *(?P<version>\d[\w.!+-]*)")
+
+
+def job_for(job: Job, name: str) -> Job:
+    """Returns the job that the name belongs to, if the search has gone from packages to commits or the reverse."""
+    if job.outer and job.timeline.mixes_by:
+        return job if " with " in name else job.outer.job
+    return job.first if job.outer and name.partition(" with ")[0].strip() in _named(job.first) else job
+
+
+def find_mix(job: Job, name: str) -> Pair:
+    (start, _, changes), named, timeline = name.partition(" with "), _named(job), job.timeline
+    found = [_CHANGE.fullmatch(change.strip()) for change in changes.split(",")] if changes else []
+    if name in named:
+        return named[name]
+    if start.strip() not in named or not all(found):
+        raise UsageError(
+            f"`{one_line(name, 80)}` names no environment. Write good, bad or a label from the report, "
+            "and add any changes like this: 'bad with numpy==2.1.0, no scipy'."
+        )
+    chosen = {str(canonicalize_name(each["name"])): each["version"] for each in found if each and each["name"]}
+    removed = {canonicalize_name(each["removed"]) for each in found if each and each["removed"]}
+    versions = {name: version for name, version in mix_of(named[start.strip()]).versions.items() if name not in removed}
+    routes = Routes((timeline.oldest, timeline.newest), timeline.direction, job.builds.packages)
+    return routes.pair({**versions, **chosen}, list(chosen))
+
+
+def _named(job: Job) -> dict[str, Pair]:
+    pairs = job.timeline.pairs
+    tested = (attempt.pair for attempt in job.journal.attempts(job.key) if attempt.pair.mix)
+    return {pair.label: pair for pair in (*tested, *pairs)} | {"good": pairs[0], "bad": pairs[-1]}

@@ -1,0 +1,37 @@
+"""Says what a search among packages has to know about torch and torch_xla."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+from packaging.requirements import Requirement
+
+from ...config import Config, End
+from ...model.mix import Versions, is_url
+
+REPOSITORIES = ("pytorch", "xla")
+_TORCH, _XLA = "torch", "torch-xla"
+AS_PACKAGES = {_TORCH, _XLA}
+# A build from source needs none of what the wheels of one release were made for.
+_OF_ONE_RELEASE = re.compile(r"torch|torch-xla|triton|libtpu.*|nvidia-.*|cuda-.*")
+
+
+def undeclared(name: str, version: str) -> Sequence[Requirement]:
+    """Returns what the package needs without declaring it. torch_xla loads only beside the torch of its own series."""
+    series = re.match(r"\d+\.\d+", version) if name == _XLA else None
+    return [Requirement(f"{_TORCH}=={series[0]}.*")] if series else []
+
+
+def is_tied_to_a_release(name: str) -> bool:
+    return bool(_OF_ONE_RELEASE.fullmatch(name))
+
+
+def among_commits(config: Config, guilty: Collection[str], good: Versions, bad: Versions) -> Config | None:
+    """Returns the job on the commits between two releases of torch_xla or else of torch, if either is guilty."""
+    name = next((name for name in (_XLA, _TORCH) if name in guilty), None)
+    if name is None or any(is_url(side.get(name, "@")) for side in (good, bad)):
+        return None
+    repos = config.repos.only(*REPOSITORIES) if name == _XLA else config.repos.only("pytorch")
+    ends = {key: End(side[name].partition("+")[0]) for key, side in (("good", good), ("bad", bad))}
+    return config.model_copy(update={"repos": repos, "packages": [], **ends})
