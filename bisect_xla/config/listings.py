@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from packaging.utils import canonicalize_name
 
 from ..model.mix import Versions, pin
-from ..model.text import encoding_of, one_line, without_credentials
+from ..model.text import ESCAPE, encoding_of, one_line, without_credentials
 
 if TYPE_CHECKING:
     from packaging.pylock import Package
@@ -96,7 +96,7 @@ def _text(path: Path, name: str) -> str:
     if len(raw) > _MOST_BYTES:
         raise ValueError(f"{name} is larger than 64 MiB. Is this the right file")
     text = raw.decode(encoding_of(raw[: 1 << 20], "cp1252"), errors="replace")
-    return re.sub(r"\r\n?", "\n", text).translate({0xA0: " ", 0x200B: None, 0xFEFF: None})
+    return re.sub(r"\r\n?", "\n", ESCAPE.sub("", text)).translate({0xA0: " ", 0x200B: None, 0xFEFF: None})
 
 
 def _from_a_table(text: str) -> str:

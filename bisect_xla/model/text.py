@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be"))]
 
 
@@ -49,6 +49,6 @@ def without_credentials(text: str) -> str:
 
 def one_line(text: str, limit: int, keep_indent: bool = False) -> str:
     """Returns text from a log or a commit without line breaks or characters that a terminal would act on."""
-    line = "".join(character if character.isprintable() else " " for character in _ESCAPE.sub("", text[: 8 * limit]))
+    line = "".join(character if character.isprintable() else " " for character in ESCAPE.sub("", text[: 8 * limit]))
     line = line.rstrip() if keep_indent else " ".join(line.split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"

@@ -34,6 +34,7 @@ def test_any_encoding(tmp_path, encoding, newline):
     [
         ("a==1 \\\n  --hash=sha256:00 \\\n  --hash=sha256:11\n  # via b", "a==1"),
         ("A[x,y] >= 1 ; python_version > '3'  # why", 'a[x,y]>=1 ; python_version > "3"'),
+        ("\x1b[1ma\x1b[0m==1", "a==1"),
         ("torch==2.7.0+cpu", "torch==2.7.0+cpu"),
         ("-e git+https://host/a.git@abc#egg=a", "a @ git+https://host/a.git@abc"),
         ("-e git+https://host/a.git@abc#egg=a&subdirectory=b", "a @ git+https://host/a.git@abc#subdirectory=b"),
