@@ -63,7 +63,7 @@ def _objection(snapshot: Snapshot, conclusion: Conclusion) -> Verdict | None:
         leak = why_not_apart(snapshot, hint.good, hint.bad)
     else:
         leak = why_not_apart(snapshot, *conclusion.sides) if conclusion.finding in ("found", "untestable") else None
-    for cause in (*conclusion.blame.causes, *conclusion.blame.others) if conclusion.blame else ():
+    for cause in conclusion.blame.causes if conclusion.blame else ():
         leak = leak or why_not_apart(snapshot, *cause.conclusion.sides)
     return Verdict(leak, "shared_state") if leak else None
 

@@ -11,7 +11,7 @@ from ..model.checks import CheckResult
 from ..model.mix import changed, is_url, pin
 from ..model.pair import by_age
 from ..model.result import Result
-from ..model.text import some_of
+from ..model.text import count, some_of
 from ..model.upgrade import Upgrade, Workaround
 from ..reports import wording
 from ..search import Blame, Cause, mix_of
@@ -19,10 +19,9 @@ from .facts import Facts, trouble
 
 
 def with_blame(result: Result, facts: Facts, blame: Blame) -> Result:
-    causes = (*blame.causes, *blame.others)
     is_found = result.status == "found"
-    upgrades = tuple(upgrade for cause in causes for upgrade in _upgrades(cause, facts))
-    revealed = facts.usual_trouble(blame.undone) if blame.stays is None else None
+    upgrades = tuple(upgrade for cause in blame.causes for upgrade in _upgrades(cause, facts))
+    revealed = facts.usual_trouble(blame.mended) if blame.is_mended is None else None
     return replace(
         result,
         reason=f"{_reason(blame, facts)} {'' if is_found else result.reason}".strip(),
@@ -30,7 +29,7 @@ def with_blame(result: Result, facts: Facts, blame: Blame) -> Result:
         suspect_packages=() if is_found else upgrades,
         workaround=_workaround(blame, facts),
         other_failure=revealed.failure if revealed and revealed.outcome == "other" else result.other_failure,
-        caveats=(*result.caveats, *_caveats(blame, causes)),
+        caveats=(*result.caveats, *_caveats(blame)),
     )
 
 
@@ -58,37 +57,39 @@ def _reason(blame: Blame, facts: Facts) -> str:
             return f"a release of {name} after {old}, up to {new}"
         return f"{name} {new}{followers}, after {old}"
 
-    verb = "is fixed by" if facts.is_fix else "starts with"
-    together = f"The {'fix' if facts.is_fix else 'failure'} takes {' together with '.join(map(said, blame.causes))}."
-    first = together if blame.causes[1:] else f"The failure {verb} {said(blame.causes[0])}."
-    return " ".join([first, *(f"It also {verb} {said(cause)}." for cause in blame.others)])
+    verb, also = ("is fixed by", "is also fixed by") if facts.is_fix else ("starts with", "also starts with")
+    first, *others = (" together with ".join(map(said, causes)) for causes in blame.sets)
+    return " ".join([f"The failure {verb} {first}.", *(f"It {also} {each}." for each in others)])
 
 
-def _caveats(blame: Blame, causes: tuple[Cause, ...]) -> Iterator[str]:
-    for cause in causes:
+def _caveats(blame: Blame) -> Iterator[str]:
+    for cause in blame.causes:
         for why in dict.fromkeys(cause.passed_over.values()):
             versions = some_of([version for version, own in cause.passed_over.items() if own == why])
             yield f"The change may already be in {cause.leader} {versions}, which {why} and was not tested."
+        if followers := cause.names[1:]:
+            yield (
+                f"{cause.leader} cannot be tested apart from {some_of(followers)}, so any of them may be at fault. "
+                f"Only the releases of {cause.leader} were searched."
+            )
     if not blame.is_enough:
         yield "With no other upgrade this one gives no evidence, so it may take some of the others too."
+    if not blame.is_complete:
+        yield f"The search stopped after {count(len(blame.sets), 'cause')}, and there is at least one more."
 
 
 def _workaround(blame: Blame, facts: Facts) -> Workaround:
-    newer, undone = mix_of(facts.snapshot.timeline.newest).versions, mix_of(blame.undone).versions
-    moved, side = changed(newer, undone), facts.evidence.side(blame.undone)
-    pins = [pin(name, undone[name]) for name in moved if name in undone]
-    removals = tuple(name for name in moved if name not in undone)
-    instead = facts.usual_trouble(blame.undone)
-    did = trouble(instead) if instead and blame.stays is None else wording.outcome(side)
-    differences = some_of([*pins, *(f"no {name}" for name in removals)])
-    detail = f"With {differences}, the {'good' if facts.is_fix else 'bad'} end {did}."
-    results: dict[bool | None, CheckResult] = {False: "shown", True: "refuted", None: "untested"}
-    causes = blame.causes if facts.is_fix else (blame.causes[0], *blame.others)
-    if facts.is_fix:
-        fixed = [(name, cause.good.versions.get(name)) for cause in causes for name in cause.names]
-        pins = [pin(name, version) for name, version in fixed if version]
-        removals = tuple(name for name, version in fixed if not version)
-    return Workaround(tuple(pins), tuple(filter(None, map(_bound, causes))), results[blame.stays], detail, removals)
+    bad, mended = mix_of(facts.snapshot.timeline.pairs[-1]).versions, mix_of(blame.mended).versions
+    moved, instead = changed(bad, mended), facts.usual_trouble(blame.mended)
+    pins = tuple(pin(name, mended[name]) for name in moved if name in mended)
+    removals = tuple(name for name in moved if name not in mended)
+    did = (
+        trouble(instead) if instead and blame.is_mended is None else wording.outcome(facts.evidence.side(blame.mended))
+    )
+    detail = f"With {some_of([*pins, *(f'no {name}' for name in removals)])}, the bad end {did}."
+    results: dict[bool | None, CheckResult] = {True: "shown", False: "refuted", None: "untested"}
+    bounded = blame.sets[0] if facts.is_fix else [causes[0] for causes in blame.sets]
+    return Workaround(pins, tuple(filter(None, map(_bound, bounded))), results[blame.is_mended], detail, removals)
 
 
 def _bound(cause: Cause) -> str | None:
@@ -98,5 +99,5 @@ def _bound(cause: Cause) -> str | None:
         return None
     if Version(good) > Version(bad):
         return f"{cause.leader}>={Version(good).public}"
-    is_exact = cause.conclusion.finding == "found" and not cause.passed_over
+    is_exact = cause.conclusion.finding == "found" and not (cause.passed_over or Version(good).is_prerelease)
     return f"{cause.leader}<{Version(bad).public}" if is_exact else f"{cause.leader}<={Version(good).public}"

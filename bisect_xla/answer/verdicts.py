@@ -163,9 +163,10 @@ def _untestable(facts: Facts) -> Verdict:
     keys, commits = {pair.key for pair in between}, {pair.commit(repo) for pair in between for repo in moved}
     tried = [t for t in evidence.trials if t.pair.key in keys or any(t.pair.commit(r) in commits for r in moved)]
     causes = [TROUBLE[trial.outcome] for trial in tried if not trial.is_evidence]
-    advice = ("If those pairs have been fixed since, --fresh tries them again with the cached builds.",) * bool(causes)
+    advice = ("If those have been fixed since, --fresh tries them again with the cached builds.",) * bool(causes)
     causes += ["is marked skipped" for key, m in evidence.marks.items() if m.mark == "skipped" and key in keys]
-    each = f": each pair that was tried in between {' or '.join(dict.fromkeys(causes))}" if causes else ""
+    noun = "environment" if conclusion.route.mixes_by else "pair"
+    each = f": each {noun} that was tried in between {' or '.join(dict.fromkeys(causes))}" if causes else ""
     return Verdict(f"{facts.span}{each}.", "untestable", other_failure=other, caveats=advice)
 
 

@@ -141,6 +141,8 @@ class Builds:
         if not pair.mix:
             return ready
         mix, trees = self.packages.ready(pair.mix)
+        if not self.components:  # The mix has all that the reproducer needs.
+            ready = replace(ready, packages=(), self_contained=True)
         return replace(ready, pair=replace(ready.pair, mix=mix), mix=trees)
 
     def _ready(self, pair: Pair) -> Ready:
@@ -187,7 +189,7 @@ class Builds:
         """Adds what the wheels declare, and the reproducer's requirements. A `build` command brings its own."""
         config = self.config
         trees = [tree for repo, tree in ready.trees.items() if not config.repositories[repo].build]
-        if not (trees or config.is_about_packages) or not config.repos.are_own:
+        if not (trees and config.repos.are_own):
             return ready
 
         def elsewhere() -> list[Requirement]:

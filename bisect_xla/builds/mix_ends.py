@@ -18,8 +18,8 @@ from packaging.utils import canonicalize_name
 from .. import keys
 from ..config import Config, End, Listing
 from ..config.listings import Wanted
-from ..model.errors import UnusableEnd
-from ..model.mix import CONTENTS, Mix, Versions
+from ..model.errors import UnusableEnd, UsageError
+from ..model.mix import CONTENTS, Mix, Versions, is_url, pin
 from ..model.text import one_line, some_of, without_credentials
 from ..packages import Undated, Unresolvable
 from ..storage import digest
@@ -35,7 +35,7 @@ class MixEnds:
     """Resolves each end once for the job. `notes` say where one is not quite what its file lists."""
 
     def __init__(self, config: Config, installs: PackageInstalls) -> None:
-        self._config, self._installs, self._journal = config, installs, installs.context.journal
+        self._config, self._trees, self._context = config, installs.trees, installs.context
         self.notes: list[str] = []
         self.bad = self._frozen("bad", config.bad, config.good, {})
         self.good = self._frozen("good", config.good, config.bad, self.bad.versions) if config.good else None
@@ -44,24 +44,49 @@ class MixEnds:
 
     def _frozen(self, side: str, end: End, other: End | None, preferred: Versions) -> Mix:
         """Whatever a file or a version leaves open is taken from `preferred`, so that it explains no difference."""
-        preferred = {} if end.is_dated else preferred
         listing = end.packages or Listing(time.strftime("%Y-%m-%d") if end.moment == math.inf else end.typed)
+        if listing.resolved:
+            return self._remembered(side, listing)
         paths = (path for each in listing.wanted for path in _LOCAL.findall(each.text))
         local = {path: digest(list(self._contents(Path(unquote(path))))) for path in paths}
 
         def resolve() -> object:
-            self._installs.context.progress.working(f"Resolving the packages of {listing.name}")
+            self._context.progress.working(f"Resolving the packages of {listing.name}")
             notes: list[str] = []
-            versions = self._resolve(side, end, self._with_packages(listing, end), other, preferred, notes)
+            whole = self._with_packages(listing, end)
+            versions = self._resolve(side, end, whole, other, {} if end.is_dated else preferred, notes)
+            versions = self._for_the_reproducer(versions, preferred) | versions
             for name, version in versions.items():
                 if (path := _LOCAL.search(version)) and path[1] in local:
                     versions[name] = f"{version}{CONTENTS}{local[path[1]]}"
             return os.path.basename(listing.name) if end.packages else listing.name, versions, notes
 
-        name = digest(keys.end(end), self._config.packages, preferred, local, self._installs.platform)
-        label, versions, notes = self._journal.freeze(f"end {name}", resolve)
+        asked = self._config.packages, self._config.reproducer.requirements
+        name = digest(keys.end(end), asked, preferred, local, self._trees.platform)
+        label, versions, notes = self._context.journal.freeze(f"end {name}", resolve)
         self.notes += [note for note in notes if note not in self.notes]
         return Mix.of(versions, label)
+
+    def _remembered(self, side: str, listing: Listing) -> Mix:
+        """Returns a mix that an earlier job has tested. Only the cache still has a local project as it was then."""
+        for name, version in listing.resolved:
+            if (path := _LOCAL.search(version)) and CONTENTS in version and not self._trees.is_cached(name, version):
+                now = digest(list(self._contents(Path(unquote(path[1])))))
+                if not version.endswith(now):
+                    raise UnusableEnd(f"{name} has changed since {listing.name}.", side)
+        return Mix.of(dict(listing.resolved), listing.name)
+
+    def _for_the_reproducer(self, versions: Versions, preferred: Versions) -> dict[str, str]:
+        """Returns what the reproducer's requirements add to an end, at versions that suit it if there are such."""
+        if not (wanted := self._config.reproducer.requirements):
+            return {}
+        held = [pin(name, version) for name, version in versions.items() if not is_url(version)]
+        with contextlib.suppress(Unresolvable):
+            return self._trees.lock(wanted, held, preferred)
+        try:
+            return self._trees.lock(wanted, (), preferred)
+        except Unresolvable as error:
+            raise UsageError(f"cannot be installed. {error}", key="reproducer.requirements") from None
 
     def _with_packages(self, listing: Listing, end: End) -> Listing:
         """Adds those of the config's `packages` that the file lacks. An end that is a version is the first one's."""
@@ -81,7 +106,7 @@ class MixEnds:
 
         def lock(overrides: Mapping[str, str] = {}, alone: bool = False) -> dict[str, str]:
             lines = [each.text for each in wanted]
-            return self._installs.lock(lines, listing.constraints, preferred, moment, overrides, alone)
+            return self._trees.lock(lines, listing.constraints, preferred, moment, overrides, alone)
 
         try:
             while True:
@@ -121,7 +146,7 @@ class MixEnds:
     def _without_a_missing_variant(self, line: Wanted, notes: list[str]) -> Wanted:
         """Drops a local version, such as +cpu, that no index has. `pip freeze` does not say where it came from."""
         found = re.search(r"==([^\s;+]+)(\+[\w.]+)", line.text)
-        if not (found and line.name) or self._installs.has(line.name, found[1] + found[2]):
+        if not (found and line.name) or self._trees.has(line.name, found[1] + found[2]):
             return line
         notes.append(
             f"No index has {line.name} {found[1]}{found[2]}, so {found[1]} stands in for it. "
@@ -135,7 +160,7 @@ class MixEnds:
             if path.is_file():
                 size = path.stat().st_size
                 yield path.name, checksum_of(path) if size <= _MOST_READ_BYTES or path.suffix == ".whl" else size
-            elif path != self._journal.folder and not (path / "pyvenv.cfg").exists():
+            elif path != self._context.journal.folder and not (path / "pyvenv.cfg").exists():
                 for child in sorted(path.iterdir()):
                     if not (_NOT_SOURCE.fullmatch(child.name) or child.is_symlink()):
                         yield from self._contents(child)

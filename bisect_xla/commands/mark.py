@@ -56,5 +56,5 @@ def undo_mark(request: Request, name: str | None = None) -> Marked:
 def _record(job: Job, pair: Pair, mark: Mark | None) -> Marked:
     previous = job.journal.marks(job.key).get(pair.key)
     job.journal.record_mark(job.key, pair, mark)
-    on_timeline = job.timeline.position(pair) is not None
+    on_timeline = job.timeline.position(pair) is not None or pair.mix is not None
     return Marked(pair, mark, previous.mark if previous else None, on_timeline, job.journal.is_busy)

@@ -34,6 +34,12 @@ def find_mix(job: Job, name: str) -> Pair:
         )
     chosen = {str(canonicalize_name(each["name"])): each["version"] for each in found if each and each["name"]}
     removed = {canonicalize_name(each["removed"]) for each in found if each and each["removed"]}
+    if absent := removed - mix_of(named[start.strip()]).versions.keys():
+        raise UsageError(f"{start.strip()} does not have {min(absent)}.")
+    for package in (
+        package for package, version in chosen.items() if not job.builds.packages.trees.has(package, version)
+    ):
+        raise UsageError(f"The index has no {package} {chosen[package]}.")
     versions = {name: version for name, version in mix_of(named[start.strip()]).versions.items() if name not in removed}
     routes = Routes((timeline.oldest, timeline.newest), timeline.direction, job.builds.packages)
     return routes.pair({**versions, **chosen}, list(chosen))

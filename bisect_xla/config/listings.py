@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from packaging.utils import canonicalize_name
 
-from ..model.mix import Versions, pin
 from ..model.text import ESCAPE, encoding_of, one_line, without_credentials
 
 if TYPE_CHECKING:
@@ -49,12 +48,7 @@ class Listing:
     indexes: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
     is_locked: bool = False  # It lists every dependency too, so nothing is resolved.
-
-    @classmethod
-    def of(cls, name: str, versions: Versions) -> Listing:
-        return cls(
-            name, tuple(Wanted(package, pin(package, each)) for package, each in versions.items()), is_locked=True
-        )
+    resolved: tuple[tuple[str, str], ...] = ()  # in place of all that: the versions of a mix that `watch` has tested
 
     def joined(self, other: Listing) -> Listing:
         wanted, constraints = (*self.wanted, *other.wanted), (*self.constraints, *other.constraints)
@@ -63,7 +57,7 @@ class Listing:
     @property
     def contents(self) -> str:
         """A digest of what it asks for."""
-        lines = [*(each.text for each in self.wanted), "", *self.constraints, str(self.is_locked)]
+        lines = [*(each.text for each in self.wanted), "", *self.constraints, str((self.is_locked, self.resolved))]
         return hashlib.sha256(without_credentials("\n".join(lines)).encode(errors="replace")).hexdigest()[:16]
 
 

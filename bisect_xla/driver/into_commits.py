@@ -6,7 +6,6 @@ import contextlib
 import re
 from dataclasses import replace
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ..config import Config, End
@@ -29,13 +28,12 @@ def commit_config(config: Config, blame: Blame | None) -> Config | None:
     """Returns the config for the commits of the first guilty package whose repository is known."""
     if blame is None or config.search.depth == "release":
         return None
-    for cause in (*blame.causes, *blame.others):
+    for cause in blame.causes:
         own = _in_a_listed_repository(config, cause)
         if chosen := own or as_packages.among_commits(config, cause.names, cause.good.versions, cause.bad.versions):
             held = {name: version for name, version in cause.bad.versions.items() if name not in cause.names}
             pins = [pin(name, held[name]) for name in held if own or not as_packages.is_tied_to_a_release(name)]
-            asked = (each for each in config.reproducer.requirements if _name(Requirement(each).name) not in held)
-            reproducer = config.reproducer.model_copy(update={"requirements": [*pins, *asked]})
+            reproducer = config.reproducer.model_copy(update={"requirements": pins})
             return chosen.model_copy(update={"reproducer": reproducer})
     return None
 

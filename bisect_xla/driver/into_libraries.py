@@ -41,8 +41,7 @@ def library_job(bisection: Bisection, conclusion: Conclusion, result: Result) ->
     except (NotBuilt, Unresolvable) as error:
         raise UsageError(one_line(str(error), 400)) from None
     older, newer = by_age(job.timeline.direction, [replace(wheels, mix=mix) for mix in (good, bad)])
-    routes = Routes((older, newer), job.timeline.direction, job.builds.packages)
-    scope = Scope(routes.by_package(older, newer, routes.upgrades(older, newer).in_order()))
+    scope = Scope(Routes((older, newer), job.timeline.direction, job.builds.packages).whole())
     return replace(job, scope=scope, oracle=bisection.evidence.oracle, outer=Outer(job, result))
 
 

@@ -21,10 +21,10 @@ _REPLACED = ("good", "bad", "packages", "base", "out")
 def with_next_configs(result: Result, job: Job, blame: Blame, goes_on: bool) -> Result:
     """Writes the configs, unless the job is only being looked at. With `goes_on`, it searches the commits itself."""
     prepared = {}
-    if blame.stays is None and result.other_failure and result.direction == "regression":
-        good, bad = mix_of(job.timeline.pairs[0]), mix_of(blame.undone)
+    if blame.is_mended is None and result.other_failure and result.direction == "regression":
+        good, bad = mix_of(job.timeline.pairs[0]), mix_of(blame.mended)
         prepared[_write(job, "next", good, bad, {}, without=["expect"])] = "the failure that this one hid"
-    cause = next((each for each in (*blame.causes, *blame.others) if each.repository), None)
+    cause = next((each for each in blame.causes if each.repository), None)
     if cause and not goes_on and all(cause.leader in side.versions for side in (cause.good, cause.bad)):
         repos = {"repos": {cause.leader: {"url": cause.repository}}}
         name = _write(job, "commit", cause.good, cause.bad, repos, without=["repos", "search.depth", "search.compile"])

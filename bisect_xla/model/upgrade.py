@@ -25,6 +25,6 @@ class Workaround:
 
     pins: tuple[str, ...]
     bounds: tuple[str, ...]  # for a project's requirements
-    result: CheckResult  # whether the newer end loses the change without those upgrades
+    result: CheckResult  # whether the bad end passes with it
     detail: str
     removals: tuple[str, ...] = ()  # packages to uninstall

@@ -7,12 +7,13 @@ from .declared import (
     requirements_for_tests,
     runtime_requirements,
 )
+from .description import Description, describe
 from .fetcher import BrokenWheel, Fetcher
 from .index import Index, OwnWheels
 from .installer import Installer, Undated, Unresolvable
 from .listing import WheelFile, list_wheels
 from .python import Python, find_python, find_pythons
-from .releases import releases_between
+from .releases import release_of, releases_between
 from .tools import Tools, find_tools, missing_libraries
 from .venv import Venv, make_venv
 from .web import Web

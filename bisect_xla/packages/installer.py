@@ -122,7 +122,7 @@ class Installer:
         if lacking := next((name for name in undated if not self._is_dated_elsewhere(name)), None):
             raise Undated(lacking)
         if uv.returncode:
-            said = [line for line in said if not line.startswith("warning:")]
+            said = [line.removeprefix("error: ") for line in said if not line.startswith("warning:")]
             whole, problem = (" ".join(" ".join(lines).split()) for lines in (said, said[-8:]))
             # uv finds no solution with a wheel that was damaged on the way, either.
             if re.search(

@@ -11,7 +11,7 @@ from ..config import Config
 from ..engines import Engine
 from ..journal import Journal
 from ..model.errors import NoRange, UnusableEnd, UsageError
-from ..model.mix import Mix, changed, is_url
+from ..model.mix import Mix, changed, is_url, meets
 from ..model.pair import Direction, Pair, Timeline, by_age
 from ..model.text import one_line
 from ..packages import Installer, Python, Unresolvable
@@ -53,8 +53,7 @@ class AmongPackages:
             return Scope(Timeline((Pair(mix=bad),), (), "regression", mixes_by="package"))
         direction = self._config.search.find or self._direction(good, bad)
         older, newer = by_age(direction, [Pair(mix=good), Pair(mix=bad)])
-        routes = Routes((older, newer), direction, builds.packages)
-        return Scope(routes.by_package(older, newer, routes.upgrades(older, newer).in_order()), notes=tuple(ends.notes))
+        return Scope(Routes((older, newer), direction, builds.packages).whole(), notes=tuple(ends.notes))
 
     def _direction(self, good: Mix, bad: Mix) -> Direction:
         """Returns `fix` if the good end is the later one: by its date, or else by most of the versions."""
@@ -67,7 +66,7 @@ class AmongPackages:
 
     def _refuse_a_second_version(self, *ends: Mix) -> None:
         for each in map(Requirement, self._config.reproducer.requirements):
-            if (each.specifier or each.url) and any(canonicalize_name(each.name) in end.versions for end in ends):
+            if any(canonicalize_name(each.name) in end.versions and not meets(end.versions, each) for end in ends):
                 raise UsageError(
                     f"the ends choose the version of {each.name}. To hold it, move `{each}` to `packages` or a file.",
                     key="reproducer.requirements",

@@ -3,11 +3,12 @@
 Positions run from 0, the good end, to the bad end. "The change is at c" means that c is the first bad position.
 """
 
-from .among_packages import PackageSearch, Routes, mix_of
+from .among_packages import PackageSearch
 from .decisions import Blame, Cause, Conclusion, Probe
 from .forecast import Forecast, Outlay, forecast
 from .knowledge import Knowledge, Landing, Tally, Transition
 from .misfits import fails_like
+from .mix_routes import Routes, mix_of
 from .prior import Suspicion, suspicion_from
 from .refinement import IntoCommits, Refinement, Scope
 from .reverts import LastChange

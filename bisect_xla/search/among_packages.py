@@ -6,42 +6,26 @@ words "older", "newer" and "effect" cover both directions: the effect is the fai
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate
-from typing import Literal, Protocol
 
-from packaging.requirements import Requirement
-
-from ..model.mix import Mix, Versions, changed, is_url
+from ..model.mix import Versions, changed
 from ..model.pair import Pair, Timeline
 from .decisions import Blame, Cause, Conclusion, Probe
 from .knowledge import Knowledge, Tally
 from .misfits import fails_like
+from .mix_routes import PackageFacts, Routes, mix_of, versions
 from .planner import decide
 from .prior import suspicion_from
 from .route import Catalogue, Route
 from .rules import Rules
 from .turns import confirmed
-from .upgrades import Group, Upgrades
+from .upgrades import Group
 
-_MOST_POSTPONED = 8  # upgrades that are moved past a stretch which gives no evidence
-_MOST_CAUSES = 4  # that each have the effect by themselves
+_MOST_SET_ASIDE = 8  # upgrades that give no evidence, and are moved behind the others or left out
+_MOST_SETS = 4  # that each have the effect by themselves
 _MOST_DIVISIONS = 3  # of two neighbouring releases whose dependencies differ too
-
-
-class PackageFacts(Protocol):
-    @property
-    def requirements(self) -> Callable[[str, str], Sequence[Requirement]]: ...
-
-    @property
-    def undeclared(self) -> Callable[[str, str], Sequence[Requirement]]: ...
-
-    def releases(self, name: str, one: str, other: str) -> Mapping[str, str | None]:
-        """Maps each release between the two, in their order, to the reason why it is passed over, or to None."""
-
-    def source(self, name: str, version: str) -> tuple[str | None, str]: ...
 
 
 @dataclass
@@ -49,39 +33,6 @@ class _Decided(Exception):
     """A stage needs a run, or has ended the search."""
 
     decision: Probe | Conclusion
-
-
-class Routes:
-    """Makes the routes between a job's two ends, which come oldest first."""
-
-    def __init__(self, ends: Sequence[Pair], direction: Literal["regression", "fix"], facts: PackageFacts) -> None:
-        self.ends, self.direction, self.facts = ends, direction, facts
-        self._named = [mix_of(end) for end in ends if " with " not in end.label]
-        self.upgrades = cache(lambda older, newer: Upgrades(versions(older), versions(newer), facts.requirements))
-
-    def pair(self, wanted: Versions, chosen: Sequence[str] = ()) -> Pair:
-        return replace(self.ends[0], mix=Mix.near(self._named, wanted, chosen))
-
-    def by_package(self, older: Pair, newer: Pair, order: Sequence[Group]) -> Timeline:
-        upgrades = self.upgrades(older, newer)
-        between = [self.pair(upgrades.versions(set(names))) for names in accumulate(order[:-1])]
-        steps = [" with ".join(_named(name, versions(newer)) for name in group) for group in order]
-        return self._timeline([older, *between, newer], steps, "package")
-
-    def by_release(self, older: Pair, newer: Pair, name: str) -> Timeline:
-        releases = [version for version, why_not in self.releases(older, newer, name).items() if not why_not]
-        between = [self.pair({**versions(older), name: version}, [name]) for version in releases]
-        steps = [*(f"{name} {version}" for version in releases), _named(name, versions(newer))]
-        return self._timeline([older, *between, newer], steps, "release")
-
-    def releases(self, older: Pair, newer: Pair, name: str) -> Mapping[str, str | None]:
-        old, new = (versions(side).get(name, "@") for side in (older, newer))
-        return {} if is_url(old) or is_url(new) else self.facts.releases(name, old, new)
-
-    def _timeline(self, pairs: list[Pair], steps: list[str], by: Literal["package", "release"]) -> Timeline:
-        if self.direction == "fix":
-            return Timeline(tuple(pairs[::-1]), (), "fix", reasons=dict(enumerate(steps[::-1])), mixes_by=by)
-        return Timeline(tuple(pairs), (), "regression", reasons=dict(enumerate(steps, start=1)), mixes_by=by)
 
 
 class PackageSearch:
@@ -123,46 +74,90 @@ class _Walk:
         self._installed = {run.key: run.pair for run in knowledge.streaks.runs}
 
     def answer(self) -> Conclusion:
-        """Takes each cause out of the newer end in turn, until that loses the effect."""
+        """Takes each guilty set out of the newer end in turn, until that loses the effect."""
         older, newer = self._routes.ends
-        rest, earlier = newer, list[Cause]()
+        rest, earlier = newer, list[tuple[Cause, ...]]()
         while True:
             causes, is_enough = self._smallest_set(older, rest)
-            undone = self._without(rest, causes[0])
-            stays = self._has_effect(undone, self._search.rules, causes[0].conclusion)
-            if not stays or len(earlier) + 1 == _MOST_CAUSES or undone == older:
+            causes, undone, stays = self._undone(rest, causes)
+            left = undone if stays else self._behind_other_failures(older, undone) if stays is None else None
+            if left is None or left == older or len(earlier) + 1 == _MOST_SETS:
                 break
-            rest, earlier = undone, [*earlier, causes[0]]
-        # An upgrade can fail beside old packages, and be harmless beside the new ones.
-        alone = self._without(newer, causes[0])
-        if earlier and self._has_effect(alone, self._search.rules, causes[0].conclusion) is False:
+            rest, earlier = self._routes.pair(versions(self._as_installed(left))), [*earlier, causes]
+        # An upgrade can have the effect beside old packages, and be harmless beside the new ones.
+        if earlier and self._has_effect(alone := self._with(newer, causes[:1], "older"), causes[0]) is False:
             earlier, undone, stays = [], alone, False
-        blame = Blame(tuple(causes), tuple(earlier), is_enough, self._installed.get(undone.key, undone), stays)
-        unsettled = (each.conclusion for each in (*causes, *earlier) if each.conclusion.finding != "found")
+        mended, is_mended = undone, None if stays is None else not stays
+        if self._search.timeline.is_fix:
+            is_mended = self._has_effect(mended := self._with(older, causes, "newer"), causes[0])
+        blame = Blame((causes, *earlier), is_enough, left is None, self._as_installed(mended), is_mended)
+        unsettled = (each.conclusion for each in blame.causes if each.conclusion.finding != "found")
         return replace(next(unsettled, causes[0].conclusion), blame=blame)
 
-    def _smallest_set(self, older: Pair, newer: Pair) -> tuple[list[Cause], bool]:
-        """Returns upgrades that have the effect together, and whether they were seen to have it with no others."""
-        upgrades, start, end = self._routes.upgrades(older, newer), older, newer
+    def _undone(self, newer: Pair, causes: tuple[Cause, ...]) -> tuple[tuple[Cause, ...], Pair, bool | None]:
+        """Returns the causes, the mix without the first, and whether that still has the effect.
+
+        The release was found beside old packages. If it is harmless beside the new ones, a later release is guilty.
+        """
+        while (stays := self._has_effect(undone := self._with(newer, causes[:1], "older"), causes[0])) is False:
+            first = self._with(newer, causes[:1], "newer")
+            if first == newer or causes[0].conclusion.finding != "found" or self._has_effect(first) is not False:
+                break
+            later, _ = self._smallest_set(self._routes.pair(versions(self._as_installed(first))), newer)
+            if later[0].conclusion.sides == causes[0].conclusion.sides:
+                break
+            causes = (*later, *causes[1:])
+        return causes, undone, stays
+
+    def _behind_other_failures(self, older: Pair, newer: Pair) -> Pair | None:
+        """Returns a mix between the two that has the effect, once the upgrades that give no evidence are left out."""
+        upgrades, kept, blocked = self._routes.upgrades(older, newer), set[str](), list[Group]()
+        batches = [upgrades.in_order()]
+        while batches and len(blocked) < _MOST_SET_ASIDE:
+            left_out = upgrades.with_dependents([name for group in blocked for name in group])
+            batch = [group for group in batches.pop() if group[0] not in left_out]
+            pair = self._routes.pair(upgrades.versions(upgraded := kept.union(*batch)))
+            tally = self._knowledge.of(pair)
+            has_effect = None if tally.discouragement and not tally.runs else bool(batch) and self._has_effect(pair)
+            if has_effect:
+                return pair
+            if has_effect is False:
+                kept = upgraded
+            elif middle := len(batch) // 2:
+                batches += [batch[middle:], batch[:middle]]
+            else:
+                blocked += batch
+        return None
+
+    def _smallest_set(self, older: Pair, newer: Pair, divisions: int = 0) -> tuple[tuple[Cause, ...], bool]:
+        """Returns upgrades that have the effect together, and whether they were seen to have it with no others.
+
+        Nothing says for certain which extras were asked for, so those tie packages only until the first division.
+        """
+        upgrades, start, end = self._routes.upgrades(older, newer, not divisions), older, newer
         steps: list[tuple[Pair, Pair, Group]] = []
         while True:
-            before, end, group = self._step(start, end)
+            before, end, group = self._step(start, end, not divisions)
             needed = upgrades.with_needs([*group, *(name for *_, names in steps for name in names)])
             only = self._routes.pair(upgrades.versions(needed))
-            is_enough = True if only == end else self._has_effect(only, self._steering)
-            if is_enough and changed(versions(start), versions(only)) == list(group):
+            is_enough = True if versions(only) == versions(end) else self._has_effect(only)
+            if (
+                is_enough
+                and changed(versions(start), versions(only)) == list(group)
+                and versions(only) != versions(end)
+            ):
                 before, end = start, only
             steps.append((before, end, group))
             if is_enough is not False or only == start:
-                return [self._cause(*step) for step in steps], bool(is_enough)
+                return tuple(cause for step in steps for cause in self._causes(*step, divisions)), bool(is_enough)
             start = only
 
-    def _step(self, older: Pair, newer: Pair) -> tuple[Pair, Pair, Group]:
+    def _step(self, older: Pair, newer: Pair, with_extras: bool) -> tuple[Pair, Pair, Group]:
         """Returns the two mixes around the upgrade with which the effect starts.
 
         An upgrade that fails in another way hides all that come after it, so it is then moved behind them.
         """
-        order = tuple(self._routes.upgrades(older, newer).in_order(self._search.scores))
+        order = tuple(self._routes.upgrades(older, newer, with_extras).in_order(self._search.scores))
         tried = set()
         while True:
             found = self._concluded(
@@ -173,49 +168,76 @@ class _Walk:
             if found.finding == "found":
                 return older, newer, order[0]
             tried.add(order)
-            later = self._routes.upgrades(older, newer).with_dependents(order[0])
+            later = self._routes.upgrades(older, newer, with_extras).with_dependents(order[0])
             order = tuple(sorted(order, key=lambda group: group[0] in later))
-            if order in tried or len(tried) > _MOST_POSTPONED:
+            if order in tried or len(tried) > _MOST_SET_ASIDE:
                 raise _Decided(found)
 
-    def _cause(self, older: Pair, newer: Pair, group: Group, divisions: int = 0) -> Cause:
+    def _causes(self, older: Pair, newer: Pair, group: Group, divisions: int) -> Sequence[Cause]:
         """Searches the group's releases, and proves the answer."""
         routes, rules, knowledge = self._routes, self._search.rules, self._knowledge
         known = {**versions(older), **versions(newer)}
-        leader = routes.upgrades(older, newer).leader(group, lambda name: routes.facts.undeclared(name, known[name]))
+        leader = routes.upgrades(older, newer).leader(
+            group, lambda name: routes.facts.has_undeclared_needs(name, known[name])
+        )
         decision = decide(self._search.by_release(older, newer, leader), knowledge, rules)
         if isinstance(decision, Conclusion) and decision.finding == "found" and divisions < _MOST_DIVISIONS:
-            sides = [self._installed.get(side.key, side) for side in decision.route.by_age(decision.sides)]
-            if routes.upgrades(*sides).in_order()[1:]:  # Others had to move with that release, and may be the cause.
-                return self._cause(*self._step(*sides), divisions + 1)
+            before, after = map(self._as_installed, decision.route.by_age(decision.sides))
+            if divided := routes.upgrades(before, after, False).in_order()[1:] and self._divided(
+                before, after, divisions
+            ):
+                return divided
         found = self._concluded(confirmed(decision, knowledge, rules, self._search.timeline))
-        good, bad = (self._installed.get(side.key, side) for side in found.sides)
+        good, bad = map(self._as_installed, found.sides)
         listed = routes.releases(older, newer, leader)
         line = [versions(older).get(leader), *listed, versions(newer).get(leader)]
         first, last = sorted(line.index(versions(side).get(leader)) for side in (good, bad))
         passed_over = {version: why for version, why in [*listed.items()][first : last - 1] if why}
         source = routes.facts.source(leader, known[leader])
-        return Cause(found, leader, mix_of(good), mix_of(bad), passed_over, *source)
+        return [Cause(found, leader, mix_of(good), mix_of(bad), passed_over, *source)]
 
-    def _without(self, newer: Pair, cause: Cause) -> Pair:
-        """Returns the mix with the cause's packages at their last releases without the effect."""
-        routes = self._routes
-        last = self._search.timeline.by_age((cause.good, cause.bad))[0].versions
-        oldest, upgrades = versions(routes.ends[0]), routes.upgrades(routes.ends[0], newer)
-        if all(last.get(name) == oldest.get(name) for name in cause.names):
-            return routes.pair(upgrades.versions(set(upgrades.names) - upgrades.with_dependents(cause.names)))
-        pins = {name: last[name] for name in cause.names if name in last}
-        return routes.pair({**versions(newer), **pins}, list(pins))
+    def _divided(self, older: Pair, newer: Pair, divisions: int) -> Sequence[Cause]:
+        """Tells a release from the packages that it has brought along. Returns nothing if they do not work apart."""
+        try:
+            return self._smallest_set(older, newer, divisions + 1)[0]
+        except _Decided as decided:
+            if isinstance(decided.decision, Conclusion) and decided.decision.finding == "untestable":
+                return ()
+            raise
 
-    def _has_effect(self, pair: Pair, rules: Rules, so_far: Conclusion | None = None) -> bool | None:
-        """Returns whether the pair behaves like the newer end, or None if it cannot be tested."""
+    def _with(self, pair: Pair, causes: Sequence[Cause], side: str) -> Pair:
+        """Returns the mix with the causes' packages as their `older` or `newer` sides have them."""
+        routes, at, own = self._routes, ["older", "newer"].index(side), versions(pair)
+        sides = [(each.names, self._search.timeline.by_age((each.good, each.bad))[at].versions) for each in causes]
+        wanted = {name: there.get(name) for names, there in sides for name in names}
+        end: Versions = versions(routes.ends[at])
+        if all(version == own.get(name) for name, version in wanted.items()):
+            return pair
+        if all(version == end.get(name) for name, version in wanted.items()):  # The requirements alone settle this.
+            if at:
+                upgrades = routes.upgrades(pair, routes.ends[at], False)
+                return routes.pair(upgrades.versions(upgrades.with_needs(wanted.keys() & upgrades.names)))
+            upgrades = routes.upgrades(routes.ends[at], pair, False)
+            return routes.pair(upgrades.versions(set(upgrades.names) - upgrades.with_dependents(wanted)))
+        pins = {name: version for name, version in wanted.items() if version}
+        return routes.pair({**own, **pins}, list(pins))
+
+    def _as_installed(self, pair: Pair) -> Pair:
+        return self._installed.get(pair.key, pair)
+
+    def _has_effect(self, pair: Pair, confirms: Cause | None = None) -> bool | None:
+        """Returns whether the pair behaves like the newer end, or None if it cannot be tested.
+
+        A pair that `confirms` a cause is held to the job's confidence, and any other only steers.
+        """
         knowledge, timeline = self._knowledge, self._search.timeline
+        rules = self._search.rules if confirms else self._steering
         tally, passing = knowledge.of(pair), knowledge.of(timeline.pairs[0])
         fails = fails_like(tally, Tally.pooled(knowledge.failing), passing, rules.doubt)
         if fails is not None or rules.is_exhausted(tally):
             return None if fails is None else fails != timeline.is_fix
         if knowledge.spent:
-            unfinished = so_far or Conclusion.nothing_ruled_out(timeline, "budget")
+            unfinished = confirms.conclusion if confirms else Conclusion.nothing_ruled_out(timeline, "budget")
             raise _Decided(replace(unfinished, finding="budget"))
         raise _Decided(Probe(Timeline((pair,), (), timeline.direction), 0, None))
 
@@ -223,16 +245,3 @@ class _Walk:
         if isinstance(decision, Probe) or decision.finding not in ("found", "untestable"):
             raise _Decided(decision)
         return decision
-
-
-def mix_of(pair: Pair) -> Mix:
-    assert pair.mix
-    return pair.mix
-
-
-def versions(pair: Pair) -> Versions:
-    return mix_of(pair).versions
-
-
-def _named(name: str, newer: Versions) -> str:
-    return f"{name} {newer[name]}" if name in newer else f"the removal of {name}"

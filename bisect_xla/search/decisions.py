@@ -121,8 +121,12 @@ class Cause:
 
 @dataclass(frozen=True)
 class Blame:
-    causes: tuple[Cause, ...]  # They have the effect together.
-    others: tuple[Cause, ...]  # Each of these has it too.
-    is_enough: bool  # whether `causes` were seen to have it without any other upgrade
-    undone: Pair  # the newer end without the first cause and the others
-    stays: bool | None  # whether that still has the effect, or None if it cannot be tested
+    sets: tuple[tuple[Cause, ...], ...]  # The causes of each set have the effect together.
+    is_enough: bool  # whether the first set was seen to have it without any other upgrade
+    is_complete: bool  # False if the newer end has the effect even without these sets
+    mended: Pair  # the bad end with the workaround
+    is_mended: bool | None  # whether that passes, or None if it cannot be tested
+
+    @property
+    def causes(self) -> list[Cause]:
+        return [cause for causes in self.sets for cause in causes]

@@ -52,12 +52,16 @@ class Upgrades:
                 groups[tuple(sorted(other for other in closures[each] if each in closures[other]))] = None
         return list(groups)
 
-    def leader(self, group: Group, is_preferred: Callable[[str], object]) -> str:
-        """Returns the package whose releases set those of its group: the one with the most ties, its own first."""
+    def leader(self, group: Group, is_preferred: Callable[[str], bool]) -> str:
+        """Returns the package whose releases set those of its group: one that both mixes have, with the most ties."""
 
-        def weight(name: str) -> tuple[bool, int]:
+        def weight(name: str) -> tuple[bool, bool, int]:
             ties = [tie for tie in self._ties if name in tie and set(tie) <= set(group)]
-            return bool(is_preferred(name)), sum(2 if tie[0] == name else 1 for tie in ties)
+            return (
+                name in self._older and name in self._newer,
+                is_preferred(name),
+                sum(2 if tie[0] == name else 1 for tie in ties),
+            )
 
         return max(group, key=weight)
 

@@ -24,7 +24,7 @@ def newest(config: Config) -> End:
 
 def end_at(pair: Pair, config: Config) -> End:
     if pair.mix:
-        return End(packages=Listing.of(pair.mix.label, pair.mix.versions))
+        return End(packages=Listing(pair.mix.label, resolved=tuple(pair.mix.versions.items())))
     if pair.release:
         return End(pair.release)
     day = (pair.nightly or "")[:10]

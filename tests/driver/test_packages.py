@@ -13,6 +13,7 @@ from bisect_xla.model.progress import Progress
 from bisect_xla.watch import tick
 
 from ..support.github import REPO
+from ..support.index import write_wheel
 from ..support.packages import Packages, environments, guilty
 from ..support.projects import Projects
 from ..support.world import check, cli, culprits, outcomes
@@ -47,7 +48,7 @@ def test_from_two_dates_to_the_release_and_the_pin(job, runtime):
     assert report["culprit_packages"][0]["compare"] == "https://github.com/some/lib/compare/2.0...3.0"
     workaround = report["workaround"]
     assert (workaround["pins"], workaround["bounds"], workaround["result"]) == (["lib==2.0"], ["lib<3.0"], "shown")
-    assert report["trials"][-1]["versions"] == {"app": "1.0", "lib": "2.0", "other": "2.0"}
+    assert {"app": "1.0", "lib": "2.0", "other": "2.0"} in [trial["versions"] for trial in report["trials"]]
     prepared = load_config(job.out / report["next_configs"][0]["config"])
     assert prepared.repos.listed["lib"].url == "https://github.com/some/lib"
     assert "pytorch" not in (job.out / "report.md").read_text() + (job.out / "report.html").read_text()
@@ -72,8 +73,9 @@ def test_a_failure_that_masks_the_hunted_one_is_reported_and_can_be_searched_nex
     assert guilty(after) == [(name, "3.0", "4.0") for name in masks]
 
 
-def test_an_upgrade_that_fails_only_beside_old_packages_is_not_named(four):
-    four.fails_if("(a >= 2 and b < 2) or d >= 4")
+@pytest.mark.parametrize("fails_otherwise", ["0", "a < 2 and b >= 2"])
+def test_an_upgrade_that_fails_only_beside_old_packages_is_not_named(four, fails_otherwise):
+    four.fails_if("(a >= 2 and b < 2) or d >= 4", before=f"if holds('{fails_otherwise}'): raise KeyError('mismatch')")
     report = four.run()
     assert (guilty(report), report["workaround"]["pins"]) == ([("d", "3.0", "4.0")], ["d==3.0"])
 
@@ -83,6 +85,64 @@ def test_two_upgrades_that_each_bring_the_failure(four):
     report = four.run()
     assert guilty(report) == [("b", "1.0", "2.0"), ("d", "3.0", "4.0")]
     assert (report["workaround"]["pins"], report["workaround"]["result"]) == (["b==1.0", "d==3.0"], "shown")
+
+
+def test_a_release_that_fails_only_beside_old_packages_is_not_named(four):
+    four.fails_if("(c in (2, 3) and d < 2) or c >= 5 or (c == 4 and d < 2)")
+    report = four.run()
+    assert (guilty(report), report["workaround"]["bounds"]) == ([("c", "4.0", "5.0")], ["c<5.0"])
+
+
+def test_a_second_cause_keeps_its_partner(four):
+    four.fails_if("(a >= 2 and b >= 3) or d >= 4")
+    assert guilty(four.run()) == [("a", "1.0", "2.0"), ("b", "2.0", "3.0"), ("d", "3.0", "4.0")]
+
+
+def test_the_pins_for_two_causes_meet_the_requirements(job):
+    for version in FIVE:
+        job.publish("app", version, requires=[f"lib>={version}"])
+    job.publish("lib", *FIVE)
+    job.publish("z", *FIVE)
+    job.ends("app1 lib1 z1", "app5 lib5 z5")
+    job.fails_if("lib >= 3 or z >= 4", before="assert holds('lib >= app')")
+    workaround = job.run()["workaround"]
+    assert (workaround["pins"], workaround["result"]) == (["app==2.0", "lib==2.0", "z==3.0"], "shown")
+
+
+@pytest.mark.parametrize(("works_apart", "named"), [(True, ["lib"]), (False, ["app", "lib"])])
+def test_an_extra_ties_two_packages_only_if_they_do_not_work_apart(job, works_apart, named):
+    for version in FIVE:
+        job.publish("app", version, requires=[f"lib=={version}; extra == 'x'"], more=["Provides-Extra: x"])
+    job.publish("lib", *FIVE)
+    job.ends("app1 lib1", "app5 lib5")
+    job.fails_if("lib >= 3", before="" if works_apart else "assert holds('lib == app')")
+    assert guilty(job.run()) == [(name, "2.0", "3.0") for name in named]
+
+
+def test_an_added_package_does_not_lead_its_group(job):
+    job.publish("lib", *FIVE[:4])
+    job.publish("lib", "5.0", requires=["addon"])
+    job.publish("addon", "1.0", requires=["lib>=5"])
+    job.ends("lib1", "lib5 addon1")
+    job.fails_if("lib >= 3")
+    assert guilty(job.run()) == [("lib", "2.0", "3.0")]
+
+
+def test_a_variant_is_not_taken_for_its_release(job):
+    job.publish("a", *FIVE)
+    job.index.add("a", "3.0+cu1", {"a/__init__.py": "version = 9"})
+    job.ends("a1", "a5")
+    job.fails_if("a >= 4")
+    assert guilty(job.run()) == [("a", "3.0", "4.0")]
+
+
+def test_what_the_reproducers_requirements_bring_counts_as_a_version(job):
+    job.publish("lib", "1.0", "2.0", "3.0")
+    job.publish("a")
+    job.publish("runner", "1.0", requires=["lib"])
+    job.ends("a1 lib1", "a2")
+    job.fails_if("runner and lib >= 2")
+    assert guilty(job.run(reproducer={"requirements": ["runner"]})) == [("lib", "1.0", "2.0")]
 
 
 def test_packages_that_pin_each_other_move_together(job):
@@ -184,6 +244,13 @@ def test_a_fix(four):
     assert (workaround["pins"], workaround["bounds"], workaround["result"]) == (["b==4.0"], ["b>=4.0"], "shown")
 
 
+def test_a_fix_that_needs_another_upgrade_in_order_to_load_is_not_called_verified(four):
+    four.ends("a5 b5", "a1 b1")
+    four.fails_if("b < 4", before="if holds('b >= 2 and a < 2'): raise KeyError('mismatch')")
+    report = four.run()
+    assert (guilty(report), report["workaround"]["result"]) == ([("b", "4.0", "3.0")], "untested")
+
+
 @pytest.mark.parametrize(("condition", "status"), [("0", "not_reproduced"), ("1", "good_end_fails")])
 def test_ends_that_do_not_differ_name_nothing(four, condition, status):
     four.fails_if(condition)
@@ -214,7 +281,13 @@ def test_a_job_that_was_stopped_goes_on_and_the_other_commands_know_its_mixes(fo
     four.index.fails = lambda path: 500
     assert four.run()["trials"] == report["trials"]
     assert "'good.txt with c==3.0'" in report["reproduce"]["bad"]
-    assert "names no environment" in cli("try", config, "c", "--out", four.out).stderr
+    four.index.fails = lambda path: None
+    for name, error in {
+        "c": "names no environment",
+        "bad with c==2x": "has no c 2x",
+        "bad with no e": "not have e",
+    }.items():
+        assert error in cli("try", config, name, "--out", four.out).stderr
 
 
 def test_an_edited_file_withdraws_the_answer(four):
@@ -288,6 +361,7 @@ def test_the_search_goes_on_to_the_commit_of_a_package_that_repos_names(with_a_r
     assert report["totals"]["runs"] == len(report["trials"])
     config, out = job.config(**repos), ["--out", job.out, "--json"]
     assert culprits(json.loads(cli("status", config, *out).stdout)) == [job.culprit]
+    assert job.explain(**repos)["trials"] == report["trials"]
     assert json.loads(cli("try", config, job.culprit, *out).stdout)["failures"] == 1
     assert json.loads(cli("try", config, "good", *out).stdout)["versions"] == {"a": "1.0", "lib": "1.0"}
 
@@ -322,6 +396,17 @@ def test_watch_opens_one_issue_that_names_the_guilty_release(job, github):
     job.publish("b", "4.0")
     assert night() == ("healthy", [("POST", "issues/1/comments")])
     assert "## Fixed" in str(github.comments)
+
+
+def test_watch_notices_a_local_wheel_that_has_changed(job, github):
+    job.publish("a", "1.0")
+    job.fails_if("mine >= 2")
+    for version, status in ((1, "healthy"), (2, "found")):
+        wheel = write_wheel(job.folder / "dist", "mine", "1.0", {"mine/__init__.py": f"version = {version}"})
+        job.write("bad.txt", f"a\n{wheel}")
+        done = tick(Request(load_config(job.config(good=None, github={"repo": REPO})), job.out), Poster(Progress()))
+        assert done.status == status
+    assert [each.name for each in done.result.culprit_packages] == ["mine"]
 
 
 def test_the_one_line_form_takes_packages_versions_and_files(four):

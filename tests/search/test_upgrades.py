@@ -18,12 +18,11 @@ CATALOGUE = SimpleNamespace(
 
 def play(names, outcome, rate=1.0, seed=0):
     """Returns the conclusion, and how many mixes were tested. `outcome` is given the upgraded packages."""
-    facts = SimpleNamespace(
-        requirements=lambda *_: [], undeclared=lambda *_: [], releases=lambda *_: {}, source=lambda *_: (None, "")
-    )
+    facts = SimpleNamespace(requirements=lambda *_, **__: [], releases=lambda *_: {}, source=lambda *_: (None, ""))
+    facts.has_undeclared_needs = lambda *_: False
     ends = [Pair(mix=Mix.of(dict.fromkeys(names, version), version)) for version in "12"]
     routes, dice, outcomes, runs = Routes(ends, "regression", facts), random.Random(seed), {}, []
-    timeline = routes.by_package(*ends, routes.upgrades(*ends).in_order())
+    timeline = routes.whole()
     search = PackageSearch(timeline, CATALOGUE, facts, Rules(), {})
     while True:
         tallies = {key: Tally.of(seen) for key, seen in outcomes.items()}
@@ -37,7 +36,7 @@ def play(names, outcome, rate=1.0, seed=0):
 
 
 def named(conclusion):
-    causes = (*conclusion.blame.causes, *conclusion.blame.others) if conclusion.finding == "found" else ()
+    causes = conclusion.blame.causes if conclusion.finding == "found" else ()
     return {cause.leader for cause in causes}
 
 
