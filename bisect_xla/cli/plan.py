@@ -52,7 +52,7 @@ def _pair_cells(plan: Plan, planned: PlannedPair) -> Sequence[Cell]:
     elif planned.shares_builds and not pair.wheels:
         state = Text("same builds", "green")
     else:
-        state = Text("prebuilt" if pair.wheels else "to build")
+        state = Text("to install" if pair.mix else "prebuilt" if pair.wheels else "to build")
     about = planned.why * (planned.why in plan.timeline.reasons.values()) if pair.mix else installed_with(pair)
     if commit:
         remarks = {"removed": commit.removed, "inert": planned.inert, "cancels out": commit.same_patch_as}

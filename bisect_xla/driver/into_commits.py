@@ -56,7 +56,7 @@ def with_packages(result: Result, outer: Result) -> Result:
     """Adds the answer among packages to the one among commits."""
     return replace(
         result,
-        reason=f"{result.reason} Among the packages: {outer.reason}",
+        reason=result.reason if result.culprits else f"{outer.reason} {result.reason}",
         culprit_packages=outer.culprit_packages,
         suspect_packages=outer.suspect_packages,
         workaround=outer.workaround,
