@@ -27,7 +27,6 @@ class PackageTrees:
         self.platform = (python.series, python.machine, bool(python.glibc))
         found = (each for line in places.wanted for each in _AUTHORITY.findall(line.text))
         self._credentials = {without_credentials(each): each for each in found}
-        self._log = functools.cache(lambda: context.journal.new_log("install-packages"))
 
     def has(self, name: str, version: str) -> bool:
         """Returns whether the index lists this very version."""
@@ -49,8 +48,9 @@ class PackageTrees:
         """Returns exact versions, or raises Unresolvable."""
         kept = [pin(name, version) for name, version in preferred.items() if not is_url(version)]
         lines, forced = map(self._for_uv, wanted), [self._for_uv(pin(*each)) for each in overrides.items()]
+        log = self._context.journal.new_log("resolve-packages")
         lock = self.installer.as_of(moment).lock(
-            [*lines], [*map(self._for_uv, constraints)], (), self._log(), kept, forced, alone
+            [*lines], [*map(self._for_uv, constraints)], (), log, kept, forced, alone
         )
         parts = (re.split(r"==+| (?=@)", without_credentials(line), maxsplit=1) for line in lock)
         return {canonicalize_name(name): version for name, version in parts}
@@ -58,6 +58,7 @@ class PackageTrees:
     def install(self, versions: Versions) -> dict[str, Path]:
         """Returns each package's own tree. Raises Unresolvable, with the package's pin at the start."""
         context, keys = self._context, {name: self._key(name, version) for name, version in versions.items()}
+        log = functools.cache(lambda: context.journal.new_log("install-packages"))  # Most mixes need none.
         cached = context.cache.keys("packages")
         if missing := [name for name in versions if keys[name] not in cached]:
             what = count(len(missing), "package") if missing[1:] else pin(missing[0], versions[missing[0]])
@@ -66,12 +67,12 @@ class PackageTrees:
         together = [lines[name] for name in missing if CONTENTS not in versions[name]]
         if together[1:]:  # One call downloads them in parallel.
             with context.engine.scratch.temporary("downloads") as folder, contextlib.suppress(Unresolvable):
-                self.installer.install(together, folder, self._log())
+                self.installer.install(together, folder, log())
 
         def install(name: str, tree: Path) -> None:
             again = [name] * (CONTENTS in versions[name])  # uv would notice no change to a local project's code.
             try:
-                self.installer.install([lines[name]], tree, self._log(), again)
+                self.installer.install([lines[name]], tree, log(), again)
             except Unresolvable as error:
                 raise Unresolvable(f"{pin(name, versions[name])} cannot be installed. {error}") from None
 

@@ -1,6 +1,7 @@
 """A real Ray cluster of three nodes, each with a cache of its own. The TPU is a pretence."""
 
 import contextlib
+import itertools
 import json
 import os
 import secrets
@@ -13,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from ..support.index import write_wheel
+from ..support.packages import Packages, guilty
 from ..support.processes import eventually, is_running
 from ..support.projects import Projects, chain
 from ..support.servers import namespace
@@ -129,6 +132,27 @@ def test_nodes_build_three_repositories_and_the_commits_that_the_driver_has_made
     done = cluster.run(*cli_command("run", config, "--json"))
     assert done.returncode == 0, done.stderr
     assert chain(json.loads(done.stdout)) == [culprit, ("merge", merge)]
+
+
+@pytest.fixture
+def wheels(tmp_path, monkeypatch):
+    """The nodes reach no index, so they all install from this folder."""
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "wheels"))
+    return tmp_path / "wheels"
+
+
+def test_nodes_install_the_mixes_of_a_job_on_packages(tmp_path, wheels, cluster):
+    job = Packages(tmp_path, index=None)
+    for name, version in itertools.product("ab", ("1.0", "2.0", "3.0")):
+        write_wheel(wheels, name, version, {f"{name}.py": f"version = {version}"})
+    for side, version in (("good", "1.0"), ("bad", "3.0")):
+        job.write(f"{side}.txt", f"a=={version}\nb=={version}\n")
+    job.fails_if("b >= 2")
+    config = job.config(search={"jobs": 2, "explain": False}, store="shared", cluster=ADDRESS)
+    done = cluster.run(*cli_command("run", config, "--json"))
+    assert done.returncode == 0, done.stderr
+    assert guilty(json.loads(done.stdout)) == [("b", "1.0", "2.0")]
 
 
 def test_a_cluster_that_does_not_answer(world, closed_port):
