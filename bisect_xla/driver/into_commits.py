@@ -32,9 +32,10 @@ def commit_config(config: Config, blame: Blame | None) -> Config | None:
         own = _in_a_listed_repository(config, cause)
         if chosen := own or as_packages.among_commits(config, cause.names, cause.good.versions, cause.bad.versions):
             held = {name: version for name, version in cause.bad.versions.items() if name not in cause.names}
-            pins = [pin(name, held[name]) for name in held if own or not as_packages.is_tied_to_a_release(name)]
+            pins = [pin(name, held[name]) for name in held if not as_packages.comes_with_a_build(name, chosen)]
             reproducer = config.reproducer.model_copy(update={"requirements": pins})
-            return chosen.model_copy(update={"reproducer": reproducer})
+            prebuilt = None if chosen.repos.are_own else config.prebuilt  # That key is for torch_xla's wheels.
+            return chosen.model_copy(update={"reproducer": reproducer, "prebuilt": prebuilt})
     return None
 
 

@@ -14,7 +14,7 @@ REPOSITORIES = ("pytorch", "xla")
 _TORCH, _XLA = "torch", "torch-xla"
 AS_PACKAGES = {_TORCH, _XLA}
 # A build from source needs none of what the wheels of one release were made for.
-_OF_ONE_RELEASE = re.compile(r"torch|torch-xla|triton|libtpu.*|nvidia-.*|cuda-.*")
+_COMES_WITH = {"pytorch": r"torch|triton|nvidia-.*|cuda-.*", "xla": r"torch-xla|libtpu.*"}
 
 
 def undeclared(name: str, version: str) -> Sequence[Requirement]:
@@ -23,14 +23,17 @@ def undeclared(name: str, version: str) -> Sequence[Requirement]:
     return [Requirement(f"{_TORCH}=={series[0]}.*")] if series else []
 
 
-def is_tied_to_a_release(name: str) -> bool:
-    return bool(_OF_ONE_RELEASE.fullmatch(name))
+def comes_with_a_build(name: str, config: Config) -> bool:
+    """Returns whether the job's repositories decide on this package, so that it cannot be held at a version."""
+    return any(re.fullmatch(names, name) for repo, names in _COMES_WITH.items() if repo in config.repositories)
 
 
 def among_commits(config: Config, guilty: Collection[str], good: Versions, bad: Versions) -> Config | None:
     """Returns the job on the commits between two releases of torch_xla or else of torch, if either is guilty."""
     name = next((name for name in (_XLA, _TORCH) if name in guilty), None)
     if name is None or any(is_url(side.get(name, "@")) for side in (good, bad)):
+        return None
+    if name == _TORCH and not config.search.compile:  # Only xla's commits can be laid over a release.
         return None
     repos = config.repos.only(*REPOSITORIES) if name == _XLA else config.repos.only("pytorch")
     ends = {key: End(side[name].partition("+")[0]) for key, side in (("good", good), ("bad", bad))}
