@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from bisect_xla import keys
-from bisect_xla.config import load_config
+from bisect_xla.config import Listing, load_config
 from bisect_xla.driver import kept_checks
 from bisect_xla.engines.guest.describe_python import shared_library
 from bisect_xla.github import posting
+from bisect_xla.model.mix import Mix
 from bisect_xla.model.pair import Pair
 from bisect_xla.storage import default_root, digest
 
@@ -68,6 +69,7 @@ PARTS = {
     "Runtime": ("runtime", keys.runtime, {"engine", "image", "python", "retries"}),
     "Search": ("search", keys.search, {"jobs", "run_jobs", "explain", "check_budget"}),
 }
+NOT_TEXT = {"packages": Listing("changed"), "mix": Mix.of({"changed": "1.0"})}
 
 
 def with_each_field_changed(value, path=()):
@@ -75,7 +77,8 @@ def with_each_field_changed(value, path=()):
     if isinstance(value, list):
         yield from ((name, [changed]) for name, changed in with_each_field_changed(value[0], path[1:]))
     elif dataclasses.is_dataclass(value):
-        yield from ((f.name, dataclasses.replace(value, **{f.name: "changed"})) for f in dataclasses.fields(value))
+        for name in (each.name for each in dataclasses.fields(value)):
+            yield name, dataclasses.replace(value, **{name: NOT_TEXT.get(name, "changed")})
     elif path:
         for name, changed in with_each_field_changed(getattr(value, path[0]), path[1:]):
             yield name, value.model_copy(update={path[0]: changed})
