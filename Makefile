@@ -17,7 +17,7 @@ test: $(VENV)/.installed-dev
 # The logic of every layer, with few real jobs.
 QUICK := config crashes history intake test_keys.py test_layout.py test_redaction.py oracles/test_crash.py \
 	$(foreach name,components routes schedule search staged upgrades,search/test_$(name).py) \
-	driver/test_endings.py driver/test_stale_results.py checks/test_commits.py commands/test_pairs.py
+	driver/test_endings.py driver/test_stale_results.py commands/test_pairs.py
 
 test-quick: $(VENV)/.installed-dev
 	$(PYTEST) -n auto -m "not docker" $(addprefix tests/,$(QUICK)) $(PYTEST_ARGS)
