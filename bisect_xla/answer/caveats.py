@@ -23,8 +23,6 @@ def _about_the_trials(facts: Facts) -> Iterator[str]:
     snapshot, evidence, failure = facts.snapshot, facts.evidence, facts.seen_failure
     if snapshot.capture_limitation:
         yield f"Crashes show Python frames only, since {snapshot.capture_limitation}."
-        if snapshot.environment["engine"] == "local":
-            yield "Only the files that Python opens were checked for state that one pair left to another."
     yield from evidence.conditions.findings
     for why, trials in evidence.outdated.items():
         yield f"Not counted: {count(trials, 'trial')} {why}."

@@ -11,7 +11,6 @@ from ..model.pair import Pair
 from ..model.text import count, one_line, some_of
 from .snapshot import Snapshot
 
-_LARGEST_COUNTER = 32  # bytes
 _ADVICE = "Have the reproducer keep such files in ~/.cache or $TMPDIR, which are each pair's own."
 
 
@@ -23,6 +22,12 @@ def why_not_apart(snapshot: Snapshot, good: Pair, bad: Pair) -> str | None:
     reads less of the same download.
     """
     evidence, shared = snapshot.evidence, snapshot.shared_folders
+    if any(trial.attempt.unwatched for trial in evidence.trials):
+        return (
+            f"{good.label} and {bad.label} differ, but either may have used a file that another pair had written. The "
+            "reproducer ran a program without the preloaded library, and it could not be traced, which takes Linux "
+            "5.5 and no sudo. Use the Docker engine without `share`, or a C compiler and dynamically linked programs."
+        )
     for side, other, opposite in ((bad, good, "pass"), (good, bad, "target")):
         own, others = _used(snapshot, side), _used(snapshot, other)
         for path, writer in _borrowed(snapshot, side).items():
@@ -74,10 +79,10 @@ def _common_caches(snapshot: Snapshot, *sides: Pair) -> Iterator[str]:
                 writers[path].add(attempt.pair.key)
                 contents[path].add(left)
     for path in {path for side in sides for trial in snapshot.evidence.of(side) for path in trial.attempt.read}:
-        pairs, sizes = len(writers[path]), [size for size, _ in contents[path]]
-        # A cache changes once for each pair. A counter or a log changes in every run, and is tiny or keeps growing.
-        counts_runs = len(sizes) > pairs and (max(sizes) <= _LARGEST_COUNTER or len(set(sizes)) == len(sizes))
-        if pairs > 1 and len(sizes) > 1 and not counts_runs:
+        pairs, versions = len(writers[path]), len(contents[path])
+        # A counter changes in every run, and only in its count, so it cannot hold anything for each pair.
+        counts_runs = versions > pairs and len({rest for _, rest in contents[path]}) == 1
+        if pairs > 1 and versions > 1 and not counts_runs:
             yield path
 
 

@@ -2,12 +2,16 @@
  *
  * $BISECT_XLA_FILE_USE holds the time at which the job began, in nanoseconds, and then a folder to ignore on each line.
  * A file that is read is only noted if it has changed since that time. Noting allocates nothing and takes no lock.
+ *
+ * It also notes each program that is started, and each that has loaded this library, so that the driver can tell if one
+ * has not. trials/outside.py reads the notes, and explains their letters.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -20,6 +24,7 @@
 enum { MOST_FILES = 1000 };
 
 static char notes[PATH_MAX];       /* empty: do nothing */
+static char programs[PATH_MAX];
 static char ignored[8 * PATH_MAX]; /* each folder follows a newline, and ends in a slash */
 static int64_t since;
 static uint64_t seen[MOST_FILES];
@@ -47,18 +52,36 @@ static int is_first_use(const char *line) {
   return 1;
 }
 
+/* Writes the digits at `start`, and returns their end. */
+static char *put_number(char *start, long number) {
+  char *end = start + 1;
+  for (long rest = number; rest >= 10; rest /= 10) end++;
+  for (char *digit = end; digit > start; number /= 10) *--digit = (char)('0' + number % 10);
+  return end;
+}
+
+static void append(const char *file, const char *line, size_t length) {
+  int out = (int)syscall(SYS_openat, AT_FDCWD, file, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  if (out < 0) return;
+  syscall(SYS_write, out, line, length);
+  syscall(SYS_close, out);
+}
+
 /* The kernel gives the real path of an open file. Its frame is large, so it is kept out of the common path. */
 __attribute__((noinline)) static void write_note(int fd, char how) {
-  char link[32] = "/proc/self/fd/", line[PATH_MAX + 2] = {how}, *end = link + strlen(link);
-  for (int rest = fd; rest >= 10; rest /= 10) end++;
-  do *end-- = (char)('0' + fd % 10);
-  while (fd /= 10);
+  char link[32] = "/proc/self/fd/", line[PATH_MAX + 2] = {how};
+  put_number(link + strlen(link), fd);
   long length = syscall(SYS_readlinkat, AT_FDCWD, link, line + 1, PATH_MAX);
-  if (length <= 0 || is_ignored(line + 1) || !is_first_use(line)) return;
-  int out = (int)syscall(SYS_openat, AT_FDCWD, notes, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-  if (out < 0) return;
-  syscall(SYS_write, out, line, length + 2);
-  syscall(SYS_close, out);
+  if (length > 0 && !is_ignored(line + 1) && is_first_use(line)) append(notes, line, length + 2);
+}
+
+static void note_program(char how, long pid, const char *path) {
+  int saved_errno = errno;
+  char line[300] = {how}, *end = put_number(line + 1, pid);
+  *end++ = ' ';
+  strncpy(end, path, line + sizeof line - end - 1);
+  if (notes[0]) append(programs, line, strlen(line) + 1);
+  errno = saved_errno;
 }
 
 /* Returns `fd`. System calls are made directly, since glibc had no symbol `fstat` before 2.33. */
@@ -87,7 +110,8 @@ static void note_path(int folder, const char *path, int flags) {
 
 #define FOR_OPENS(X, bits) \
   X(open##bits) X(openat##bits) X(__open##bits##_2) X(__openat##bits##_2) X(creat##bits) X(fopen##bits)
-#define FOR_WRAPPED(X) FOR_OPENS(X, ) FOR_OPENS(X, 64) X(rename) X(renameat) X(link) X(linkat) X(dlopen)
+#define FOR_STARTS(X) X(execve) X(execv) X(execvp) X(execvpe) X(posix_spawn) X(posix_spawnp)
+#define FOR_WRAPPED(X) FOR_OPENS(X, ) FOR_OPENS(X, 64) FOR_STARTS(X) X(rename) X(renameat) X(link) X(linkat) X(dlopen)
 #define DECLARE(name) static void *next_##name;
 #define LOOK_UP(name) next_##name = dlsym(RTLD_NEXT, #name);
 FOR_WRAPPED(DECLARE)
@@ -152,6 +176,30 @@ int linkat(int from, const char *old, int to, const char *path, int flags) {
   return note_new_name(NEXT(linkat)(from, old, to, path, flags), to, path);
 }
 
+/* These return only if they have failed, and then the program that has this library goes on. */
+#define WRAP_EXEC(name, arguments, ...)           \
+  int name(const char *path, __VA_ARGS__) {       \
+    note_program('x', syscall(SYS_getpid), path); \
+    int result = NEXT(name) arguments;            \
+    note_program('l', syscall(SYS_getpid), "");   \
+    return result;                                \
+  }
+WRAP_EXEC(execv, (path, argv), char *const argv[])
+WRAP_EXEC(execvp, (path, argv), char *const argv[])
+WRAP_EXEC(execve, (path, argv, env), char *const argv[], char *const env[])
+WRAP_EXEC(execvpe, (path, argv, env), char *const argv[], char *const env[])
+
+#define WRAP_SPAWN(name)                                                                   \
+  int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,        \
+           const posix_spawnattr_t *attributes, char *const argv[], char *const env[]) {   \
+    pid_t own, *child = pid ? pid : &own;                                                  \
+    int error = NEXT(name)(child, path, actions, attributes, argv, env);                   \
+    if (!error) note_program('s', *child, path);                                           \
+    return error;                                                                          \
+  }
+WRAP_SPAWN(posix_spawn)
+WRAP_SPAWN(posix_spawnp)
+
 /* The last line has to be a tail call: dlopen searches the RUNPATH of the library that it returns to. */
 void *dlopen(const char *path, int flags) {
   if (path && strchr(path, '/')) note_path(AT_FDCWD, path, O_RDONLY);
@@ -161,10 +209,12 @@ void *dlopen(const char *path, int flags) {
 __attribute__((constructor)) static void start_noting(void) {
   look_up_all();
   const char *settings = getenv("BISECT_XLA_FILE_USE"), *folder = getenv("BISECT_XLA_NOTES");
-  if (!settings || !folder || strlen(settings) >= sizeof ignored || strlen(folder) + sizeof "/files" > sizeof notes)
+  if (!settings || !folder || strlen(settings) >= sizeof ignored || strlen(folder) + sizeof "/programs" > sizeof notes)
     return;
   for (; *settings >= '0' && *settings <= '9'; settings++) since = since * 10 + (*settings - '0');
   strcpy(ignored, settings);
   strcat(strcpy(notes, folder), "/files");
+  strcat(strcpy(programs, folder), "/programs");
+  note_program('l', syscall(SYS_getpid), "");
   note_path(AT_FDCWD, "/proc/self/exe", O_RDONLY);
 }

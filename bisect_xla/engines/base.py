@@ -50,6 +50,7 @@ class Command:
     devices: Sequence[Path] = ()  # the accelerator's device nodes that it may use
     downloads: bool = False  # it cannot work without the network, so `runtime.network: none` does not hold for it
     patterns: Sequence[str] = ()  # regexes for lines that the log keeps, even in the middle of endless output
+    traced: bool = False  # the kernel is to report the files that it opens: see guest/tracing.py
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Engine(ABC):
         with self.scratch.temporary("control") as control:
             stacks = command.stacks and str(command.stacks)
             log = {"log": str(command.log), "patterns": list(command.patterns)}
-            self._write_request(control, command, **log, timeout=command.timeout, stacks=stacks)
+            self._write_request(control, command, **log, timeout=command.timeout, stacks=stacks, traced=command.traced)
             self._supervise(command, control)
             answer = self._read_answer(control, command.log)
         if not command.log.exists() or command.log.stat().st_size != answer["log_size"]:

@@ -19,7 +19,7 @@ Variant = Literal[
     "env",  # with fewer variables, on another device, or with a dependency swapped
 ]
 Mark = Literal["good", "bad", "skipped"]  # the user's verdict on a pair
-Contents = tuple[int, int]  # a file's size, and a checksum
+Contents = tuple[int, int]  # a file's checksum, and one that ignores a count in it. Both are 0 if it is empty.
 
 # Describes what a pair does, for each outcome that is no evidence.
 TROUBLE: dict[Outcome, str] = {
@@ -108,6 +108,7 @@ class Attempt:
     wrote: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     contents: tuple[Contents, ...] = ()  # what it left in each file of `wrote`
+    unwatched: bool = False  # one of its programs could take no such notes, and could not be traced either
 
 
 @dataclass(frozen=True)

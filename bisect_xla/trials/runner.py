@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import shutil
 import time
@@ -35,8 +36,8 @@ class _ForeignImport(UsageError):
     """A package under test was imported from somewhere else."""
 
 
-class _CacheChanged(Exception):
-    """A command wrote to a file that the pairs share with the cache."""
+class _StartAgain(Exception):
+    """A command wrote to a file that the pairs share with the cache, or has shown that commands must be traced."""
 
 
 class TrialRunner:
@@ -80,9 +81,11 @@ class TrialRunner:
             return self._attempt(pair, variation, warm_up)
         except NotBuilt as failure:
             return self.not_built(pair, failure)
-        except _CacheChanged:
+        except _StartAgain:
             self._environments.clear()
             return self.attempt(pair, variation, warm_up)
+        finally:
+            self._maker.outside.unseen_since = math.inf
 
     def has_set_up(self, pair: Pair) -> bool:
         return any(key[:2] == self._key(pair, PLAIN)[:2] for key in self._environments)
@@ -161,7 +164,7 @@ class TrialRunner:
                 progress.note(f"The shell starts anyway, but {error}")
             except NotBuilt as failure:
                 progress.note(f"The build lacks a package, but the shell starts anyway. See {failure.log}")
-            except _CacheChanged:
+            except _StartAgain:
                 return self._prepare_leniently(pair)
         return environment
 
@@ -185,7 +188,10 @@ class TrialRunner:
             env["BISECT_XLA_NOTES"] = str(notes)  # see guest/startup.py
             binds = [*self._binds(stage, environment, folder), Bind(notes, writable=True)]
             command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
-            finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns))
+            must_trace = self._maker.outside.must_trace(self.capture.limitation is None)
+            # Tracing keeps a program from gaining privileges.
+            traced = must_trace and not (os.geteuid() and self.files.mention("sudo"))
+            finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns, traced=traced))
             self._context.journal.redact_logs()
             self._inspect(stage, environment, notes, started)
             return replace(
@@ -203,12 +209,13 @@ class TrialRunner:
                 wrote=tuple(environment.wrote),
                 contents=tuple(environment.wrote.values()),
                 read=tuple(sorted(environment.read)),
+                unwatched=must_trace and not (notes / "traced").exists(),
             )
 
     def _inspect(self, stage: Stage, environment: Environment, notes: Path, started: float) -> None:
         """Takes note of what a command has used, and raises if it did not test its own pair."""
-        if self._maker.has_changed_the_cache(environment):
-            raise _CacheChanged
+        if self._maker.has_changed_the_cache(environment) or self._maker.outside.starts_tracing(notes, started):
+            raise _StartAgain
         if (notes / "foreign").exists():
             raise self._refusal(stage, environment, (notes / "foreign").read_text())
         for copy in environment.copies:

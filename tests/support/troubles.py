@@ -36,6 +36,18 @@ NATIVE_CACHES = {
     "compiled and run": 'test -e "$2" || echo "int right, wrong = 1; int main() { return $(cat "$1"); }" '
     '| c++ -x c++ - -o "$2"; "$2"',
 }
+# The same, as a program that keeps its kernel with system calls alone.
+CACHING_PROGRAM = """
+#include <fcntl.h>
+#include <unistd.h>
+int main(int count, char **paths) {
+  char kernel[5];
+  if (access(paths[2], F_OK))
+    write(open(paths[2], O_WRONLY | O_CREAT, 0644), kernel, read(open(paths[1], O_RDONLY), kernel, 5));
+  read(open(paths[2], O_RDONLY), kernel, 5);
+  return kernel[0] == 'w';
+}
+"""
 # All kernels are kept in one file at a fixed path.
 _ONE_FILE_LOADER = """
 import json, pathlib, sqlite3
@@ -57,6 +69,13 @@ ONE_FILE_CACHES = {
     "a small file that counts hits": _READ_JSON
     + "entry = kernels.setdefault(key, {'kernel': source, 'hits': 0}); entry['hits'] += 1; kernel = entry['kernel']\n"
     + "file.write_text(json.dumps(kernels))",
+    "a tiny file that counts hits": _READ_JSON
+    + "entry = kernels.setdefault(key, [source[0], 0]); entry[1] += 1; kernel = 'wrong' * (entry[0] == 'w')\n"
+    + "file.write_text(json.dumps(kernels, separators=',:'))",
+    "a file that every run appends to": """
+lines = file.read_text().splitlines() if file.exists() else []
+kernel = dict(map(str.split, lines)).get(key, source)
+with file.open("a") as appended: print(key, kernel, file=appended)""",
     "a database that counts hits": """
 db = sqlite3.connect(file, isolation_level=None)
 db.execute("create table if not exists kernels (key primary key, kernel, hits)")

@@ -2,14 +2,16 @@
 
 import os
 import shutil
+import subprocess
 import time
 
 import pytest
 
+from bisect_xla.capture import library
 from bisect_xla.model.errors import UsageError
 from bisect_xla.storage import MANIFEST, default_root
 
-from ..support.troubles import NATIVE_CACHES, ONE_FILE_CACHES, PLACES, cached_kernel
+from ..support.troubles import CACHING_PROGRAM, NATIVE_CACHES, ONE_FILE_CACHES, PLACES, cached_kernel
 from ..support.world import EXCEPTION, culprits
 
 OVERLAYS = {"xla": {"python_paths": ["plugin/"]}}
@@ -89,6 +91,58 @@ def test_native_code_is_still_watched(world, monkeypatch, trouble):
     assert (report["reason_code"], culprits(report)) == ("shared_state", [])
 
 
+def static_program(world):
+    program = world.folder / "static"
+    subprocess.run(["cc", "-w", "-static", "-x", "c", "-", "-o", program], input=CACHING_PROGRAM.encode(), check=True)
+    return program
+
+
+def no_compiler(folder):
+    raise library.NoNativeCapture("this machine has no C compiler to build the crash handler with")
+
+
+@pytest.mark.parametrize("trouble", ["a static program", "an empty environment", "no compiler"])
+@pytest.mark.parametrize("is_shared", [False, True], ids=["at a fixed path", "in a shared folder"])
+def test_a_program_without_the_preloaded_library_is_traced(world, runtime, monkeypatch, trouble, is_shared):
+    if runtime["engine"] == "docker" and not is_shared:
+        pytest.skip("a container's files end with it")
+    (folder := world.folder / "kernels").mkdir()
+    script = NATIVE_CACHES["copied and read"]
+    if trouble == "a static program":
+        script = f'{static_program(world)} "$1" "$2"'
+    elif trouble == "an empty environment":
+        script = f"""env -i sh -c '{script}' sh "$1" "$2" """
+    else:
+        monkeypatch.setattr(library, "_compile", no_compiler)
+        monkeypatch.setenv("BISECT_XLA_CACHE", str(world.folder / "no library"))
+    _, good = cached_kernel(world, folder, script)
+    mounts = [str(world.folder / "static")] * (trouble == "a static program")
+    report = world.run(good=good, reproducer={"share": [str(folder)] * is_shared, "mounts": mounts}, runtime=runtime)
+    assert (report["reason_code"], culprits(report)) == ("shared_state", [])
+    assert f"{folder}/kernel-" in report["reason"]
+
+
+@pytest.mark.parametrize("can_trace", [True, False])
+def test_a_static_program_that_shares_nothing_hides_a_commit_only_if_it_cannot_be_traced(world, monkeypatch, can_trace):
+    culprit, command = world.plant(), f"{static_program(world)} repro.py kept; python repro.py # sudo"
+    monkeypatch.setattr(os, "geteuid", lambda: 0 if can_trace else 1000)
+    report = world.run(reproducer={"command": command})
+    assert culprits(report) == [culprit] * can_trace
+    assert can_trace or "could not be traced" in report["reason"]
+
+
+def test_ordinary_programs_are_not_traced(world):
+    uses = (
+        "import ctypes.util, os; ctypes.util.find_library('m'); os.wait4(os.posix_spawnp('ls', ['ls'], os.environ), 0)"
+    )
+    command = (
+        f'grep Seccomp_filters /proc/self/status; no-such-program; ldd /bin/ls; python -c "{uses}"; python repro.py'
+    )
+    culprit = world.plant()
+    assert culprits(world.run(reproducer={"command": command})) == [culprit]
+    assert len({log.read_text().splitlines()[0] for log in world.out.glob("logs/*-run-*")}) == 1
+
+
 @pytest.mark.parametrize("cache", ONE_FILE_CACHES)
 def test_no_commit_is_named_if_all_pairs_keep_their_kernels_in_one_file(world, cache):
     culprit, good = cached_kernel(world, world.folder, in_one_file=ONE_FILE_CACHES[cache])
@@ -104,7 +158,8 @@ def test_files_at_fixed_paths_that_carry_no_code_hide_no_commit(world, jobs):
     uses = [
         f"flock {at}/lock sh -c 'echo $(($(cat {at}/counter) + 1)) > {at}/counter'",
         f"echo $BISECT_XLA > {at}/result; cat {at}/result",
-        f"echo the run of $BISECT_XLA >> {at}/log; wc {at}/log",
+        f"echo the run of $BISECT_XLA >> {at}/log",
+        f"echo run >> {at}/tally; wc {at}/tally",
         f"test -e {at}/tool || echo true > {at}/tool; chmod +x {at}/tool; exec 3<>{at}/tool",
         f"cat {at}/download",
     ]

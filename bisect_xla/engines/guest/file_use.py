@@ -24,42 +24,51 @@ _MOST_FILES = 1000
 _hooks: list[object] = []
 
 
-def install(ignored: list[str], since: float) -> None:
-    """Installs the audit hook. A file that is read is noted only if it has changed `since` the job began.
+class Notes:
+    """Notes each use once, and a read only if the file has changed `since` the job began.
 
     trials/outside.py reads the notes, and explains their letters.
     """
-    folder, stat = os.environ.get("BISECT_XLA_NOTES"), os.stat  # a test may go on to replace `os.stat`
-    prefixes = tuple(os.path.join(each, "") for each in ignored)
-    seen: set[bytes] = set()
 
-    def note(path: str, how: bytes) -> None:
-        if how == b"r" and stat(path).st_ctime < since:
-            return
-        path = os.path.realpath(path)
+    def __init__(self, folder: str, ignored: list[str], since: float) -> None:
+        self._file, self._since, self._stat = f"{folder}/files", since, os.stat  # a test may go on to replace `os.stat`
+        self._ignored = tuple(os.path.join(each, "") for each in ignored)
+        self._seen: set[bytes] = set()
+
+    def add(self, path: str, flags: int) -> None:
+        """Notes a file that is about to be opened with these flags."""
+        mode = flags & os.O_ACCMODE
+        is_replaced = mode != os.O_RDONLY and (flags & os.O_TRUNC or not os.access(path, os.F_OK))
+        if mode != os.O_WRONLY and not is_replaced and self._stat(path).st_ctime >= self._since:
+            self._write(path, b"r")
+        if mode != os.O_RDONLY:
+            self._write(path, b"w" if is_replaced else b"u")
+
+    def _write(self, path: str, how: bytes) -> None:
+        path, seen = os.path.realpath(path), self._seen
         is_a_device = path.startswith(("/dev/", "/proc/", "/sys/")) and not path.startswith("/dev/shm/")
         line = how + os.fsencode(path) + b"\0"
-        if not (is_a_device or path.startswith(prefixes) or line in seen or len(seen) >= _MOST_FILES):
+        if not (is_a_device or path.startswith(self._ignored) or line in seen or len(seen) >= _MOST_FILES):
             seen.add(line)
-            descriptor = os.open(f"{folder}/files", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+            descriptor = os.open(self._file, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
             os.write(descriptor, line)
             os.close(descriptor)
+
+
+def install(ignored: list[str], since: float) -> None:
+    """Installs the audit hook."""
+    if not (folder := os.environ.get("BISECT_XLA_NOTES")) or _hooks:  # Python may read a .pth file twice
+        return
+    notes = Notes(folder, ignored, since)
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _EVENTS:
             try:
                 at, flags = _EVENTS[event]
-                flags = arguments[2] if flags is None else flags
                 path = os.fsdecode(arguments[at].co_filename if event == "exec" else arguments[at])
-                mode = flags & os.O_ACCMODE
-                is_replaced = mode != os.O_RDONLY and (flags & os.O_TRUNC or not os.access(path, os.F_OK))
-                if mode != os.O_WRONLY and not is_replaced:
-                    note(path, b"r")
-                if mode != os.O_RDONLY:
-                    note(path, b"w" if is_replaced else b"u")
+                notes.add(path, arguments[2] if flags is None else flags)
             except Exception:  # it is no path, or no such file exists. An error here would become the program's.
                 pass
 
-    if folder and not _hooks:  # Python may read a .pth file twice
-        _hooks.append(hook)
-        sys.addaudithook(hook)
+    _hooks.append(hook)
+    sys.addaudithook(hook)

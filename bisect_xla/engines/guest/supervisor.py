@@ -86,6 +86,15 @@ def new_sieve(patterns: list[str]) -> Sieve:
     return sieve.Sieve(patterns, LOG_TAIL)
 
 
+def start_tracing(env: dict[str, str]) -> Callable[[], None] | None:
+    """Returns what a traced process calls first. The import is late, since few commands are traced."""
+    if TYPE_CHECKING or __package__:
+        from . import tracing
+    else:
+        import tracing
+    return tracing.trace(env)
+
+
 def driver_is_alive(job_lock: str) -> bool:
     try:
         with open(job_lock) as file:
@@ -143,6 +152,7 @@ def supervise(request: dict[str, Any]) -> dict[str, Any]:
             stdout=log.inlet,
             stderr=log.inlet,
             start_new_session=True,
+            preexec_fn=start_tracing(request["env"]) if request["traced"] else None,
         )
     os.close(log.inlet)
     try:
