@@ -29,7 +29,7 @@ _FILE = "journal.sqlite"
 _LOCK = ".lock"
 _KEY_FILE = ".experiment"  # holds the key of the job that has the lock
 # --fresh moves these aside. The journal goes first, so that a kill half-way leaves none that has lost its logs.
-_RECORD = (_FILE, f"{_FILE}-journal", "logs", "report.json", "report.md", "report.html", "patches", "next")
+_RECORD = (_FILE, f"{_FILE}-journal", "logs", "report.json", "report.md", "report.html", "patches", "next", "outputs")
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;

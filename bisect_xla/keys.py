@@ -52,12 +52,21 @@ def runtime(config: Config) -> dict[str, Any]:
     return config.runtime.model_dump(include={"memory", "network", "pass_env"})
 
 
+def measuring(config: Config) -> list[str]:
+    """Returns how a metric or an output changes what a run does. A printed number is read from the log again."""
+    metric, output = config.expect.metric, config.expect.output
+    return [f"metric {metric.of or 'printed'}"] if metric else [f"output {output.file}"] if output else []
+
+
 def judging(config: Config) -> list[str | None]:
     """Returns the settings that change the outcome of a run that has been made already."""
+    metric, output = config.expect.metric, config.expect.output
     return [
         " ".join(_fields(config.expect, "any", "log", "signal", "exception", "frames", "message", "hang")),
         " ".join(_fields(config.patterns, "infrastructure", "incompatible")),
         config.reproducer.pass_pattern,
+        *([" ".join(_fields(metric, "pattern", "of", "worse", "min_change", "warm_up"))] if metric else []),
+        *([" ".join(_fields(output, "file", "rtol", "atol"))] if output else []),
     ]
 
 

@@ -11,6 +11,7 @@ from .caveats import caveats
 from .costs import totals_of
 from .course import course
 from .facts import Facts, Verdict
+from .metric import with_metric
 from .packages import with_blame
 from .shared_state import why_not_apart
 from .snapshot import Snapshot
@@ -36,17 +37,31 @@ def unfinished(snapshot: Snapshot, conclusion: Conclusion) -> Result:
     if conclusion.outer:
         reason = f"{Facts(snapshot, conclusion).span}."
     if not (result.bad and result.bad.failures):
-        reason = "The failure has yet to be confirmed at the bad end."
+        reason = (
+            "The ends have yet to differ." if result.metric else "The failure has yet to be confirmed at the bad end."
+        )
         result = replace(result, suspects=(), suspect_releases={})  # they would only repeat the prior
     return replace(
-        result, status="range", reason=reason, reason_code=None, culprits=(), setup=None, culprit_packages=()
+        _without_steps(result),
+        status="range",
+        reason=reason,
+        reason_code=None,
+        culprits=(),
+        setup=None,
+        culprit_packages=(),
     )
 
 
 def stopped(snapshot: Snapshot, conclusion: Conclusion, status: Status, reason: str) -> Result:
     """Returns what is known so far, with no claim to be an answer."""
     result = _result(Facts(snapshot, conclusion), Verdict(reason, status=status))
-    return replace(result, suspects=(), suspect_releases={}, likely=None, likely_sides=None, confidence=None)
+    return replace(
+        _without_steps(result), suspects=(), suspect_releases={}, likely=None, likely_sides=None, confidence=None
+    )
+
+
+def _without_steps(result: Result) -> Result:
+    return replace(result, metric=replace(result.metric, steps=())) if result.metric else result
 
 
 def _objection(snapshot: Snapshot, conclusion: Conclusion) -> Verdict | None:
@@ -63,8 +78,9 @@ def _objection(snapshot: Snapshot, conclusion: Conclusion) -> Verdict | None:
         leak = why_not_apart(snapshot, hint.good, hint.bad)
     else:
         leak = why_not_apart(snapshot, *conclusion.sides) if conclusion.finding in ("found", "untestable") else None
-    for cause in conclusion.blame.causes if conclusion.blame else ():
-        leak = leak or why_not_apart(snapshot, *cause.conclusion.sides)
+    causes = (cause.conclusion for cause in conclusion.blame.causes) if conclusion.blame else ()
+    for other in (*causes, *conclusion.further):
+        leak = leak or why_not_apart(snapshot, *other.sides)
     return Verdict(leak, "shared_state") if leak else None
 
 
@@ -76,7 +92,7 @@ def _result(facts: Facts, verdict: Verdict) -> Result:
     good = facts.good if verdict.has_a_good_side else None
     tested = [*([good.pair] if good else []), facts.bad.pair, *(trial.pair for trial in evidence.trials)]
     totals, spent = totals_of(snapshot.config, evidence.trials, snapshot.costs)
-    return Result(
+    result = Result(
         status=verdict.status,
         reason=verdict.reason,
         reason_code=verdict.code,
@@ -112,3 +128,4 @@ def _result(facts: Facts, verdict: Verdict) -> Result:
         setup=verdict.setup,
         remark=conclusion.remark if is_found else "",
     )
+    return with_metric(result, facts, levels) if (levels := snapshot.knowledge.levels) else result

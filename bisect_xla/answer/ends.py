@@ -16,6 +16,8 @@ def not_reproduced(facts: Facts) -> Verdict:
     setup = None
     if facts.is_skipped(pair):
         code, finding = "untestable", "is marked skipped. Take that back, or choose another bad end."
+    elif instead is None and (output := snapshot.config.expect.output):
+        finding = f"wrote the same {output.file} as the good end in {count(passes, 'run')}, within rtol and atol."
     elif instead is None:
         ceiling = percent(snapshot.rules.rate_ruled_out(passes) + 0.001)
         finding = f"failed 0 of {count(passes, 'run')}, so any failure there is rarer than {ceiling}."
@@ -29,7 +31,7 @@ def not_reproduced(facts: Facts) -> Verdict:
             finding += f" A thread or worker died of {one_line(dead.headline, 200)}. To hunt that, put it in `expect`."
     elif facts.conclusion.finding == "not_reproduced":
         finding = f"passed {passes} of {len(trials)} runs, and otherwise {trouble(instead)}."
-    elif instead.outcome != "other":
+    elif instead.outcome != "other" or snapshot.config.expect.metric or snapshot.config.expect.output:
         setup = setup_problem(snapshot, instead, is_sure=True)
         code, finding = "untestable", f"cannot be tested: it {trouble(instead)}."
     elif facts.evidence.oracle.expected:
@@ -58,6 +60,16 @@ def good_end_fails(facts: Facts) -> Verdict:
     advice = _advice(setup := _lack(facts)) or f" Choose a good end that passes{or_none}."
     reason = f"The good end, {good.pair.label}, shows the failure too: {counts}.{advice}"
     return Verdict(reason, status="good_end_fails", setup=setup)
+
+
+def good_end_varies(facts: Facts) -> Verdict:
+    pair = facts.good.pair
+    differing = next(trial for trial in facts.evidence.of(pair) if trial.outcome == "target")
+    reason = (
+        f"The output of the good end, {pair.label}, differs from run to run: {differing.why}. "
+        "Seed the reproducer, or raise rtol or atol in expect.output."
+    )
+    return Verdict(reason, status="good_end_fails")
 
 
 def good_end_untestable(facts: Facts) -> Verdict:

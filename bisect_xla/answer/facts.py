@@ -14,6 +14,7 @@ from ..model.pair import Commit, Pair
 from ..model.result import Held, ReasonCode, SetupProblem, Status, Suspect
 from ..model.text import count, one_line, without_credentials
 from ..model.trial import TROUBLE, Trial
+from ..reports import wording
 from ..search import Conclusion
 from .snapshot import Snapshot
 
@@ -36,6 +37,12 @@ class Facts:
         trials = [*self.evidence.of(self.bad.pair), *self.evidence.trials]
         self.seen_failure = next((trial.failure for trial in trials if trial.outcome == "target"), None)
         self.failure = self.seen_failure or self.evidence.oracle.reference or self.evidence.oracle.expected
+
+    @property
+    def subject(self) -> str:
+        """What the job hunts, as the start of a sentence."""
+        expect = self.snapshot.config.expect
+        return "The regression" if expect.metric else "The difference" if expect.output else "The failure"
 
     @property
     def held(self) -> Held | None:
@@ -71,7 +78,7 @@ class Facts:
         """Says what the pair has done, and how it is marked."""
         side, marking = self.evidence.side(pair), self.evidence.marks.get(pair.key)
         said = [f"is marked {marking.mark}"] if marking else []
-        said += [f"failed {side.failures} of {count(side.runs, 'run')}"] if side.runs else []
+        said += [wording.tally(side)] if side.runs else []
         return f"{pair.label} {' and '.join(said)}"
 
     def usual_trouble(self, pair: Pair) -> Trial | None:

@@ -59,7 +59,7 @@ def _reason(blame: Blame, facts: Facts) -> str:
 
     verb, also = ("is fixed by", "is also fixed by") if facts.is_fix else ("starts with", "also starts with")
     first, *others = (" together with ".join(map(said, causes)) for causes in blame.sets)
-    return " ".join([f"The failure {verb} {first}.", *(f"It {also} {each}." for each in others)])
+    return " ".join([f"{facts.subject} {verb} {first}.", *(f"It {also} {each}." for each in others)])
 
 
 def _caveats(blame: Blame) -> Iterator[str]:

@@ -10,7 +10,7 @@ from ..model.text import count, duration, percent
 from ..model.trial import TROUBLE
 from ..reports import wording
 from ..search import Turns
-from . import ends
+from . import ends, metric
 from .facts import Facts, Verdict, trouble
 
 _MOST_DISPUTED = 5
@@ -18,6 +18,8 @@ _NOUNS = {"SIGABRT": "abort", "SIGSEGV": "segfault", "timeout": "hang"}
 
 
 def verdict_on(facts: Facts) -> Verdict:
+    if (levels := facts.snapshot.knowledge.levels) and facts.conclusion.finding in metric.VERDICTS:
+        return metric.VERDICTS[facts.conclusion.finding](facts, levels)
     return {
         "found": _found,
         "untestable": _untestable,
@@ -37,6 +39,7 @@ def verdict_on(facts: Facts) -> Verdict:
         "bad_end_needs_compile": ends.bad_end_needs_compile,
         "good_end_fails": ends.good_end_fails,
         "good_end_untestable": ends.good_end_untestable,
+        "good_end_varies": ends.good_end_varies,
         "never_worked": ends.never_worked,
     }[facts.conclusion.finding](facts)
 
@@ -51,9 +54,9 @@ def _found(facts: Facts) -> Verdict:
         return _patched(facts, step.commit, patches)
     elif step.commit.removed:
         verb = "ends" if facts.is_fix else "starts"
-        reason = f"The failure {verb} with {facts.name(step.commit)}, which only the older end has."
+        reason = f"{facts.subject} {verb} with {facts.name(step.commit)}, which only the older end has."
     else:
-        reason = f"The failure {'is fixed by' if facts.is_fix else 'starts with'} {facts.name(step.commit)}."
+        reason = f"{facts.subject} {'is fixed by' if facts.is_fix else 'starts with'} {facts.name(step.commit)}."
     return Verdict(f"{reason} {facts.conclusion.remark}".strip(), status="found")
 
 
@@ -131,7 +134,7 @@ def _reverted(facts: Facts) -> Verdict:
     conclusion, verb = facts.conclusion, "ends" if facts.is_fix else "starts"
     assert conclusion.doubted
     first, revert = conclusion.doubted.landed, conclusion.doubted.reverted
-    reason = f"The failure {verb} with {facts.name(first)}, but {facts.name(revert)} undoes that"
+    reason = f"{facts.subject} {verb} with {facts.name(first)}, but {facts.name(revert)} undoes that"
     if conclusion.finding == "outlasts_its_revert":
         reason += ", and the outcome stays, so a commit between the two has the same effect."
         if facts.snapshot.config.search.compile and not first.removed:
@@ -200,7 +203,8 @@ def _not_compiled(facts: Facts) -> Verdict:
 def _native(facts: Facts, crossed: Pair) -> str:
     """Says that the cause is native or, if `crossed` swapped only the last component's files, in an earlier one."""
     side, timeline, projects = facts.evidence.side(crossed), facts.snapshot.timeline, facts.snapshot.projects
-    whose, own = ("good", facts.good.pair) if side.failures else ("bad", facts.bad.pair)
+    is_over_the_bad = side.failures or (side.value is not None and crossed.wheels == facts.bad.pair.wheels)
+    whose, own = ("good", facts.good.pair) if is_over_the_bad else ("bad", facts.bad.pair)
     seen, (*earlier, last) = f"{wording.outcome(side)} over the {crossed.wheels} binary", projects
     stayed = " or ".join(
         projects[repo].name

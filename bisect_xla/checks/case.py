@@ -47,7 +47,9 @@ class Case:
 def open_case(bisection: Bisection, result: Result) -> Case | None:
     """Returns the case for the checks, or None unless a true pair has shown the failure."""
     timeline, evidence = bisection.job.timeline, bisection.evidence
-    true_trials = [trial for trial in evidence.counted() if trial.attempt.variant != "hybrid"]
+    # Only the answer says on which side a measured pair is.
+    trials = [trial for trial in result.trials if evidence.covers(trial.pair)] if result.metric else evidence.counted()
+    true_trials = [trial for trial in trials if trial.attempt.variant != "hybrid"]
     failed = {trial.pair.key: trial.pair for trial in true_trials if trial.outcome == "target"}
     if not failed:
         return None

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..answer.metric import effect
+from ..config import Metric
 from ..crashes import compare
 from ..driver.bisection import Bisection
-from ..evidence import run_key, runs_of
+from ..evidence import levels_of, runs_of
 from ..journal import checks_of
 from ..model.checks import CheckName
 from ..model.pair import Pair
 from ..model.text import count, duration
-from ..model.trial import PLAIN, TROUBLE, Trial, Variation
-from ..reports import wording
-from ..search import Knowledge, Streaks, Tally, Turns, fails_like
+from ..model.trial import PLAIN, TROUBLE, Trial, Variation, run_key
+from ..reports import effects, wording
+from ..search import Knowledge, Streaks, Tally, Turns, fails_like, is_worse, order_of_turns, wins_in_turns
 from .case import Case
 
 _FAILURES_FOR_A_RATE = 3  # with fewer, the rate may be so low that no number of passes means much
@@ -31,6 +34,7 @@ class Seen:
     tally: Tally
     trouble: Trial | None  # the last trial that was no evidence
     of: str = "it"  # the subject of a sentence about it
+    measured: str = ""  # for a metric: how it compares with the control, worded to follow "is"
 
     def __str__(self) -> str:
         if self.trouble and self.fails is None and self.tally.untestable:
@@ -38,6 +42,8 @@ class Seen:
             return f"{TROUBLE[trouble.outcome]} ({wording.detail(trouble)}; see {trouble.attempt.log})"
         if self.tally.mark == "skipped":
             return "is marked skipped"
+        if self.measured:
+            return f"is {self.measured}{', which settles nothing' * (self.fails is None)}"
         doubt = ", which settles nothing" if self.fails is None else ""
         return f"failed {self.tally.failures} of {count(self.tally.runs, 'run')}{doubt}"
 
@@ -61,6 +67,8 @@ class Experiment:
         the next step, and they need not alternate.
         """
         own, doubt = (pair, variation), doubt or self.rules.doubt
+        if self.evidence.metric:
+            return self._measure(own, failing, self.evidence.metric)
         for _ in range(2 * self.rules.most_runs):  # the control may have stopped failing for good
             streaks = Streaks(runs_of(self._all_trials()))
             tally, control = self._counted(own, streaks), self._counted(failing, streaks)
@@ -79,6 +87,28 @@ class Experiment:
                 self.test(*(failing if self._needs_a_rate(tally, control) else own))
         return self._seen(None, *own)
 
+    def _measure(self, own: tuple[Pair, Variation], control: tuple[Pair, Variation], metric: Metric) -> Seen:
+        """Measures the two in turns. The first still "fails" unless it wins back half of the answer's step."""
+        setups, keys = (own, control), (run_key(*own), run_key(*control))
+        while True:
+            levels = levels_of(self._all_trials(), metric)
+            half = levels.difference(*(side.key for side in self._case.sides)).size / 2
+            is_better = is_worse(levels, *keys, self.rules, half)
+            if is_better and not wins_in_turns(levels, *keys, math.copysign(1, half), self.rules):
+                is_better = None
+            if is_better is not None or any(self.rules.is_exhausted(self.tally(*each)) for each in setups):
+                break
+            for at in order_of_turns(levels, keys):
+                if not self.test(*setups[at], in_turn=True).is_evidence:
+                    break
+        seen, result = self._seen(None if is_better is None else not is_better, *own), self._case.result.metric
+        is_measured = result and all(map(levels.count, keys))
+        return (
+            replace(seen, measured=effects.said(result, effect(levels, *keys[::-1])))
+            if result and is_measured
+            else seen
+        )
+
     def spoils(self, variation: Variation, doubt: float | None = None) -> Seen | None:
         """Returns the good side's result if the variation makes it fail too. A distinctive failure skips this test."""
         good = self._case.good_side
@@ -89,7 +119,12 @@ class Experiment:
 
     def control(self, pair: Pair, failing: Pair) -> Seen:
         """Confirms that the control pair fails, and raises Untestable if it does not."""
-        seen = self.compare(pair, PLAIN, (failing, PLAIN))
+        if self.evidence.metric:  # Its level counts only beside the pair that it is the control for.
+            while not ((tally := self.tally(pair)).runs or tally.untestable):
+                self.test(pair, in_turn=True)
+            seen = self._seen(bool(tally.runs) or None, pair, PLAIN)
+        else:
+            seen = self.compare(pair, PLAIN, (failing, PLAIN))
         if not seen.fails:
             origin = "built from source" if not pair.wheels else f"made from {pair.wheels}"
             raise Untestable(f"There is nothing to compare with: {pair.label}, {origin}, {seen}.")
@@ -105,7 +140,8 @@ class Experiment:
         known = self.bisection.knowledge()  # This reads the marks again.
         pairs = {trial.pair.key: trial.pair for trial in [*self.evidence.trials, *self._trials]}
         pairs |= {key: marking.pair for key, marking in self.evidence.marks.items()}
-        return replace(known, tallies={key: self.tally(pair) for key, pair in pairs.items()})
+        levels = levels_of(self._all_trials(), self.evidence.metric) if self.evidence.metric else None
+        return replace(known, tallies={key: self.tally(pair) for key, pair in pairs.items()}, levels=levels)
 
     def trials(self, pair: Pair, variation: Variation = PLAIN) -> list[Trial]:
         """Returns the trials of this setup, including the search's."""

@@ -128,7 +128,9 @@ def _test(experiment: Experiment, case: Case, onto: Pair, undone: Undone, confli
     if seen.fails and undone.conflicts and not job.builds.inputs[culprit.repo].classes.declared:
         raise Untestable(f"With it {done}, {where} {seen}, but its build may install those files.")
     as_it_is = experiment.tally(before)
-    if seen.fails:
+    if seen.measured:
+        detail = f"{'Not mended' if seen.fails else 'Confirmed'}: with it {done}, {where} {seen}."
+    elif seen.fails:
         detail = f"Still failing: with it {done}, {where} {seen}."
     else:
         detail = f"Confirmed: with it {done}, {where} {seen}, against {as_it_is.failures} of {as_it_is.runs} as it is."
@@ -149,7 +151,8 @@ def _look_for_a_revert(experiment: Experiment, case: Case, since: Pair | None = 
         return ""
     landing = Landing(step, older_side, edits=later)
     while isinstance(finding := bisection.last_change.look_past(landing, experiment.knowledge()), Probe):
-        experiment.test(finding.pair, may_be_hybrid=True)
+        for pair in (finding.pair, *finding.then):
+            experiment.test(pair, may_be_hybrid=True, in_turn=finding.in_turn)
     if finding and bisection.landings.add(Found(step, older_side, undone_by=(finding.by.sha,))):
         withdraw_answer(experiment.job.journal)
         raise NotTheLastChange(f"The effect of {case.name(case.culprit)} is gone after {case.name(finding.by)}")

@@ -73,7 +73,8 @@ class _Session:
             return self._write()
         for name, question in _QUESTIONS.items():
             results = {check.result for check in self._checks if check.name == name}
-            if name in wanted and (not results or "untested" in results):
+            is_possible = name == "revert" or not self._result.metric  # The others ask whether one run still fails.
+            if name in wanted and is_possible and (not results or "untested" in results):
                 self._ask(name, question, Experiment(self._bisection, name, self._trials, case), case)
         return replace(self._write(), checks_were_stopped=self._was_stopped)
 
@@ -86,7 +87,7 @@ class _Session:
             return with_checks(with_current_costs(kept, bisection), self._job), True
         begin_answer(self._job)
         while isinstance(decision := bisection.decide(bisection.is_spent()), Probe):
-            if any(trial.outcome == "target" for trial in bisection.evidence.trials):
+            if bisection.evidence.metric or any(trial.outcome == "target" for trial in bisection.evidence.trials):
                 self._job.progress.note(
                     "With this config the search has not ended, so checks of a culprit have to wait"
                 )

@@ -10,12 +10,11 @@ from ..commands import Record, Standing
 from ..commands.mark import Marked
 from ..commands.scan import Scan
 from ..commands.try_ import Tried
-from ..model.result import Side
 from ..model.text import count, duration, one_line
 from ..model.trial import TROUBLE
 from ..reports import wording
 from .layout import Cell, Page, Row, short_path
-from .progress import SIGNS, UNSURE, outcome_word
+from .progress import MEASURED, SIGNS, UNSURE, outcome_word
 from .summary import check_heading, print_heading, result_rows
 
 
@@ -52,7 +51,8 @@ def print_tried(tried: Tried) -> None:
     rows: list[Row] = []
     for trial in now.trials:
         log = short_path(tried.folder / trial.attempt.log)
-        rows.append(("trials", f"{outcome_word(trial):<12} {duration(trial.attempt.seconds):>6}  {log}"))
+        seen = outcome_word(trial) if trial.value is None else wording.detail(trial)
+        rows.append(("trials", f"{seen:<12} {duration(trial.attempt.seconds):>6}  {log}"))
     if tried.in_all.runs > now.runs:
         rows.append(("in all", _record_tally(tried.in_all)))
     if any(trial.provisional for trial in now.trials):
@@ -71,7 +71,11 @@ def print_scan(scan: Scan) -> None:
     for change in scan.changes:
         span = f"between {change.older.label} and {change.newer.label}: {one_line(change.failure.headline, 200)}"
         rows.append(("appears" if change.appears else "disappears", "only among hybrids, " * change.is_hybrid + span))
-    if not rows and (tested := [record for record in scan.pairs if record.runs and record.mark != "skipped"]):
+    if (
+        not rows
+        and (tested := [record for record in scan.pairs if record.runs and record.mark != "skipped"])
+        and tested[0].side.value is None
+    ):
         rows.append(("no change", f"{'Every' if tested[0].failures else 'No'} pair that was tested shows a failure."))
     page.rows([*rows, *(("note", caveat) for caveat in scan.caveats), *_stopped_rows(scan.reason)])
 
@@ -99,6 +103,7 @@ def print_marked(marked: Marked) -> None:
 
 def _record_cells(record: Record) -> Sequence[Cell]:
     sign = SIGNS["target" if record.failures else "pass"] if record.runs else UNSURE if record.trials else ("·", "dim")
+    sign = sign if record.side.value is None else MEASURED
     remarks = [f"marked {record.mark}"] if record.mark else []
     remarks += ["off the timeline"] if record.position is None and not record.pair.release else []
     remarks += ["hybrid"] if record.is_hybrid else []
@@ -115,4 +120,4 @@ def _stopped_rows(reason: str | None) -> list[Row]:
 
 
 def _record_tally(record: Record) -> str:
-    return wording.tally(Side(record.pair, record.runs, record.failures))
+    return wording.tally(record.side)

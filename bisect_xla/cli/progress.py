@@ -22,6 +22,7 @@ from ..reports.wording import detail
 
 SIGNS = {"pass": ("✓", "green"), "target": ("✗", "red")}
 UNSURE = ("?", "yellow")
+MEASURED = ("•", "cyan")
 _SECONDS_BETWEEN_DOWNLOAD_LINES = 10
 
 
@@ -42,12 +43,18 @@ def note(text: str) -> None:
         progress.note(text)
 
 
+def sign_of(trial: Trial) -> tuple[str, str]:
+    return SIGNS.get(trial.outcome, UNSURE) if trial.value is None else MEASURED
+
+
 def outcome_word(trial: Trial) -> str:
+    if trial.value is not None:
+        return "measured"
     return "fails" if trial.provisional or trial.outcome == "target" else trial.outcome
 
 
 def _trial_line(trial: Trial) -> Text:
-    mark, colour = SIGNS.get(trial.outcome, UNSURE)
+    mark, colour = sign_of(trial)
     word = outcome_word(trial)
     label = one_line(f"{trial.pair.label} {trial.attempt.variation.label}", 200)
     line = Text.assemble((f"{mark} ", colour), f"{label}  ", (f"{word:<12} ", colour), one_line(detail(trial), 200))
@@ -142,7 +149,7 @@ def _strip(timeline: Timeline, trials: list[Trial], good: int, bad: int, width: 
         cells[cell] = ("━", "cyan")
     for trial in sorted(trials, key=lambda trial: (trial.is_evidence, trial.outcome == "target")):
         if (position := timeline.positions.get(trial.pair.key)) is not None:
-            cells[round(position * scale)] = SIGNS.get(trial.outcome, UNSURE)
+            cells[round(position * scale)] = sign_of(trial)
     return Text.assemble("  good ", *cells, " bad", no_wrap=True)
 
 

@@ -15,7 +15,7 @@ from ..model.pair import Commit, Repo
 from ..model.result import Project, Result, project_of
 from ..model.text import count, one_line, percent
 from ..model.trial import TROUBLE
-from ..reports import wording
+from ..reports import effects, wording
 from .layout import Page, Row, short_path
 
 _WORTH_LISTING = 0.02  # as a share of the likeliest suspect's probability
@@ -101,7 +101,7 @@ def result_rows(result: Result, most_suspects: int = 10) -> Iterator[Row]:
     yield from (("history", one_line(sentence, 400)) for sentence in wording.history(result))
     yield from (("suspects", f"{percent(chance):>5}  {name}") for name, chance in result.suspect_releases.items())
     yield from suspect_rows(wording.suspects(result), result.projects, most_suspects)
-    yield from _failure("failure", result.failure)
+    yield from effects.rows(result) if result.metric else _failure("failure", result.failure)
     yield from _failure("hidden" if result.workaround and result.status == "found" else "instead", result.other_failure)
     for name, side in wording.sides(result):
         name, pair = "range" if result.likely else name, side.pair

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 from ..evidence import Evidence, typical
 from ..model.failure import Failure
 from ..model.pair import Pair, Timeline
+from ..model.result import Side
 from ..model.trial import Mark, Trial
 from ..reports.json_report import pair_fields
 
@@ -29,6 +31,13 @@ class Record:
     @property
     def runs(self) -> int:
         return self.failures + sum(trial.outcome == "pass" for trial in self.trials)
+
+    @property
+    def side(self) -> Side:
+        """The counts and, for a metric, the median value."""
+        measured = [(trial.value, trial.unit) for trial in self.trials if trial.value is not None]
+        value, unit = (statistics.median(value for value, _ in measured), measured[0][1]) if measured else (None, "")
+        return Side(self.pair, self.runs, self.failures, value, unit)
 
     @property
     def failure(self) -> Failure | None:
@@ -51,6 +60,7 @@ class Record:
             "position": self.position,
             "runs": self.runs,
             "failures": self.failures,
+            "value": self.side.value,
             "failure": self.failure and self.failure.headline,
             "provisional": any(trial.provisional for trial in self.trials),
             "outcomes": dict(Counter(map(_outcome, self.trials))),
@@ -80,6 +90,7 @@ def trial_json(trial: Trial) -> dict[str, Any]:
     return {
         "outcome": _outcome(trial),
         "why": trial.why,
+        "value": trial.value,
         "failure": trial.failure and trial.failure.headline,
         "seconds": round(trial.attempt.seconds, 3),
         "log": trial.attempt.log,

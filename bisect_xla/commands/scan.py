@@ -111,6 +111,8 @@ def _changes(oldest_first: Sequence[Record], is_known: bool) -> Iterator[Boundar
 
 def _caveats(tested: Sequence[Record], is_known: bool) -> Iterator[str]:
     failing = [record for record in tested if record.failures]
+    if any(record.side.value is not None for record in tested):
+        yield "The pairs were measured one after another, so the machine's drift shows too. `run` finds the steps."
     if not failing:
         return
     if any(record.is_hybrid for record in tested):

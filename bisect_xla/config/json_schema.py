@@ -10,10 +10,12 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from .repositories import COMPONENTS, Repositories
 from .schema import Config
-from .sections import Cluster, Expect, Mount, Patch
+from .sections import Cluster, Expect, Metric, Mount, Output, Patch
 from .values import TEXT
 
-_SHORT_FORMS: dict[type, JsonSchemaValue] = {Cluster: TEXT, Expect: {"const": "any"}, Mount: TEXT, Patch: TEXT}
+_SHORT_FORMS: dict[type, JsonSchemaValue] = {Expect: {"const": "any"}} | dict.fromkeys(
+    (Cluster, Metric, Mount, Output, Patch), TEXT
+)
 # Without `repos`, an end can name only the built-in repositories.
 _END_KEYS = {"propertyNames": {"enum": [*(each.name for each in COMPONENTS), "packages"]}}
 _BUILT_IN_ENDS = {"if": {"required": ["repos"]}, "else": {"patternProperties": {"^(good|bad)$": _END_KEYS}}}
@@ -24,6 +26,10 @@ class _AsTyped(GenerateJsonSchema):
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
         return dict(TEXT)
+
+    def float_schema(self, schema: Any) -> JsonSchemaValue:
+        """Allows 3%, and 1e-4, which is text in YAML 1.1."""
+        return super().float_schema(schema) | {"type": ["number", "string"], "pattern": r"^[0-9.]+([eE]-?[0-9]+| *%)$"}
 
     def list_schema(self, schema: Any) -> JsonSchemaValue:
         return {"anyOf": [dict(TEXT), super().list_schema(schema)]}

@@ -10,7 +10,7 @@ from functools import cache
 from ..evidence import Evidence, needs_warm_up, with_turns
 from ..model.errors import InfrastructureError
 from ..model.failure import Failure
-from ..model.pair import Pair
+from ..model.pair import Pair, Timeline
 from ..model.result import Implicated
 from ..model.trial import Attempt, Outcome, Trial
 from ..search import (
@@ -47,9 +47,16 @@ class Bisection:
         earlier = [job.runner.logs.reread(attempt) for attempt in job.journal.attempts(job.key)]
         bad_ends, distrusts = self._search.staged.bad_ends, job.builds.distrusts
         settings = retry_ends, distrusts, job.conditions.now, inner_commits(job)
-        self.evidence = Evidence(job.scope, bad_ends, job.oracle, earlier, *settings)
+        good_end = self._good_end() if job.oracle.learns_from_the_good_end else None
+        self.evidence = Evidence(
+            job.scope, bad_ends, job.oracle, earlier, *settings, good_end, job.config.expect.metric
+        )
         self.evidence.marks = job.journal.marks(job.key)
         self._rechecks = Rechecks(job, self.evidence, self.rules)
+
+    def _good_end(self) -> Pair | None:
+        timeline = self.job.scope.coarser or self.job.timeline
+        return None if timeline.open_ended else self._search.staged.cheapest(timeline.pairs[0])
 
     def _start_the_search(self) -> None:
         self._search = LastChange(staged_search(self.job), self.job.config.search.compile)
@@ -127,12 +134,29 @@ class Bisection:
         return knowledge, decision
 
     def decide_on(self, knowledge: Knowledge) -> Probe | Conclusion:
+        if first := self._about_the_good_output(knowledge):
+            return first
         if self.job.timeline.mixes_by:
             decision = self._among_packages(self.evidence.failure).decide(knowledge)
             return confirmed(decision, knowledge, self.rules, self.job.timeline)
         on_the_timeline = self.landings.decide(self.last_change, self.evidence, knowledge)
         self._descent = self._descent or Descent(self.job, self.evidence, self.search)
         return confirmed(self._descent.decide(on_the_timeline, knowledge), knowledge, self.rules, self.job.timeline)
+
+    def _about_the_good_output(self, knowledge: Knowledge) -> Probe | Conclusion | None:
+        """Returns what has to come before any output is compared: two runs of the good end, which have to agree."""
+        good, timeline = self.evidence.good_end, self.job.timeline
+        if good is None or self.job.oracle.is_calibrated:
+            return None
+        route = Timeline((good, timeline.pairs[-1]), (), timeline.direction)
+        runs = [trial for trial in self.evidence.of(good) if trial.is_evidence][:2]
+        if any(trial.outcome == "target" for trial in runs):
+            return Conclusion(route, "good_end_varies", 0, 1)
+        if len(runs) == 2:
+            return None
+        if knowledge.of(good).untestable:
+            return Conclusion(route, "good_end_untestable", 0, 1)
+        return Conclusion.nothing_ruled_out(timeline, "budget") if knowledge.spent else Probe(route, 0, None)
 
     def _new_package_search(self, failure: Failure | None) -> PackageSearch:
         job, facts = self.job, self.job.builds.packages
@@ -154,19 +178,30 @@ class Bisection:
         hybrids = {trial.pair.key for trial in tested if trial.attempt.variant == "hybrid"}
         at_hand = job.workers.at_hand() if job.workers else job.builds.at_hand()
         known = Knowledge(evidence.tallies(), at_hand, builds, *seconds, spent, may_bypass, shortcuts, hybrids)
-        return with_turns(replace(known, landings=self.landings.all()), evidence, job.scope.only_steers)
+        known = replace(known, landings=self.landings.all(), levels=evidence.levels())
+        return with_turns(known, evidence, job.scope.only_steers)
 
-    def test_or_set_aside(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> None:
+    def carry_out(self, probe: Probe, only_steers: bool = False) -> None:
+        """Makes the probe's runs one after the other, as long as they give evidence."""
+        for pair in (probe.pair, *probe.then):
+            trial = self.test_or_set_aside(pair, probe.in_turn, only_steers)
+            if not (trial and trial.is_evidence) or (probe.then and self.is_spent()):
+                break
+
+    def test_or_set_aside(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial | None:
         """Tests the pair. If the machine keeps failing and the fault seems to be the pair's, sets the pair aside."""
         try:
-            self.test(pair, in_turn, only_steers)
+            return self.test(pair, in_turn, only_steers)
         except InfrastructureError as fault:
             if not self._can_step_over(pair, fault):
                 raise
             self.evidence.set_aside(pair)
+            return None
 
     def test(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:
         self.job.check_device()  # no chip will appear by waiting
+        if (good := self.evidence.good_end) and good.key != pair.key and not self.evidence.of(good):
+            self.test(good)  # Without its output, this pair's says nothing.
         return self.job.with_retries(lambda: self._test_once(pair, in_turn, only_steers))
 
     def _test_once(self, pair: Pair, in_turn: bool = False, only_steers: bool = False) -> Trial:

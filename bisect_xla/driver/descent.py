@@ -17,7 +17,7 @@ from ..history import BuildInputs, Divider, Division, Level, Move, PathClasses, 
 from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import Commit, Timeline
 from ..model.text import one_line, some_of
-from ..search import Conclusion, Knowledge, LastChange, Probe, StagedSearch, Tally, fails_like
+from ..search import Conclusion, Knowledge, LastChange, Probe, StagedSearch, is_on_the_bad_side
 from .inner_commits import note_inner_commits
 from .job import Job
 from .landings import Landings
@@ -85,6 +85,10 @@ class Descent:
 
     def decide(self, decision: Probe | Conclusion, knowledge: Knowledge) -> Probe | Conclusion:
         """Returns the decision about what is inside the timeline's step, or else `decision` itself."""
+        if isinstance(decision, Conclusion) and decision.further:
+            steps = [self.decide(step, knowledge) for step in decision.steps]
+            probes = (step for step in steps if isinstance(step, Probe))
+            return next(probes, None) or Conclusion.joined(step for step in steps if isinstance(step, Conclusion))
         if not (self._job.config.descends and isinstance(decision, Conclusion) and self._names_a_commit(decision)):
             return decision
         inside = self._inside(decision, _move_of(self._job, decision), decision, knowledge)
@@ -131,12 +135,9 @@ class Descent:
             assert found.named
             is_backwards = found.route.is_fix != found.named.commit.removed  # The merge is then the side that passes.
             tip = staged.cheapest(staged.timeline.pairs[1 if is_backwards else -2])
-            tally, failing = knowledge.of(tip), Tally.pooled(knowledge.failing)
-            fails = fails_like(tally, failing, knowledge.of(found.sides[0]), staged.rules.doubt)
-            if fails is None and not staged.rules.is_exhausted(tally):
-                if knowledge.spent:
-                    return Conclusion.nothing_ruled_out(staged.timeline, "budget")
-                return Probe(Timeline((tip,), (), found.route.direction), 0, None)
+            fails = is_on_the_bad_side(tip, found.sides, knowledge, staged.rules, found.route.direction)
+            if isinstance(fails, Probe) and not staged.rules.is_exhausted(knowledge.of(tip)):
+                return Conclusion.nothing_ruled_out(staged.timeline, "budget") if knowledge.spent else fails
             if fails == is_backwards and tip.key not in knowledge.hybrids:
                 return None
         return inner.landings.decide(inner.search, self._evidence, knowledge)

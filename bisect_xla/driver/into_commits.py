@@ -20,7 +20,7 @@ from .opening import open_job
 
 _ABOUT_AN_END = (
     *("not_reproduced", "bad_end_untestable", "bad_end_needs_compile"),
-    *("good_end_fails", "good_end_untestable", "never_worked"),
+    *("good_end_fails", "good_end_untestable", "good_end_varies", "never_worked"),
 )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 from ..search import Conclusion, Probe, schedule
 from ..workers import Done
@@ -25,12 +26,15 @@ def search(bisection: Bisection) -> Conclusion:
                 job.progress.narrowed(decision.route, bisection.evidence.trials, *decision.likely)
             # A pair that keeps meeting faults is tested alone, with pauses and with control runs.
             is_direct = not workers or faults[decision.pair.key] > min(job.config.runtime.retries, 1)
+            if knowledge.levels and not is_direct:
+                is_direct = knowledge.at_hand >= {*job.builds.needs([decision.pair])[0].values()}
             if is_direct and is_idle:
-                only_steers = not workers and decision.outlook is not None
-                bisection.test_or_set_aside(decision.pair, decision.in_turn, only_steers)
+                bisection.carry_out(decision, only_steers=not workers and decision.outlook is not None)
                 del faults[decision.pair.key]
-        if workers and not is_direct:
-            orders = schedule(decision, knowledge, workers.in_flight, workers.capacity, job.builds, avoided=+faults)
+        # A measured run has the machine to itself. So workers only build, and all finish before it starts.
+        if workers and not is_direct and (is_idle or not knowledge.levels):
+            capacity = replace(workers.capacity, runs=0) if knowledge.levels else workers.capacity
+            orders = schedule(decision, knowledge, workers.in_flight, capacity, job.builds, avoided=+faults)
             workers.cancel(orders.cancel)
             for task in orders.start:
                 workers.start(task)

@@ -13,14 +13,14 @@ from ..model.errors import UsageError
 from ..model.failure import Failure
 from ..model.pair import Timeline
 from ..model.progress import Progress
-from ..oracles import CrashOracle
+from ..oracles import CrashOracle, MetricOracle, Oracle, OutputOracle
 from ..packages import Installer
 from ..presets.among_packages import AmongPackages
 from ..presets.own_repositories import OwnRepositories
 from ..presets.pytorch_xla.preset import Preset
 from ..presets.pytorch_xla.sources import Sources
 from ..storage import Cache, Scratch, digest
-from ..trials import LogReader, RunInputs, TrialRunner
+from ..trials import LogReader, RunInputs, TrialRunner, read_output
 from ..workers import WorkerPool
 from .conditions import KeptConditions
 from .job import Job, Outer
@@ -40,9 +40,8 @@ def open_job(
     end_orphans()
     pins = None if outer else pins_of(journal)
     config = pins.over(config, journal.folder) if pins else config
-    hunted = outer.result.failure if outer and not config.expect.any else pins and pins.failure
-    pasted = hunted or _pasted_failure(config, journal)
-    oracle = CrashOracle(config.expect, pasted, hunts_mismatch=config.is_about_packages)
+    hunted = outer.result.failure if outer and not config.expect.any else pins.failure if pins else None
+    oracle = _oracle(config, journal, hunted)
     may_be_one_pair = pins is not None and pins.good is None and pins.failure is None  # the job only tests its bad end
     runtime = config.runtime
     with contextlib.ExitStack() as stack:
@@ -72,6 +71,15 @@ def open_job(
         environment = {**choice, "python": python.version, "device": config.reproducer.device}
         parts = builds, runner, workers, journal, conditions, mirrors, progress, environment
         yield Job(config, scope, oracle, *parts, outer)
+
+
+def _oracle(config: Config, journal: Journal, hunted: Failure | None) -> Oracle:
+    expect = config.expect
+    if expect.metric:
+        return MetricOracle()
+    if expect.output:
+        return OutputOracle(expect.output, lambda name: read_output(journal.folder / name))
+    return CrashOracle(expect, hunted or _pasted_failure(config, journal), hunts_mismatch=config.is_about_packages)
 
 
 def _pasted_failure(config: Config, journal: Journal) -> Failure | None:

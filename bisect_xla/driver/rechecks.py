@@ -9,13 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ..evidence import Evidence, runs_of
+from ..config import Metric
+from ..evidence import Evidence, levels_of, runs_of
 from ..model.conditions import Assumption, Conditions, Recheck
 from ..model.errors import UsageError
 from ..model.pair import Pair, Timeline
 from ..model.text import duration, some_of
 from ..model.trial import TROUBLE, Attempt, Trial
-from ..search import Conclusion, Knowledge, Probe, Rules, Streaks, Tally, Turns, fails_like
+from ..search import Conclusion, Knowledge, Probe, Rules, Streaks, Tally, Turns, fails_like, is_worse
 from .job import Job
 
 _Search = Callable[[Knowledge], Probe | Conclusion]
@@ -74,6 +75,10 @@ class Rechecks:
     def _due(self, conclusion: Conclusion) -> Iterator[Recheck]:
         if recheck := self._of_inputs(conclusion):
             yield recheck
+        if self._evidence.metric:
+            of_steps = (Recheck("overlays", *step.sides) for step in conclusion.steps if self._compares_overlays(step))
+            yield from (recheck for recheck in of_steps if self._verdict(recheck) is not True)
+            return
         good, bad = conclusion.sides
         passing, failing = {
             "found": (good, bad),
@@ -97,7 +102,8 @@ class Rechecks:
             return None
         good, bad = map(self._evidence.side, conclusion.sides)
         has_only_failed = good.runs and good.failures == good.runs
-        if not bad.failures or has_only_failed or conclusion.finding in ("good_end_fails", "never_worked"):
+        is_known = None not in (good.value, bad.value) if self._evidence.metric else bad.failures
+        if not is_known or has_only_failed or conclusion.finding in ("good_end_fails", "never_worked"):
             return _NEITHER
         recheck = Recheck("inputs", good.pair if good.runs else None, bad.pair)
         return None if self._verdict(recheck) is True else recheck
@@ -109,6 +115,12 @@ class Rechecks:
         runs = [[t.attempt for t in self._trials(side) if t.is_evidence] for side in (passing, failing) if side]
         made = {each.builds or str(self._job.builds.needs([each.pair])) for own in runs for each in own}
         return len(made) > 1 if passing and failing else not any(each.pair.wheels for own in runs for each in own)
+
+    def _compares_overlays(self, step: Conclusion) -> bool:
+        good, bad = step.sides
+        if step.finding == "not_reproduced":
+            return self._rest_on_overlays(bad, None)
+        return step.finding in ("found", "untestable") and self._rest_on_overlays(good, bad)
 
     def _trials(self, pair: Pair | None) -> list[Trial]:
         return [trial for trial in self._evidence.counted() if trial.pair.key == pair.key] if pair else []
@@ -130,6 +142,8 @@ class Rechecks:
         """Returns whether the sides behave as before, or the pair to run next while that is unclear."""
         if recheck == _NEITHER or (recheck.of == "timeout" and self._slow_runs(recheck)):
             return False
+        if metric := self._evidence.metric:
+            return self._measures_as_before(recheck, metric)
         passing, on_passing = self._split(recheck.of, recheck.passing)
         failing, on_failing = self._split(recheck.of, recheck.failing)
         control = Tally.of(trial.outcome for trial in self._trials(recheck.failing) if trial.is_evidence)
@@ -152,6 +166,29 @@ class Rechecks:
         if passing.passes and control.failures and (turn := self._next_turn(recheck, control)) is not True:
             return turn
         return min(unsettled, key=lambda pair: unsettled[pair]) if unsettled else True
+
+    def _measures_as_before(self, recheck: Recheck, metric: Metric) -> Pair | bool:
+        """Returns whether the sides differ in the metric as they did, or the next of them to run."""
+        sides, trials = _sides(recheck), self._evidence.counted()
+        exact = {side.key for side in sides if all(self._is_fresh(recheck.of, t.attempt) for t in self._trials(side))}
+        if len(exact) == len(sides):
+            return True
+        before = levels_of(
+            [t for t in trials if not self._is_fresh(recheck.of, t.attempt) or t.pair.key in exact], metric
+        )
+        if not all(before.count(side.key) for side in sides):
+            return False
+        good, bad = to_run = [_to_run(recheck.of, side) for side in sides]
+        fresh = [t for t in trials if self._is_fresh(recheck.of, t.attempt) and t.pair.key in (good.key, bad.key)]
+        sign, change = before.sign(sides[0].key, sides[1].key), before.difference(sides[0].key, sides[1].key).size
+        has_differed = sign * change >= before.least(sides[0].key, sign) / 2
+        verdict = is_worse(
+            levels_of(fresh, metric), good.key, bad.key, self._rules, change / 2 if has_differed else None
+        )
+        tallies = (Tally.of(trial.outcome for trial in fresh if trial.pair.key == side.key) for side in to_run)
+        if verdict is not None or any(map(self._rules.is_exhausted, tallies)):
+            return verdict == has_differed
+        return to_run[len(fresh).bit_count() % 2]  # the Thue-Morse sequence, as in all turns
 
     def _next_turn(self, recheck: Recheck, control: Tally) -> Pair | bool:
         """Returns whether the sides still differ when they take turns, or the next of them to run.

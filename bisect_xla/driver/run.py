@@ -78,6 +78,8 @@ def _bisect(config: Config, cache: Cache, journal: Journal, progress: Progress) 
 
 def _answer(job: Job, begun: list[Bisection]) -> Result:
     """Searches the job's timeline, and then each finer one that its answer opens into. Each is added to `begun`."""
+    if job.timeline.open_ended and (expect := job.config.expect) and (expect.metric or expect.output):
+        raise UsageError("name a good end. The others are compared with its metric or output.", key="good")
     while True:
         begun.append(bisection := Bisection(job))
         if len(begun) == 1 and (trials := bisection.evidence.trials):

@@ -107,12 +107,21 @@ def _work(job: Job, order: Order) -> Report:
             job.runner.device.check()
             if not (task.pair.wheels or job.runner.has_set_up(task.pair)):
                 builds.source.ready(task.pair, "look")  # a host for runs never compiles
-            return Report(attempt=job.runner.attempt(task.pair, order.variation))
+            attempt = job.runner.attempt(task.pair, order.variation)
+            return Report(
+                attempt=attempt, output=_take(job.journal.folder / attempt.output) if attempt.output else None
+            )
     except NotBuilt as failure:
         return Report(attempt=job.runner.not_built(task.pair, failure))
     except NeedsBuild as lack:
         return Report(needs_build=lack.repo)
     return Report(made=task.key)
+
+
+def _take(file: Path) -> bytes:
+    data = file.read_bytes()
+    file.unlink()
+    return data
 
 
 def main() -> None:

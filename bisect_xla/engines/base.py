@@ -51,6 +51,7 @@ class Command:
     downloads: bool = False  # it cannot work without the network, so `runtime.network: none` does not hold for it
     patterns: Sequence[str] = ()  # regexes for lines that the log keeps, even in the middle of endless output
     traced: bool = False  # the kernel is to report the files that it opens: see guest/tracing.py
+    samples_memory: bool = False  # Without this, `peak_memory` is only that of its largest process.
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class Finished:
     seconds: float
     stacks: list[dict[str, Any]] = field(default_factory=list)  # as guest/stacks.py describes them
     opened_device: bool = False
+    cpu_seconds: float = 0
+    peak_memory: int = 0  # in bytes
 
 
 def prepend(env: dict[str, str], name: str, *paths: Path) -> None:
@@ -97,7 +100,8 @@ class Engine(ABC):
         with self.scratch.temporary("control") as control:
             stacks = command.stacks and str(command.stacks)
             log = {"log": str(command.log), "patterns": list(command.patterns)}
-            self._write_request(control, command, **log, timeout=command.timeout, stacks=stacks, traced=command.traced)
+            watching = {"stacks": stacks, "traced": command.traced, "samples_memory": command.samples_memory}
+            self._write_request(control, command, **log, **watching, timeout=command.timeout)
             self._supervise(command, control)
             answer = self._read_answer(control, command.log)
         if not command.log.exists() or command.log.stat().st_size != answer["log_size"]:
@@ -110,7 +114,7 @@ class Engine(ABC):
             out_of_memory=answer["out_of_memory"],
             disk_was_full=answer["disk_was_full"],
         )
-        return Finished(ending, answer["seconds"], answer["stacks"], answer["opened_device"])
+        return Finished(ending, *map(answer.get, ("seconds", "stacks", "opened_device", "cpu_seconds", "peak_memory")))
 
     def interact(self, shell: Shell) -> int:
         """Runs a shell on this process's streams. Call it from the main thread. It leaves no process behind.

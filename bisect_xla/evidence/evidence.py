@@ -10,13 +10,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..builds import patch_name
+from ..config import Metric
 from ..model.conditions import Conditions
 from ..model.failure import Failure
 from ..model.pair import Pair, Repo
 from ..model.result import Side
 from ..model.trial import RECIPE, Attempt, Marking, Outcome, Trial
 from ..oracles import Oracle
-from ..search import Scope, Tally, Transition
+from ..search import Levels, Scope, Tally, Transition
+from .measurements import levels_of
 
 _OVERRULED = {"good": "target", "bad": "pass"}  # the outcome that a mark sets aside, in the trials before it
 
@@ -39,13 +41,17 @@ class Evidence:
         distrusts: Callable[[Pair], str | None],
         conditions: Conditions,
         inner: Mapping[str, Inside],
+        good_end: Pair | None = None,
+        metric: Metric | None = None,
     ) -> None:
         """`bad_ends` are the pairs from which the failure may be learned: the bad end, and wheels that stand in for it.
 
         `distrusts` says why a pair's trials are no evidence, if an earlier release of the tool made them.
         `inner` has the commits inside a merge or a submodule bump.
+        `good_end` is the pair whose output the others are compared with. Without one, that is the first pair tested.
         """
-        self.inner = inner
+        self.inner, self.good_end, self.metric = inner, good_end, metric
+        self._levels: tuple[list[Trial], Levels] | None = None
         timeline, coarser = scope.timeline, scope.coarser.pairs if scope.coarser else ()
         self._distrusts = functools.cache(distrusts)
         self._timeline, self._uncalibrated = timeline, oracle
@@ -85,7 +91,8 @@ class Evidence:
         self._numbers.append(len(self.attempts) - 1)
         if self._can_calibrate(attempt) and (oracle := self._uncalibrated.calibrated(self.of(attempt.pair))):
             is_the_end = attempt.pair.release or self._timeline.position(attempt.pair) == len(self._timeline.pairs) - 1
-            self.oracle, self.learned_from_stand_in = oracle, not is_the_end
+            is_a_crash = not (self.metric or oracle.learns_from_the_good_end)
+            self.oracle, self.learned_from_stand_in = oracle, is_a_crash and not is_the_end
             self.trials = [oracle.judge(trial.attempt) for trial in self.trials]
         if trial.attempt.stage == "warm-up" and trial.outcome != "infrastructure":
             self._failed_warm_up.add(attempt.pair.key)
@@ -98,7 +105,7 @@ class Evidence:
         """Returns why the attempt was set aside, worded to follow "3 trials", or None."""
         if attempt.recipe < RECIPE and (why := self._distrusts(attempt.pair)):
             return f"by an earlier version of this tool, since {why}"
-        return self.conditions.why_set_aside(attempt)
+        return attempt.set_aside or self.conditions.why_set_aside(attempt)
 
     def warm_pairs(self) -> dict[str, Pair]:
         """Returns the pairs that have passed their warm-up, by key."""
@@ -107,6 +114,9 @@ class Evidence:
 
     def _can_calibrate(self, attempt: Attempt) -> bool:
         """Returns whether the failure may be learned from it. A bad end that fails otherwise overrules stand-ins."""
+        if self.metric or self.oracle.learns_from_the_good_end:
+            is_the_teacher = self.metric or not self.good_end or self.good_end.key == attempt.pair.key
+            return bool(is_the_teacher) and not self.oracle.is_calibrated
         if attempt.pair.key not in self._bad_ends:
             return False
         if self.learned_from_stand_in and attempt.pair == self._timeline.pairs[-1]:
@@ -154,7 +164,23 @@ class Evidence:
         trials = self.of(pair)
         runs, failures = sum(t.is_evidence for t in trials), sum(t.outcome == "target" for t in trials)
         complete = trials[-1].pair if trials and (pair.mix or not pair.commits) else pair  # a trial knows what it had
+        if (levels := self.levels()) and levels.count(pair.key):
+            return Side(complete, runs, failures, levels.value(pair.key), self.unit)
         return Side(complete, runs, failures)
+
+    def levels(self) -> Levels | None:
+        """Returns the levels of the pairs, in a search on a metric."""
+        if self.metric is None:
+            return None
+        skipped = {key for key, marking in self.marks.items() if marking.mark == "skipped"}
+        trials = [trial for trial in self.counted() if trial.pair.key not in skipped]
+        if self._levels is None or self._levels[0] != trials:
+            self._levels = trials, levels_of(trials, self.metric)
+        return self._levels[1]
+
+    @property
+    def unit(self) -> str:
+        return next((trial.unit for trial in self.trials if trial.value is not None), "")
 
     def one_sided_patches(self, step: Transition) -> set[str]:
         """Returns the patches that only one side of the step was built with, apart from the step's own commit."""
@@ -205,7 +231,7 @@ class Evidence:
 
     def _counts(self, trial: Trial, number: int) -> bool:
         marking = self.marks.get(trial.pair.key)
-        if marking and number < marking.after and trial.outcome == _OVERRULED.get(marking.mark):
+        if marking and not self.metric and number < marking.after and trial.outcome == _OVERRULED.get(marking.mark):
             return False
         if not trial.is_evidence and trial.attempt.stage != "build" and trial.attempt.inputs < self.conditions.inputs:
             return False  # the trouble may have been with the inputs, such as a token that had expired

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model.pair import Pair
-from ..model.trial import PLAIN, Trial, Variation
+from ..model.trial import Trial, run_key
 from ..search import Knowledge, Run, Streaks
 from .evidence import Evidence
 
@@ -36,10 +35,6 @@ def runs_of(trials: Sequence[Trial]) -> list[Run]:
         for trial, load in zip(trials, loads, strict=True)
         if trial.is_evidence
     ]
-
-
-def run_key(pair: Pair, variation: Variation) -> str:
-    return pair.key if variation == PLAIN else f"{pair.key} {variation.label}"
 
 
 def _was_among_workers(trial: Trial) -> bool:

@@ -21,7 +21,7 @@ def needs_warm_up(config: Config, evidence: Evidence, pair: Pair, only_steers: b
     if pair.key in warm:
         return False
     wheels_work = any(other.wheels == pair.over for other in warm.values())
-    return not (only_steers and pair.over and wheels_work and not evidence.of(pair))
+    return not (only_steers and not config.expect.metric and pair.over and wheels_work and not evidence.of(pair))
 
 
 def with_warm_sides(conclusion: Conclusion, evidence: Evidence, knowledge: Knowledge) -> Probe | Conclusion:

@@ -26,6 +26,7 @@ from .bug_report import BugReport
 from .reported_packages import packages_in
 from .repositories import needs_in
 from .reproducer import Invocation
+from .slowdowns import metric_in
 
 _BACKEND = re.compile(r"XLA backend\W{0,4}(?:\[[\w/ ]+\])?[ *:`]+(CPU|TPU|CUDA|GPU)\b(?!/)", re.IGNORECASE)
 _SIGNS_OF_A_TPU = re.compile(r"libtpu|test/tpu/|go/stacktraces|tpu_cores|\bTPU\b(?![/\]])|\bv[2-6][ep]?-\d+\b")
@@ -87,6 +88,8 @@ def draft_from(
         draft.script = draft.script if is_named else None
         draft.todo = [item for item in draft.todo if draft.script and draft.script[0] in item]
     _add_needs(draft, folder, repos, ends.get("bad"))
+    if "expect.metric" in draft.clues and "good" not in draft.clues:
+        draft.todo.append("Set `good` to a version from before the regression, which the others are compared with.")
     if "bad" not in draft.clues:
         draft.clues["bad"] = Inferred("latest", "no version is named", is_guess=report is not None)
         if "good" not in draft.clues and draft.is_upstream:
@@ -121,8 +124,8 @@ def _read(report: BugReport, draft: Draft, may_choose: bool) -> None:
     other = packages_in(lines, besides=AS_PACKAGES) if draft.is_upstream and may_choose else {}
     if other and (not good or good.value == other["good"].value):  # Otherwise it names a torch_xla that worked.
         draft.clues, draft.is_upstream, draft.has_packages = draft.clues | other, False, True
-    _read_failure(report, draft)
     typed, programs = reproducer.typed_invocation(report, lines), reproducer.programs_in(report)
+    _read_failure(report, draft, programs[0] if programs else None)
     _read_command(_invocation(report, typed, reproducer.implied_invocation(lines), programs), programs, draft)
     variables = reproducer.variables_in(report, lines, typed)
     if device := _device(report, variables.pop("PJRT_DEVICE", None)):
@@ -134,14 +137,16 @@ def _read(report: BugReport, draft: Draft, may_choose: bool) -> None:
         draft.clues["github.issue"] = Inferred(report.issue.number, why)
 
 
-def _read_failure(report: BugReport, draft: Draft) -> None:
+def _read_failure(report: BugReport, draft: Draft, script: str | None) -> None:
     def failure_in(text: str) -> Failure:
         return read_log(io.BytesIO(text.encode(errors="replace"))).failure
 
     found = [(failure, block) for block in report.blocks if (failure := failure_in(block)).kind != "none"]
     found = found or [(failure_in(report.text), report.text)]
     failure, text = max(found, key=lambda each: (each[0].kind == "signal", bool(each[0].frames)))
-    if failure.kind == "none":
+    if failure.kind == "none" and (metric := metric_in(report, script)):
+        draft.clues["expect.metric"] = metric
+    elif failure.kind == "none":
         draft.todo.append("No failure was recognised, so it will be learned from the bad end.")
     elif failure.kind == "infrastructure" or (failure.kind == "incompatible" and not draft.has_packages):
         blamed = "the machine" if failure.kind == "infrastructure" else "packages that do not fit together"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Literal
 
-Kind = Literal["signal", "exception", "incompatible", "infrastructure", "timeout", "exit", "none"]
+Kind = Literal["signal", "exception", "incompatible", "infrastructure", "timeout", "exit", "none", "metric", "output"]
 
 _IN_JSON = (
     *("kind", "signal", "exception", "message", "frames", "python_frames", "exit_code", "module", "statement"),
@@ -63,6 +63,8 @@ class Failure:
     @property
     def headline(self) -> str:
         """One short line for a person, such as `SIGSEGV in torch_xla::Foo`."""
+        if self.kind in ("metric", "output"):
+            return ": ".join(filter(None, [self.message, self.raw_message]))
         name = self.signal or self.exception or self.kind
         if self.kind == "exit" and self.exit_code:
             name = f"exit {self.exit_code}"

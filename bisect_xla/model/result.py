@@ -9,6 +9,7 @@ from typing import Literal
 from .checks import Bump, Check
 from .failure import Failure
 from .hunk import Hunk
+from .metric import MetricResult
 from .pair import Commit, Direction, Pair, Repo, by_age
 from .trial import Marking, Trial
 from .upgrade import Upgrade, Workaround
@@ -27,6 +28,8 @@ ReasonCode = Literal[
     "patched",
     "no_history",
     "shared_state",
+    "gradual",
+    "noisy",
 ]
 
 
@@ -37,6 +40,8 @@ class Side:
     pair: Pair
     runs: int  # only the runs that are evidence
     failures: int
+    value: float | None = None  # of a metric, corrected for the machine's drift
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -177,6 +182,7 @@ class Result:
     suspect_packages: tuple[Upgrade, ...] = ()  # guilty too, but with releases in between that gave no evidence
     workaround: Workaround | None = None
     next_configs: dict[str, str] = field(default_factory=dict)  # each file in the output folder, and what it looks for
+    metric: MetricResult | None = None
 
     def project_of(self, commit: Commit) -> Project:
         return project_of(commit, self.projects)

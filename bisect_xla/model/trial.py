@@ -65,6 +65,11 @@ PLAIN = Variation()
 RECIPE = 2  # counts the fixes to the built-in recipe that could change an outcome
 
 
+def run_key(pair: Pair, variation: Variation) -> str:
+    """Returns a key that is the same for all runs that repeat each other."""
+    return pair.key if variation == PLAIN else f"{pair.key} {variation.label}"
+
+
 @dataclass(frozen=True)
 class Load:
     """The host of a run among several workers, and what else was running, which changes a race's rate."""
@@ -109,6 +114,13 @@ class Attempt:
     read: tuple[str, ...] = ()
     contents: tuple[Contents, ...] = ()  # what it left in each file of `wrote`
     unwatched: bool = False  # one of its programs could take no such notes, and could not be traced either
+    started: float | None = None  # in seconds since the epoch
+    value: float | None = None  # of `expect.metric`
+    unit: str = ""
+    read_by: str = ""  # the settings with which the value was read from the log
+    output: str | None = None  # the copy of `expect.output`, relative to the output folder
+    lacks: str = ""  # why it has no such value or file
+    set_aside: str = ""  # why it can no longer be judged, worded to follow "3 trials"
 
 
 @dataclass(frozen=True)
@@ -120,6 +132,8 @@ class Trial:
     why: str
     failure: Failure | None = None
     provisional: bool = False  # a failure from before the hunted one was known, which it may yet turn out to be
+    value: float | None = None  # the attempt's, in the job's unit
+    unit: str = ""
 
     @property
     def pair(self) -> Pair:

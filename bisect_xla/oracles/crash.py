@@ -18,6 +18,8 @@ ENOUGH_FAILURES = 9
 
 
 class CrashOracle:
+    learns_from_the_good_end = False
+
     def __init__(
         self, expect: Expect, pasted: Failure | None, target: Target | None = None, hunts_mismatch: bool = False
     ) -> None:

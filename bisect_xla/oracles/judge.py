@@ -35,6 +35,12 @@ def judge(attempt: Attempt, target: Target | None) -> Trial:
     return Trial(attempt, "other", matches[0][1].why, plain.failure) if plain.outcome == "other" else plain
 
 
+def judge_ending(attempt: Attempt) -> Trial:
+    """Judges an attempt where no failure is hunted: it passes, or is no evidence."""
+    trial = replace(judge(attempt, None), provisional=False)
+    return replace(trial, why="a failure is no evidence here") if trial.outcome == "other" else trial
+
+
 def _judge_lost(attempt: Attempt, target: Target | None) -> Trial:
     """Judges a run whose worker died, perhaps because of it. It counts if it showed the hunted failure first."""
     failure = attempt.reading.failure

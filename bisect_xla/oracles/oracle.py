@@ -11,6 +11,10 @@ from ..model.trial import Attempt, Trial
 
 class Oracle(Protocol):
     @property
+    def learns_from_the_good_end(self) -> bool:
+        """Whether the good end's trials calibrate it, and not the bad end's."""
+
+    @property
     def expected(self) -> Failure | None:
         """The failure as the user described it."""
 
@@ -22,8 +26,8 @@ class Oracle(Protocol):
     def is_calibrated(self) -> bool:
         """Whether it knows enough to call a run `target`."""
 
-    def calibrated(self, at_bad_end: Iterable[Trial]) -> Oracle | None:
-        """Returns the oracle that these trials give, or None while they are too few."""
+    def calibrated(self, trials: Iterable[Trial], /) -> Oracle | None:
+        """Returns the oracle that the end's trials give, or None while they are too few."""
 
     def judge(self, attempt: Attempt) -> Trial: ...
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..model.checks import Bump, Check
+from ..model.metric import Effect, MetricResult
 from ..model.pair import Commit, Enclosing, Pair, Repo, by_age
 from ..model.result import Implicated, Project, Result, Side, Suspect, project_of
 from ..model.stored import fields_of
@@ -42,6 +43,7 @@ def as_json(result: Result) -> dict[str, Any]:
         "confidence": result.confidence,
         "dependencies": [_dependency(each, result) for each in result.dependencies],
         "setup": result.setup and fields_of(result.setup, "error", "key", "advice", "log"),
+        "metric": result.metric and _metric(result.metric),
         "failure": result.failure and result.failure.to_json(),
         "other_failure": result.other_failure and result.other_failure.to_json(),
         "caveats": list(result.caveats),
@@ -65,6 +67,28 @@ def implicated_json(implicated: Implicated, projects: Mapping[Repo, Project]) ->
 def _suspect(suspect: Suspect, result: Result) -> dict[str, Any]:
     reasons = next((each.reasons for each in result.ranking if each.commit.sha == suspect.commit.sha), ())
     return {**_commit(suspect.commit, result.projects), "probability": suspect.probability, "reasons": list(reasons)}
+
+
+def _metric(metric: MetricResult) -> dict[str, Any]:
+    steps = [
+        {
+            "repo": step.commit and step.commit.repo,
+            "commit": step.commit and step.commit.sha,
+            "package": step.package,
+            "between": [step.good.label, step.bad.label],
+            **_effect(step.effect),
+            "explained": step.explained,
+        }
+        for step in metric.steps
+    ]
+    own = {"explained": steps[0]["explained"] if steps else None, "ends": metric.ends and _effect(metric.ends)}
+    return {"name": metric.name, "unit": metric.unit or None, **_effect(metric.effect), **own, "steps": steps}
+
+
+def _effect(effect: Effect | None) -> dict[str, Any]:
+    if effect is None:
+        return dict.fromkeys(("good", "bad", "change", "interval"))
+    return {**fields_of(effect, "good", "bad", "change"), "interval": effect.interval and list(effect.interval)}
 
 
 def _check(check: Check) -> dict[str, Any]:
@@ -120,6 +144,8 @@ def _trial(trial: Trial) -> dict[str, Any]:
         **pair_fields(trial.pair),
         "outcome": trial.outcome,
         "why": trial.why,
+        "value": trial.value,
+        "output": attempt.output,
         "stage": attempt.stage,
         "exit_code": attempt.ending.exit_code,
         "signal": attempt.ending.signal,

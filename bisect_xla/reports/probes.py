@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,7 @@ from . import wording
 Sign = Literal["passes", "fails", "other", "untested"]
 
 _SIGNATURE_FRAMES = 3  # as many as a fingerprint has
+_MOST_LISTED = 12  # of one pair's trials, which keeps the page small
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class TestedPair:
     number: int  # in the order in which they were first tried, from 1
     position: int  # -1 for one that is not drawn, such as a mix
     trials: tuple[Trial, ...]
+    level: float | None = None  # of a metric
 
     @property
     def pair(self) -> Pair:
@@ -38,14 +41,15 @@ class TestedPair:
     @property
     def side(self) -> Side:
         outcomes = Counter(trial.outcome for trial in self.trials)
-        return Side(self.pair, outcomes["pass"] + outcomes["target"], outcomes["target"])
+        unit = next((trial.unit for trial in self.trials if trial.unit), "")
+        return Side(self.pair, outcomes["pass"] + outcomes["target"], outcomes["target"], self.level, unit)
 
     @property
     def seen(self) -> str:
         side = self.side
         if not side.runs:
             return TROUBLE[self.trials[-1].outcome]
-        return wording.tally(side) if side.failures else f"passed {count(side.runs, 'run')}"
+        return wording.tally(side) if side.failures or self.level is not None else f"passed {count(side.runs, 'run')}"
 
 
 def sign(trial: Trial) -> Sign:
@@ -66,11 +70,21 @@ def probes(result: Result) -> list[TestedPair]:
         is_held = held and trials[key][0].pair.commit(held.repo) == held.sha
         moved = [lane for lane, repo in enumerate(result.projects) if not (held and is_held and repo == held.repo)]
         positions[key] = min((shared[lane, place[lane]], -lane, place[lane]) for lane in moved)[-1]
+    levels = {key: level for key, (level, *_) in result.metric.levels.items()} if result.metric else {}
     found = [
-        TestedPair(number, positions.get(key, -1), tuple(trials[key])) for number, key in enumerate(trials, start=1)
+        TestedPair(number, positions.get(key, -1), tuple(trials[key]), levels.get(key))
+        for number, key in enumerate(trials, start=1)
     ]
     inside = result.course.inside if result.course else {}
     return sorted(found, key=lambda probe: (probe.position, inside.get(probe.pair.key, 1)))
+
+
+def worth_listing(trials: Sequence[Trial]) -> list[tuple[Trial, bool]]:
+    """Returns the first trial of each kind and then the earliest, in order, each with whether its kind is new."""
+    kinds = [(t.outcome, t.pair.key, t.attempt.variation, t.failure and t.failure.fingerprint) for t in trials]
+    first = {*{kind: at for at, kind in reversed([*enumerate(kinds)])}.values()}
+    chosen = sorted(range(len(trials)), key=lambda at: at not in first)[:_MOST_LISTED]
+    return [(trials[at], at in first) for at in sorted(chosen)]
 
 
 def excerpt(result: Result, trial: Trial) -> tuple[str, ...]:

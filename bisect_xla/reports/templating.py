@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .. import __version__
 from ..model import text
 from ..model.result import Result
-from . import chart, inert, probes, wording
+from . import chart, effects, inert, plot, probes, wording
 
 if TYPE_CHECKING:
     import jinja2
@@ -37,18 +37,21 @@ def as_markdown(result: Result) -> str:
 def as_html(result: Result) -> str:
     tested = probes.probes(result)
     drawn = [probe for probe in tested if probe.position >= 0]
+    measured = plot.lay_out(result, result.metric, tested) if result.metric else None
     return _render(
         "report.html.j2",
         {
             "line": partial(text.one_line, limit=1000, keep_indent=True),
             "highlighted": probes.highlighted,
             "sign": probes.sign,
+            "worth_listing": probes.worth_listing,
             "excerpt": partial(probes.excerpt, result),
         },
         result=result,
         probes=tested,
         chances=chart.chances(result),
-        chart=chart.lay_out(result, result.course, drawn) if result.course and drawn else None,
+        chart=chart.lay_out(result, result.course, drawn) if result.course and drawn and not measured else None,
+        plot=measured,
     )
 
 
@@ -72,5 +75,5 @@ def _environment(name: str) -> jinja2.Environment:
         optimized=False,  # optimising would apply the first call's filters to constants
     )
     templates.filters.update(percent=text.percent, duration=text.duration, counted=text.count)
-    templates.globals.update(wording=wording, version=__version__)
+    templates.globals.update(wording=wording, effects=effects, version=__version__)
     return templates

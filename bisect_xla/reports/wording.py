@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..model.checks import QUESTIONS, CheckName
 from ..model.hunk import Hunk
 from ..model.pair import Commit, Pair, Repo, by_age, in_label_order
+from ..model.quantities import Quantity
 from ..model.result import Implicated, Result, Side
 from ..model.text import count, duration, one_line, percent, some_of
 from ..model.trial import Trial
@@ -45,6 +46,8 @@ def title(result: Result) -> str:
         return "The last answer is outdated"
     if result.reason_code == "never_worked":
         return f"No {tested(result)} passes"
+    if result.reason_code == "gradual":
+        return "A gradual change, with no single step"
     if result.reason_code == "contradictory":
         return "The results do not fit a single change"
     if result.reason_code == "environment_differs":
@@ -107,7 +110,9 @@ def measured(commit: Commit, name: str, older: Side, newer: Side) -> str:
 
 
 def outcome(side: Side) -> str:
-    return tally(side) if side.failures else f"passed {side.runs} of {count(side.runs, 'run')}"
+    return (
+        tally(side) if side.failures or side.value is not None else f"passed {side.runs} of {count(side.runs, 'run')}"
+    )
 
 
 def confidence(result: Result) -> str:
@@ -197,6 +202,8 @@ def diff(suspect: Listed) -> list[str]:
 
 
 def tally(side: Side) -> str:
+    if side.value is not None:
+        return f"measured {Quantity(side.value, side.unit)} in {count(side.runs, 'run')}"
     return f"failed {side.failures} of {count(side.runs, 'run')}" if side.runs else "no verdict"
 
 
@@ -286,6 +293,8 @@ def untested(result: Result) -> list[Trial]:
 
 
 def detail(trial: Trial) -> str:
+    if trial.value is not None:
+        return str(Quantity(trial.value, trial.unit))
     if trial.outcome == "pass":
         return ""
     if trial.failure is None:

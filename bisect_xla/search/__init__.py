@@ -7,6 +7,8 @@ from .among_packages import PackageSearch
 from .decisions import Blame, Cause, Conclusion, Probe
 from .forecast import Forecast, Outlay, forecast
 from .knowledge import Knowledge, Landing, Tally, Transition
+from .metrics.comparison import compare, is_worse, order_of_turns, wins_in_turns
+from .metrics.levels import Levels, Measurement
 from .misfits import fails_like
 from .mix_routes import Routes, mix_of
 from .prior import Suspicion, suspicion_from
@@ -15,6 +17,7 @@ from .reverts import LastChange
 from .rules import Rules
 from .schedule import Capacity, Orders, Task, schedule
 from .search import RouteSearch
+from .sides import is_on_the_bad_side
 from .spells import Run, Streaks
 from .staged import StagedSearch
 from .turns import Turns, confirmed

@@ -14,6 +14,7 @@ from ..model.mix import Versions, changed
 from ..model.pair import Pair, Timeline
 from .decisions import Blame, Cause, Conclusion, Probe
 from .knowledge import Knowledge, Tally
+from .metrics.comparison import compare
 from .misfits import fails_like
 from .mix_routes import PackageFacts, Routes, mix_of, versions
 from .planner import decide
@@ -26,6 +27,7 @@ from .upgrades import Group
 _MOST_SET_ASIDE = 8  # upgrades that give no evidence, and are moved behind the others or left out
 _MOST_SETS = 4  # that each have the effect by themselves
 _MOST_DIVISIONS = 3  # of two neighbouring releases whose dependencies differ too
+_NO_STEP = ("gradual", "noisy")
 
 
 @dataclass
@@ -49,7 +51,7 @@ class PackageSearch:
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         """Searches the early stages loosely, since the last proves its own answer, and strictly if that fails."""
-        for steering in (self.rules.rough, self.rules):
+        for steering in (self.rules,) if knowledge.levels else (self.rules.rough, self.rules):
             try:
                 decision: Probe | Conclusion = _Walk(self, knowledge, steering).answer()
             except _Decided as decided:
@@ -78,7 +80,13 @@ class _Walk:
         older, newer = self._routes.ends
         rest, earlier = newer, list[tuple[Cause, ...]]()
         while True:
-            causes, is_enough = self._smallest_set(older, rest)
+            try:
+                causes, is_enough = self._smallest_set(older, rest)
+            except _Decided as decided:
+                if not (earlier and isinstance(decided.decision, Conclusion) and decided.decision.finding in _NO_STEP):
+                    raise
+                causes = earlier.pop()  # The rest of a metric's change is spread over many packages.
+                break
             causes, undone, stays = self._undone(rest, causes)
             left = undone if stays else self._behind_other_failures(older, undone) if stays is None else None
             if left is None or left == older or len(earlier) + 1 == _MOST_SETS:
@@ -90,9 +98,10 @@ class _Walk:
         mended, is_mended = undone, None if stays is None else not stays
         if self._search.timeline.is_fix:
             is_mended = self._has_effect(mended := self._with(older, causes, "newer"), causes[0])
-        blame = Blame((causes, *earlier), is_enough, left is None, self._as_installed(mended), is_mended)
+        sets = (*earlier, causes) if self._knowledge.levels else (causes, *earlier)  # The largest step is found first.
+        blame = Blame(sets, is_enough, left is None, self._as_installed(mended), is_mended)
         unsettled = (each.conclusion for each in blame.causes if each.conclusion.finding != "found")
-        return replace(next(unsettled, causes[0].conclusion), blame=blame)
+        return replace(next(unsettled, sets[0][0].conclusion), blame=blame)
 
     def _undone(self, newer: Pair, causes: tuple[Cause, ...]) -> tuple[tuple[Cause, ...], Pair, bool | None]:
         """Returns the causes, the mix without the first, and whether that still has the effect.
@@ -233,8 +242,15 @@ class _Walk:
         knowledge, timeline = self._knowledge, self._search.timeline
         rules = self._search.rules if confirms else self._steering
         tally, passing = knowledge.of(pair), knowledge.of(timeline.pairs[0])
-        fails = fails_like(tally, Tally.pooled(knowledge.failing), passing, rules.doubt)
-        if fails is not None or rules.is_exhausted(tally):
+        if knowledge.levels:
+            good, bad = timeline.by_age((timeline.oldest, pair))
+            if isinstance(verdict := compare(good, bad, knowledge, rules, timeline.direction), Probe):
+                raise _Decided(verdict)
+            if verdict is not None or not knowledge.spent:
+                return verdict
+        elif (
+            fails := fails_like(tally, Tally.pooled(knowledge.failing), passing, rules.doubt)
+        ) is not None or rules.is_exhausted(tally):
             return None if fails is None else fails != timeline.is_fix
         if knowledge.spent:
             unfinished = confirms.conclusion if confirms else Conclusion.nothing_ruled_out(timeline, "budget")

@@ -18,7 +18,7 @@ _MOST_STAND_INS = 3  # after this many broken nightlies in a row, the bad end it
 
 class AmongWheels:
     def __init__(self, wheels: WheelTimeline, may_compile: bool, may_stand_in: bool) -> None:
-        self._wheels = wheels
+        self._wheels, self._may_compile = wheels, may_compile
         stops, last = wheels.stops, wheels.last
         eligible = [stop for stop in stops[::-1] if stop.at == last or (may_stand_in and stop.at > 0)]
         self.stand_ins = eligible[:_MOST_STAND_INS]  # for the bad end, the nearest first
@@ -49,6 +49,23 @@ class AmongWheels:
         if decision.finding == "budget" and not knowledge.of(stops[decision.good].pair).passes:
             return wheels.conclude("budget", Bracket(wheels.from_source(0), stops[decision.bad]))
         return wheels.in_commits(decision, stops)
+
+    def around_each_step(self, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion | list[Bracket]:
+        """Returns the wheels around each step of a metric. No wheel stands in for an end, as none can show its level."""
+        wheels = self._wheels
+        stops = [stop for stop in wheels.stops if not knowledge.of(stop.pair).untestable]
+        whole = Bracket(wheels.from_source(0), wheels.from_source(wheels.last))
+        if len(stops) < 2:
+            return [whole]
+        decision = wheels.decide(wheels.through(stops), self._with_marks(knowledge, stops), rules)
+        if isinstance(decision, Probe):
+            return decision
+        if decision.finding in ("found", "untestable"):
+            return [Bracket(stops[each.good], stops[each.bad], each.confidence) for each in decision.steps]
+        may_lie_beyond = (stops[0].at, stops[-1].at) != (0, wheels.last) and self._may_compile
+        return (
+            [whole] if may_lie_beyond and decision.finding == "not_reproduced" else wheels.in_commits(decision, stops)
+        )
 
     def _failing(self, knowledge: Knowledge) -> Stop | Probe | Conclusion:
         """Returns a pair that shows the failure: the bad end, or wheels just before it, which save its build."""

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..model.mix import Mix, changed
 from ..model.pair import Pair, Timeline
 from ..model.result import Reverted
+from .arrays import Floats
 from .knowledge import Transition
-from .posterior import Floats
 from .route import Route
 
 Finding = Literal[
@@ -23,6 +23,7 @@ Finding = Literal[
     "bad_end_untestable",
     "good_end_fails",
     "good_end_untestable",
+    "good_end_varies",  # its output differs from run to run
     "never_worked",
     "environment_differs",  # the same commits with another build origin do not behave like the wheels
     "not_from_source",  # the wheels leave a range, and a side of it cannot be tested from source
@@ -33,6 +34,8 @@ Finding = Literal[
     "went_away",  # pairs that used to fail have stopped, so a pass means nothing
     "reverted",  # the step that was found may have been undone, and no later one can be identified
     "outlasts_its_revert",  # the step that was found has been undone, and the outcome stays, so it has another cause
+    "gradual",  # a metric differs between the ends, and no step accounts for much of that
+    "noisy",  # a metric's runs or builds scatter too much to tell which step has the change
 ]
 
 
@@ -53,6 +56,7 @@ class Probe:
     likely: tuple[int, int] | None  # for showing progress: the change is probably between these
     outlook: Outlook | None = field(default=None, repr=False, compare=False)
     in_turn: bool = False  # it is a side of the answer, to be run with nothing but its own repeats beside it
+    then: tuple[Pair, ...] = ()  # for a metric: the runs to make right after it, which it is compared with
 
     @property
     def pair(self) -> Pair:
@@ -79,6 +83,7 @@ class Conclusion:
     outer: Conclusion | None = None  # the step of the timeline that `route` divides, such as a merge
     remark: str = ""  # a sentence on what the search has found inside the step
     blame: Blame | None = None  # what a search among packages has found
+    further: tuple[Conclusion, ...] = ()  # a metric's other steps, largest first
 
     @classmethod
     def nothing_ruled_out(cls, route: Timeline, finding: Finding) -> Conclusion:
@@ -89,6 +94,16 @@ class Conclusion:
     def sides(self) -> tuple[Pair, Pair]:
         """The good side and the bad side."""
         return self.route.pairs[self.good], self.route.pairs[self.bad]
+
+    @property
+    def steps(self) -> list[Conclusion]:
+        """This conclusion, and those about a metric's further steps."""
+        return [replace(self, further=()), *self.further]
+
+    @classmethod
+    def joined(cls, conclusions: Iterable[Conclusion]) -> Conclusion:
+        first, *further = (step for each in conclusions for step in each.steps)
+        return replace(first, further=tuple(further))
 
     @property
     def named(self) -> Transition | None:

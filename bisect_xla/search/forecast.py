@@ -43,6 +43,8 @@ class Forecast:
 
 def forecast(search: StagedSearch, knowledge: Knowledge, build_seconds: Mapping[str, float], rate: float) -> Forecast:
     """Returns the forecast, assuming one change, and that every pair can be tested unless it is known not to be."""
+    if knowledge.levels:  # A steady metric costs what a steady failure does, and a noisy one is like a flaky failure.
+        knowledge = replace(knowledge, tallies={}, streaks=Streaks(), landings=(), levels=None)
     played = [
         _outlay(search, knowledge, build_seconds, route, change, rate, random.Random(seed))
         for seed, (route, change) in enumerate(_culprits(search, knowledge))

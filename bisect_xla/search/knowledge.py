@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from ..model.build import Build
 from ..model.pair import Commit, Pair
 from ..model.trial import Mark, Outcome
+from .metrics.levels import Levels
 from .spells import Run, Streaks
 
 # How much one trial that is no evidence counts towards giving a pair up, which happens at 1. A build fails the same way
@@ -103,9 +104,15 @@ class Knowledge:
     streaks: Streaks = field(default_factory=Streaks)  # the order of the runs
     among_workers: bool = False  # some ran beside other work of the job
     landings: Sequence[Landing] = ()  # in the order that they were found
+    # In a search on a metric, this has the evidence, and every run that gave a number is tallied as a pass.
+    levels: Levels | None = None
 
     def of(self, pair: Pair) -> Tally:
         return self.tallies.get(pair.key, NOTHING)
+
+    def may_be_bad(self, pair: Pair) -> bool:
+        """Returns whether the pair has failed or, for a metric, been measured."""
+        return bool(self.levels.count(pair.key) if self.levels else self.of(pair).failures)
 
     @property
     def failing(self) -> list[Tally]:

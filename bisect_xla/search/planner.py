@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from .arrays import Floats
 from .decisions import Conclusion, Finding, Outlook, Probe
 from .knowledge import NOTHING, Knowledge, Tallies
+from .metrics import planner as on_a_metric
 from .misfits import CONTRADICTION, is_clean, misfits
-from .posterior import Floats, Posterior
+from .posterior import Posterior
 from .probes import best_probe
 from .route import Route
 from .rules import Rules
@@ -22,6 +24,8 @@ _LIKELY = 0.2  # the doubt on each side of a range that is only shown
 
 def check_ends(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion | None:
     """Returns the next step for the ends, or None. The bad end is first: unless it fails, nothing is worth building."""
+    if knowledge.levels:
+        return on_a_metric.check_ends(route, knowledge, rules)
     timeline, tallies, last = route.timeline, route.tallies(knowledge), route.last
     good_end, bad_end = tallies.get(0, NOTHING), tallies.get(last, NOTHING)
     if not bad_end.failures:
@@ -53,6 +57,8 @@ def check_ends(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conc
 
 
 def decide(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion:
+    if knowledge.levels:
+        return on_a_metric.decide(route, knowledge, rules)
     return check_ends(route, knowledge, rules) or _Situation(route, knowledge, rules).decide()
 
 

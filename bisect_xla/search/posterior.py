@@ -10,11 +10,9 @@ import functools
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .arrays import Floats
 from .knowledge import Tallies
-
-Floats = NDArray[np.float64]
 
 # A build pays for itself over several runs, so each position is valued for each of these numbers of them.
 BATCHES = np.array([1, 3, 9, 27])[:, None]

@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from ..model.build import Build, Needs
-from .posterior import Floats
+from .arrays import Floats
 
 _SURELY_CACHED = 0.8  # a build that takes less than this share of the first one had help from a compiler cache
 _LINKING = 0.1  # the share of a full build that no cache is assumed to save

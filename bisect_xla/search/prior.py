@@ -8,7 +8,7 @@ from collections.abc import Mapping, Set
 import numpy as np
 
 from ..model.pair import Timeline
-from .posterior import Floats
+from .arrays import Floats
 
 _NO_CHANGE = 0.03
 _INERT = 0.02  # the weight against 1 for another commit; path classes and backport detection can be wrong

@@ -113,7 +113,7 @@ class PythonOnly:
         first, last = route.timeline.pairs[0], route.timeline.pairs[-1]
         if last.wheels == bracket.good.pair.wheels and not knowledge.of(last).failures and knowledge.of(last).passes:
             crossed = last
-        elif first.wheels == bracket.bad.pair.wheels and knowledge.of(first).failures:
+        elif first.wheels == bracket.bad.pair.wheels and (knowledge.of(first).failures or knowledge.levels):
             crossed = first
         else:
             return Lead(bracket)

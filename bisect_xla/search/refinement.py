@@ -20,6 +20,7 @@ class Scope:
     coarser: Timeline | None = None
     refinement: Refinement | None = None
     notes: tuple[str, ...] = ()  # where the ends are not quite what the config says
+    further: tuple[Conclusion, ...] = ()  # a metric's other steps on the coarser timeline
 
     @property
     def only_steers(self) -> bool:
@@ -60,7 +61,7 @@ class IntoCommits:
         return conclusion.finding in ("found", "untestable") and knowledge.of(conclusion.sides[0]).runs > 0
 
     def open(self, conclusion: Conclusion) -> Scope:
-        return replace(self.between(*conclusion.sides), coarser=self.releases)
+        return replace(self.between(*conclusion.sides), coarser=self.releases, further=conclusion.further)
 
     def qualify(self, result: Result, conclusion: Conclusion, knowledge: Knowledge, error: str | None) -> Result:
         if error is None:

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
-from ..model.pair import Commit, Pair, Timeline
+from ..model.pair import Commit, Pair
 from ..model.result import Reverted
 from .decisions import Conclusion, Finding, Probe
-from .knowledge import Knowledge, Landing, Tally, Transition
-from .misfits import fails_like
+from .knowledge import Knowledge, Landing, Transition
 from .shares import reweighed
+from .sides import is_on_the_bad_side
 from .staged import StagedSearch
 from .wheel_timeline import Bracket, Stop
 
@@ -85,7 +85,7 @@ class LastChange:
         doubted: dict[Commit, tuple[Landing, Undoing]] = {}
         for landing in knowledge.landings:
             step = landing.step  # which may have been found for other ends, or another failure
-            stands = knowledge.of(step.good).passes and knowledge.of(step.bad).failures
+            stands = knowledge.of(step.good).passes and knowledge.may_be_bad(step.bad)
             finding = self.look_past(landing, knowledge) if stands and step.commit in search.timeline.commits else None
             if isinstance(finding, Probe):
                 return finding
@@ -125,9 +125,10 @@ class LastChange:
             candidates = sorted(self._candidates(landing.step, at, knowledge), key=rank)
             pair = next((pair for pair in candidates if not self.staged.rules.is_exhausted(knowledge.of(pair))), None)
             if pair is not None:
-                fails = self._fails(knowledge.of(pair), landing.step, knowledge)
-                if fails is None:
-                    return Probe(Timeline((pair,), (), self._timeline.direction), 0, None)
+                sides = landing.step.good, landing.step.bad
+                fails = is_on_the_bad_side(pair, sides, knowledge, self.staged.rules, self._timeline.direction)
+                if isinstance(fails, Probe):
+                    return fails
                 return Stop(at, pair) if fails == self._is_fix else at == positions[0]
             if not (tries := tries - bool(candidates)):
                 break
@@ -141,16 +142,13 @@ class LastChange:
         if under or any(knowledge.of(each).failures for each in wheels.prebuilt.values()):
             yield from filter(lambda cheapest: cheapest.wheels, [wheels.cheapest[at]])
         # With the other components held, there is less to build, but a mismatch may pass for the failure.
-        is_safe = knowledge.shortcuts or (knowledge.may_bypass and not self._may_compile)
+        is_safe = knowledge.shortcuts or (knowledge.may_bypass and not self._may_compile) or bool(knowledge.levels)
         is_built_against = any(repo in component.against for component in self.staged.catalogue.components)
         if is_safe and step.good.wheels == step.bad.wheels and (under or not is_built_against):
             held = step.bad.moved(repo, pair.commit(repo))
             yield held.laid_over(under) if under else held
-        if self._may_compile:
+        if self._may_compile and not (under and knowledge.levels):  # A build has another level than wheels have.
             yield pair
-
-    def _fails(self, tally: Tally, step: Transition, knowledge: Knowledge) -> bool | None:
-        return fails_like(tally, Tally.pooled(knowledge.failing), knowledge.of(step.good), self.staged.rules.doubt)
 
     def _up_to_the_end(self, landing: Landing, undoing: Undoing, knowledge: Knowledge) -> Conclusion:
         """Returns a conclusion that clears no commit from the landing on."""

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ..model.build import Needs
 from ..model.component import Component
 from ..model.pair import Commit, Pair, Timeline
+from .arrays import Floats
 from .knowledge import Knowledge, Tallies
-from .posterior import Floats
 from .prices import PriceList
 from .prior import Suspicion, prior, step_names
 

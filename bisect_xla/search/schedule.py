@@ -13,9 +13,10 @@ import numpy as np
 
 from ..model.build import INSTALLS, Needs
 from ..model.pair import Pair
+from .arrays import Floats
 from .decisions import Conclusion, Outlook, Probe
 from .knowledge import Knowledge
-from .posterior import BATCHES, Floats, entropy
+from .posterior import BATCHES, entropy
 from .route import Catalogue
 from .turns import likely_sides, next_turn
 

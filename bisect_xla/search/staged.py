@@ -22,6 +22,8 @@ from .search import RouteSearch
 from .shares import reweighed
 from .wheel_timeline import Bracket, Stop, WheelCatalogue, WheelTimeline
 
+_MOST_OF_A_CHANGE = 0.6
+
 
 class StagedSearch:
     """Searches in stages. `decide` is a function of its argument alone. Without wheels, it is a plain RouteSearch."""
@@ -81,6 +83,8 @@ class StagedSearch:
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
         if self._among_wheels is None:
             return self._search(0, self.wheels.last, self.timeline.open_ended).decide(knowledge)
+        if knowledge.levels:
+            return self._each_step(self._among_wheels, knowledge)
         return self._roughly(self._among_wheels, knowledge) or self._thoroughly(self._among_wheels, knowledge)
 
     def _roughly(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion | None:
@@ -100,8 +104,36 @@ class StagedSearch:
 
     def _thoroughly(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion:
         bracket = among_wheels.decide(knowledge, self.rules)
-        if not isinstance(bracket, Bracket):
-            return bracket
+        return self._inside(bracket, knowledge) if isinstance(bracket, Bracket) else bracket
+
+    def _each_step(self, among_wheels: AmongWheels, knowledge: Knowledge) -> Probe | Conclusion:
+        """Searches between the wheels around each of a metric's steps, the largest first."""
+        brackets = among_wheels.around_each_step(knowledge, self.rules)
+        if not isinstance(brackets, list):
+            return brackets
+        conclusions = []
+        for bracket in brackets:
+            decision = self._inside(bracket, knowledge)
+            if isinstance(decision, Conclusion) and self._leaves_much(decision, bracket, knowledge):
+                decision = self._between(bracket, knowledge)
+            if isinstance(decision, Probe):
+                return decision
+            conclusions.append(decision)
+        return Conclusion.joined(conclusions)
+
+    def _leaves_much(self, conclusion: Conclusion, bracket: Bracket, knowledge: Knowledge) -> bool:
+        """Returns whether steps among Python files explain so little of the wheels' change that builds are needed."""
+        levels, wheels = knowledge.levels, (bracket.good.pair, bracket.bad.pair)
+        is_over_wheels = conclusion.finding == "found" and all(side.wheels for side in (*conclusion.sides, *wheels))
+        if not (levels and self._may_compile and is_over_wheels):
+            return False
+        whole, *steps = (
+            abs(levels.difference(good.key, bad.key).size)
+            for good, bad in (wheels, *(each.sides for each in conclusion.steps))
+        )
+        return sum(steps) < _MOST_OF_A_CHANGE * whole
+
+    def _inside(self, bracket: Bracket, knowledge: Knowledge) -> Probe | Conclusion:
         if not self._may_compile and self._are_true_neighbours(bracket):
             return self.wheels.conclude("found", bracket)
         lead = self._python(bracket).decide(knowledge, self.rules)

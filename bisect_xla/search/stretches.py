@@ -6,8 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
+from .arrays import Floats
 from .knowledge import Tallies
-from .posterior import Floats
 from .route import Route
 
 # After so many separately built pairs in a row were untestable, those between them are not tried. They remain suspects.

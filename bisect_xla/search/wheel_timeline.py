@@ -9,10 +9,10 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 from ..model.pair import Commit, Pair, Timeline
+from .arrays import Floats
 from .decisions import Conclusion, Finding, Probe
 from .knowledge import Knowledge
 from .planner import decide
-from .posterior import Floats
 from .prior import Suspicion, prior
 from .route import Catalogue, Route
 from .rules import Rules
@@ -106,6 +106,8 @@ class WheelTimeline:
 
     def decide(self, route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion:
         """Decides on a route, and caches conclusions, since every probe of a later stage asks for them again."""
+        if knowledge.levels:  # Every run bears on every level.
+            return decide(route, knowledge, rules)
         evidence = (route.tallies(knowledge), knowledge.spent)
         if (earlier := self._concluded.get((route, rules))) and earlier[0] == evidence:
             return earlier[1]
@@ -156,5 +158,5 @@ def holding_may_mislead(timeline: Timeline, wheels: Iterable[Pair], sides: Seque
     """Returns whether a commit could seem guilty only because it needs another version of the held component."""
     if not timeline.held:
         return False
-    wheels_fail = any(known.of(each).failures for each in wheels)
+    wheels_fail = known.levels is not None or any(known.of(each).failures for each in wheels)
     return not (wheels_fail and (known.shortcuts or timeline.hold_the_same(*sides)))

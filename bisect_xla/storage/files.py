@@ -85,12 +85,12 @@ def link_tree(source: Path, target: Path, as_symlinks: Collection[str] = ()) -> 
                     shutil.copy2(entry, copy)
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, contents: str | bytes) -> None:
     """Writes the file atomically, so that no reader sees half of it, even after a power cut."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
+        with partial.open("wb") as file:
+            file.write(contents.encode(errors="replace") if isinstance(contents, str) else contents)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

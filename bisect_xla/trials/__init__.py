@@ -2,4 +2,5 @@
 
 from .inputs import TOO_MANY, RunInputs, has_a_changed_file
 from .logs import LogReader, log_label
+from .outputs import keep_output, read_output
 from .runner import TrialRunner

@@ -15,9 +15,12 @@ from ..crashes.sieve import CUT
 from ..model.ending import Ending
 from ..model.failure import Reading
 from ..model.pair import Pair
+from ..model.stored import fields_of
 from ..model.trial import RECIPE, Attempt, Stage
+from .metrics import reading_of, with_printed_value
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_PRINTED = ("value", "unit", "lacks", "read_by")
 _BLOCK = 8 << 20
 _LINE_BYTES = 170  # on average, in a tail
 
@@ -27,7 +30,9 @@ class LogReader:
         self._out = out
         self._patterns = config.patterns.model_dump()
         self._pass_pattern, self._expected = config.reproducer.pass_pattern, config.expect.message
+        self._metric = metric = config.expect.metric
         regexes = [self._pass_pattern, self._expected, *config.patterns.infrastructure, *config.patterns.incompatible]
+        regexes += [metric.pattern] if metric else []
         self.patterns = tuple(filter(None, regexes))  # all that the config looks for in a log
 
     def read(self, log: Path) -> Reading:
@@ -45,7 +50,8 @@ class LogReader:
         if not printed_pass and _holds(log, re.escape(CUT)):
             reading = replace(reading, is_partial=True)
         name = str(log.relative_to(self._out))
-        return self.measured(Attempt(pair, stage, ending, seconds, name, reading, printed_pass, recipe=RECIPE))
+        attempt = self.measured(Attempt(pair, stage, ending, seconds, name, reading, printed_pass, recipe=RECIPE))
+        return with_printed_value(attempt, log, self._metric) if self._metric else attempt
 
     def measured(self, attempt: Attempt) -> Attempt:
         """Returns the attempt with the size and checksum that its log has now."""
@@ -57,12 +63,18 @@ class LogReader:
 
     def reread(self, old: Attempt) -> Attempt:
         """Applies today's patterns to the log. If that has been rotated or deleted, the stored reading is kept."""
+        metric = self._metric if self._metric and self._metric.pattern else None
+        if old.output and not (self._out / old.output).exists():
+            return replace(old, set_aside="whose outputs have been deleted")
         with contextlib.suppress(OSError):
             new = self.attempt(old.pair, old.stage, old.ending, old.seconds, self._out / old.log)
             if _has_the_same_log(old, new):
-                return replace(old, reading=new.reading, printed_pass=new.printed_pass)
+                printed = fields_of(new, *_PRINTED) if metric else {}
+                return replace(old, reading=new.reading, printed_pass=new.printed_pass, **printed)
             if old.log_size is None and (new.reading.others or new.reading.failure.kind != "none"):
                 return replace(old, reading=replace(old.reading, is_partial=True))  # either reading may be the true one
+        if metric and old.stage == "run" and old.read_by != reading_of(metric):
+            return replace(old, set_aside="that were read with another pattern, and whose logs are gone")
         return old
 
     def tail(self, attempt: Attempt, most_lines: int = 6) -> tuple[str, ...]:

@@ -26,6 +26,8 @@ from ..storage import digest
 from .environments import Environment, Environments
 from .files import ReproducerFiles
 from .logs import LogReader, log_label
+from .metrics import dumping_flags, with_measured_value
+from .outputs import with_output
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 _PREPARATION: tuple[Stage, ...] = ("warm-up", "setup")
@@ -52,7 +54,7 @@ class TrialRunner:
         source_commit: str | None,
     ) -> None:
         self._reproducer = config.reproducer
-        self._builds = builds
+        self._builds, self._metric, self._output = builds, config.expect.metric, config.expect.output
         self._context = context
         self._scratch = context.engine.scratch
         leave_out = [context.journal.folder, config.folder / "bisect-runs", context.cache.root.parent]
@@ -73,6 +75,7 @@ class TrialRunner:
             python.version,
             keys.runtime(config),
             *config.reproducer.share,
+            *keys.measuring(config),
         )
 
     def attempt(self, pair: Pair, variation: Variation = PLAIN, warm_up: bool = True) -> Attempt:
@@ -131,7 +134,11 @@ class TrialRunner:
         if warm_up and (failed := self._warm_up(environment)):
             return failed
         with self._fresh_folder(environment) as folder:
+            output = self._output and folder / self.files.start / self._output.file
+            if output and output.is_file() and output.parent.resolve().is_relative_to(folder.resolve()):
+                output.unlink()  # It was copied with the reproducer's files, or left by the set-up.
             attempt = self._execute("run", self._reproducer.command, environment, folder, variation.without)
+            attempt = with_output(attempt, folder, output, self._context.journal) if output else attempt
         # The first import after a restart can take minutes, which must not pass for a hang.
         if attempt.ending.timed_out and not environment.is_warm:
             return self._attempt(pair, variation, warm_up=True)
@@ -186,16 +193,22 @@ class TrialRunner:
             self._context.progress.working(f"{doing} {ready.pair.label}", log)
             env = self._variables(stage, environment, without)
             env["BISECT_XLA_NOTES"] = str(notes)  # see guest/startup.py
+            measures = self._metric.of if self._metric and stage == "run" else None
+            if measures == "compiles":
+                env["XLA_FLAGS"] = dumping_flags(env.get("XLA_FLAGS", ""), notes / "dumps")
             binds = [*self._binds(stage, environment, folder), Bind(notes, writable=True)]
             command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
             must_trace = self._maker.outside.must_trace(self.capture.limitation is None)
             # Tracing keeps a program from gaining privileges.
             traced = must_trace and not (os.geteuid() and self.files.mention("sudo"))
-            finished = self.capture.run(replace(command, devices=nodes, patterns=self.logs.patterns, traced=traced))
+            command = replace(command, devices=nodes, patterns=self.logs.patterns, traced=traced)
+            finished = self.capture.run(replace(command, samples_memory=measures == "memory"))
             self._context.journal.redact_logs()
             self._inspect(stage, environment, notes, started)
+            attempt = self.logs.attempt(ready.pair, stage, finished.ending, finished.seconds, log)
             return replace(
-                self.logs.attempt(ready.pair, stage, finished.ending, finished.seconds, log),
+                with_measured_value(attempt, measures, finished, notes / "dumps") if measures else attempt,
+                started=started,
                 variant=ready.variant,
                 patches=ready.patches,
                 warm_up_is_due=stage != "warm-up" and not environment.is_warm and self._builds.warm_up is not None,

@@ -27,6 +27,8 @@ _WORTH_A_TRY = 0.25  # the chance that a good end's passes were luck. The search
 def is_regression(result: Result, config: Config) -> bool:
     """Returns whether one pair is known to fail less often than a later one, on this machine as it is now."""
     good, bad, confidence = result.good, result.bad, config.search.confidence
+    if result.metric:
+        return result.status in ("found", "range") and result.failure is not None
     if not (result.status in ("found", "range") and good and bad and good.runs > good.failures and bad.failures):
         return False
     if result.status == "found" or result.reason_code in ("environment_differs", "patched", "shared_state"):
@@ -37,6 +39,8 @@ def is_regression(result: Result, config: Config) -> bool:
 
 def bisect_sighting(request: Request, memory: Memory, sighting: Sighting) -> Result:
     result = _bisect(request, memory, sighting)
+    if result.metric:  # Its sides have been measured in turns.
+        return result
     may_have_passed = result.reason_code == "contradictory" and result.bad and result.bad.failures
     return _confirmed(request, result) if may_have_passed or is_regression(result, request.config) else result
 

@@ -16,6 +16,7 @@ from ..model.pair import Pair
 from ..model.result import Side
 from ..search import Rules
 from .ends import leaves_no_range, newest
+from .measure import MeasuredSurvey
 from .memory import Memory
 from .survey import Survey, passes_to_rule_out
 
@@ -26,7 +27,8 @@ def check_newest(request: Request, memory: Memory, done: Survey | None = None) -
     `done` is one that was finished a moment ago, which will do if its pair is still the newest.
     """
     config = request.config
-    for good in dict.fromkeys([*(passed.end for passed in memory.passed[:2]), config.good]):
+    ends = [*(passed.end for passed in memory.passed[:2]), config.good]
+    for good in dict.fromkeys(ends[:1] if config.expect.metric else ends):  # An older one has seen other regressions.
         try:
             return _check(request, memory, good, done)
         except UsageError as error:
@@ -42,6 +44,8 @@ def _check(request: Request, memory: Memory, good: End | None, done: Survey | No
         pair, has_expectation = _newest_pair(bisection), job.oracle.expected is not None
         if done and done.pair.key == pair.key:
             return done
+        if job.config.expect.metric:
+            return MeasuredSurvey(bisection, pair, memory.standing)
         while True:
             survey = Survey(job.config, memory.standing, bisection.evidence.of(pair), has_expectation)
             if survey.is_complete:

@@ -58,6 +58,7 @@ class Known:
     fixed: Side | None = None
     is_fixed_by_the_code: bool = False  # its witness still fails
     is_fix_posted: bool = False
+    change: float | None = None  # of a metric, between the ends
 
     @property
     def is_regression(self) -> bool:

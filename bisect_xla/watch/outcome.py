@@ -13,6 +13,7 @@ from ..model.stored import fields_of
 from ..model.text import count, percent
 from ..model.trial import TROUBLE
 from ..reports import as_json, wording
+from .measure import MeasuredSurvey
 from .memory import Known, Passed
 from .survey import Survey
 
@@ -52,6 +53,9 @@ def quiet_tick(survey: Survey) -> Tick:
     """Returns the outcome of a tick that has nothing to bisect."""
     newest, last = survey.side(survey.runs - survey.passes), survey.trials[-1]
     label, shown = newest.pair.label, [known for known in survey.standing if known.key in survey.known]
+    if isinstance(survey, MeasuredSurvey) and not survey.is_untestable:
+        standing = "".join(f" Not yet fixed: {known.failure.headline}." for known in shown if known.is_regression)
+        return Tick("known" if standing else "healthy", f"{survey.said}.{standing}", newest=newest)
     if regressions := [known for known in shown if known.is_regression]:
         return Tick("known", f"{label} still fails with {regressions[0].failure.headline}.", newest=newest)
     if shown:

@@ -101,6 +101,11 @@ def _fixed(config: Config, known: Known) -> str:
         f"- **Before:** it {wording.tally(old)}, last at {inert.code(old.pair.label)}",
         *(f"- **Changes:** [{inert.prose(named[repo].name, 80)}]({url})" for repo, url in links.items() if url),
     ]
+    if known.failure.kind == "metric":
+        lines[1:4] = [
+            f"- **Regression:** {inert.code(known.failure.headline)}",
+            f"- **Now:** {inert.code(new.pair.label)} has won back more than half of that",
+        ]
     if not known.is_fixed_by_the_code:
         lines.append(
             "- **Note:** it could not be shown again on a pair that had it, so what has changed may be the machine "

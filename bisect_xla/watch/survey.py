@@ -33,6 +33,8 @@ def passes_to_rule_out(failing: Side, rules: Rules) -> int:
 
 def is_same(config: Config, known: Failure, seen: Failure) -> bool:
     """Returns whether two failures are one. Unclear lookalikes count as one, or each tick would report them anew."""
+    if known.kind in ("metric", "output"):
+        return known == seen
     match = Target(config.expect, known).match(seen)
     return config.expect.any or (known.fingerprint == seen.fingerprint if match.same is None else match.same)
 

@@ -21,6 +21,7 @@ from ..storage import digest
 from .bisect import bisect_sighting, is_regression
 from .check import check_newest, retest
 from .ends import end_at
+from .measure import MeasuredSurvey
 from .memory import Known, Passed, Sighting, forget_quiet_ticks, job_folder, load, save, watch_folder
 from .outcome import CONTINUED, Tick, quiet_tick
 from .posts import Publisher
@@ -109,6 +110,8 @@ class Watcher:
 
     def _remember(self, survey: Survey) -> None:
         memory, pair = self.memory, survey.pair
+        if isinstance(survey, MeasuredSurvey):
+            return self._remember_measured(survey)
         for known in survey.fixed:
             self._fix(known, survey.side(0))
         for known in memory.standing:
@@ -117,7 +120,20 @@ class Watcher:
         if survey.new:
             memory.bisecting = Sighting(*survey.new, end_at(pair, self.config))
         elif survey.passes and not (survey.known or survey.is_untestable):
-            memory.remember_passes(Passed(pair, end_at(pair, self.config), survey.passes))
+            self._remember_passes(pair, survey.passes)
+        return None
+
+    def _remember_measured(self, survey: MeasuredSurvey) -> None:
+        for known in survey.fixed:  # The baseline, which has the regression, was measured beside the newest pair.
+            known.fixed, known.is_fixed_by_the_code = survey.side(0), True
+            self.fixed.append(known)
+        if survey.new:
+            self.memory.bisecting = Sighting(*survey.new, end_at(survey.pair, self.config))
+        if survey.runs and not survey.is_untestable:
+            self._remember_passes(survey.baseline, survey.runs)
+
+    def _remember_passes(self, pair: Pair, runs: int) -> None:
+        self.memory.remember_passes(Passed(pair, end_at(pair, self.config), runs))
 
     def _retest_witness(self, known: Known) -> Side | None:
         job = job_folder(self.request.folder, known.tick)
@@ -139,7 +155,9 @@ class Watcher:
         if result.status in ("interrupted", "infrastructure"):
             return replace(outcome, reason=result.reason.replace(TO_CONTINUE, CONTINUED))
         if result.status != "not_reproduced":
-            if result.good and is_regression(result, self.config):
+            if result.metric:
+                self._remember_passes(sighting.seen.pair, sighting.seen.runs)  # It is the next baseline.
+            elif result.good and is_regression(result, self.config):
                 self._notice_fixes(result.good.pair)
             known = self._learn(sighting, result)
             outcome = replace(outcome, status=known.status, reason=known.reason)
@@ -155,7 +173,7 @@ class Watcher:
             side = retest(self.job, self.job.folder, good, known.seen, after=known.seen.pair)
             if side and not side.failures:
                 self._fix(known, side)
-                self.memory.remember_passes(Passed(good, end_at(good, self.config), side.runs))
+                self._remember_passes(good, side.runs)
 
     def _learn(self, sighting: Sighting, result: Result) -> Known:
         memory, failure, name = self.memory, sighting.failure, self.config.path.stem
@@ -176,5 +194,6 @@ class Watcher:
         elif not is_regression(result, self.config):
             known.status, known.witness = "inconclusive", None
             known.reason += " That is too little to call it a regression. An edit to the config starts it again."
+        known.change = result.metric.ends.change if result.metric and result.metric.ends else None
         memory.known.append(known)
         return known

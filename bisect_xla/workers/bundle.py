@@ -7,7 +7,7 @@ import tarfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from ..config import Config, Expect
+from ..config import Config
 from ..model.errors import UsageError
 from ..model.text import size
 from ..storage import Scratch, copy_into, pack_tar, remove_tree, unpack_tar
@@ -50,7 +50,7 @@ def unpack(config: Config, files: bytes, top: Path) -> Config:
         "reproducer": config.reproducer.model_copy(update={"files": moved(config.reproducer.files)}),
         "repos": config.repos.model_copy(update=repos),
         "patches": [p.model_copy(update={"file": p.file and _under(top, p.file)}) for p in config.patches],
-        "expect": Expect(any=config.expect.any, message=config.expect.message),
+        "expect": config.expect.model_copy(update={"log": None}),
     }
     return config.model_copy(update=changes).in_folder(_under(top, config.folder))
 

@@ -21,7 +21,7 @@ from ..model.errors import InfrastructureError, UsageError
 from ..model.pair import Pair, Repo
 from ..model.trial import PLAIN, Attempt, Load, Variation
 from ..search import Capacity, Task
-from ..trials import TrialRunner, log_label
+from ..trials import TrialRunner, keep_output, log_label
 from . import bundle
 from .messages import Backend, JobSpec, Order, Report
 from .processes import LocalBackend, label_of
@@ -171,6 +171,8 @@ class WorkerPool:
         assert log, "a worker forgets its failures, so each attempt has a new log"
         attempt = replace(report.attempt, log=str(log.relative_to(journal.folder)), load=self._load(running, report))
         attempt = self._runner.logs.measured(attempt)  # the driver may have redacted more than the worker
+        if attempt.output and report.output is not None:
+            keep_output(journal.folder, report.output, Path(attempt.output).suffix)
         for build in (build for build in report.builds if not build.succeeded):
             failure = NotBuilt(log, attempt.ending, attempt.seconds, build.kind)
             self._builds.source.learn_failure(build.kind, build.key, task.pair, failure)

@@ -67,6 +67,7 @@ class InMemoryRunner(TrialRunner):
         extras = reproducer.setup, reproducer.source, reproducer.mounts, reproducer.share, reproducer.requirements
         is_plain = reproducer.command == "python repro.py" and reproducer.device == "cpu" and not any(extras)
         is_plain = is_plain and not any(name.startswith("PYTHON") for name in reproducer.env)
+        is_plain = is_plain and not (self._output or (self._metric and self._metric.of))
         if not is_plain or self._builds.warm_up or variation.packages or self._source is None:
             return False
         modules = (file.read_text() for tree in ready.trees.values() for file in tree.rglob("*.py"))

@@ -68,6 +68,15 @@ def descendants() -> list[int]:
     return found[1:]
 
 
+def memory() -> int:
+    """Returns the bytes that all descendants hold in memory. A page that several of them share counts once."""
+    total = 0
+    for pid in descendants():
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/smaps_rollup", "rb") as sums:
+            total += sum(int(line.split()[1]) << 10 for line in sums if line.startswith(b"Pss:"))
+    return total
+
+
 def reap_orphans(spare: int) -> None:
     """Reaps adopted processes that have ended. A zombie still looks alive to a script that waits for it."""
     with contextlib.suppress(ChildProcessError):

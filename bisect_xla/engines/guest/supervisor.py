@@ -135,11 +135,12 @@ def supervise(request: dict[str, Any]) -> dict[str, Any]:
     oom_kills = processes.oom_kills()
     opened_device = devices.watch(request["devices"])
     written_to = [os.path.dirname(request["path"]), request["log"], request["env"].get("TMPDIR") or "/tmp"]
-    disk_was_full = False
+    disk_was_full, peak_memory = False, 0
 
     def look_around() -> None:
-        nonlocal disk_was_full
+        nonlocal disk_was_full, peak_memory
         check_on_driver()
+        peak_memory = max(peak_memory, processes.memory()) if request["samples_memory"] else 0
         disk_was_full |= bool(disks.first_full(written_to))  # not only at the end: a compiler removes what it began
 
     started = time.monotonic()
@@ -167,12 +168,15 @@ def supervise(request: dict[str, Any]) -> dict[str, Any]:
         processes.kill_descendants()
     look_around()
     log.finish()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)  # Every descendant has been waited for by now.
     return {
         "status": -signal.SIGKILL if status is None else status,
         "timed_out": status is None,
         "out_of_memory": status in (-signal.SIGKILL, 128 + signal.SIGKILL) and processes.oom_kills() > oom_kills,
         "disk_was_full": disk_was_full,
         "seconds": seconds,
+        "cpu_seconds": usage.ru_utime + usage.ru_stime,
+        "peak_memory": max(peak_memory, usage.ru_maxrss << 10),  # One process's peak may lie between two samples.
         "log_size": log.size,
         "opened_device": opened_device(),
         "stacks": stacks.collect(request["stacks"]) if request["stacks"] else [],
