@@ -16,7 +16,7 @@ MIN_CHANGE = 0.03  # the default
 class Catalogue:
     """Every commit needs a build of its own."""
 
-    components, assumed_seconds = (Component("project"),), {"project": BUILD}  # noqa: RUF012
+    components, assumed_seconds = (Component("project"),), {"project": BUILD}
 
     def needs(self, pairs):
         return [{"project": pair.key} for pair in pairs]

@@ -41,8 +41,9 @@ def with_metric(result: Result, facts: Facts, levels: Levels) -> Result:
 
     trials = (replace(t, outcome="target") if t.is_evidence and t.pair.key in worse else t for t in result.trials)
     caveats = (*result.caveats, *_caveats(metric, levels, ends))
-    sides = {"good": labelled(result.good), "bad": labelled(result.bad)}
-    return replace(result, good=sides["good"], bad=sides["bad"], trials=tuple(trials), failure=failure, caveats=caveats)
+    result = replace(result, good=labelled(result.good), bad=labelled(result.bad), trials=tuple(trials))
+    size = f" The bad side is {failure.message}." * (result.status == "found")
+    return replace(result, reason=result.reason + size, failure=failure, caveats=caveats)
 
 
 def measured(facts: Facts, levels: Levels) -> MetricResult:

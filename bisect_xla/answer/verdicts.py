@@ -49,7 +49,8 @@ def _found(facts: Facts) -> Verdict:
     step = facts.conclusion.named
     if step is None:
         first_bad = f"The first bad {depth} is {bad}, after {good}."
-        reason = f"Fixed in {good}; {bad} is the last {depth} that fails." if facts.is_fix else first_bad
+        has_it = "fails" if facts.subject == "The failure" else f"has {facts.subject.lower()}"
+        reason = f"Fixed in {good}; {bad} is the last {depth} that {has_it}." if facts.is_fix else first_bad
     elif patches := facts.evidence.one_sided_patches(step):
         return _patched(facts, step.commit, patches)
     elif step.commit.removed:

@@ -6,24 +6,19 @@ import math
 import re
 from typing import NamedTuple
 
-_SECONDS = {
-    **{"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600},
-    **{"nsec": 1e-9, "usec": 1e-6, "msec": 1e-3, "sec": 1, "secs": 1, "mins": 60},
-    **{
-        f"{name}{plural}": seconds
-        for name, seconds in {
-            **{"nanosecond": 1e-9, "microsecond": 1e-6, "millisecond": 1e-3},
-            **{"second": 1, "minute": 60, "hour": 3600},
-        }.items()
-        for plural in ("", "s")
-    },
+_NAMES_OF_SECONDS = {
+    1e-9: "ns nsec nanosecond nanoseconds",
+    1e-6: "us \N{MICRO SIGN}s \N{GREEK SMALL LETTER MU}s usec microsecond microseconds",
+    1e-3: "ms msec millisecond milliseconds",
+    1: "s sec secs second seconds",
+    60: "min mins minute minutes",
+    3600: "h hour hours",
 }
-_BYTES = {
-    **{"B": 1, "bytes": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12},
-    **{"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40},
-}
+_SECONDS = {name: seconds for seconds, names in _NAMES_OF_SECONDS.items() for name in names.split()}
+_BYTES = {"B": 1, "bytes": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12}
+_BYTES |= {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-_SIGN = r"(?:(?<![\w.])[-+−])?"  # A hyphen after a word is no sign.
+_SIGN = r"(?:(?<![\w.])[-+\u2212])?"  # A hyphen after a word is no sign.
 NUMBER = rf"{_SIGN}(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:\b(?:nan|inf|infinity)\b))"
 _GROUPED = rf"{_SIGN}[1-9]\d{{0,2}}(?:[,_'\u202f\u00a0]\d{{3}})+(?!\d)(?:\.\d+)?"
 _CLOCK = r"(?:(?P<hours>\d+)(?:h ?|:))?(?P<minutes>\d+)(?:m(?:in)? ?(?=[\d.]+ ?s\b)|:(?=\d\d))(?P<seconds>\d+\.?\d*)"
@@ -80,7 +75,7 @@ def quantity_in(line: str, match: re.Match[str]) -> Quantity | None:
 
 
 def as_float(number: str) -> float:
-    return float(re.sub(r"[,_'\s]", "", number).replace("−", "-"))
+    return float(re.sub(r"[,_'\s]", "", number).replace("\N{MINUS SIGN}", "-"))
 
 
 def _with_unit(value: float, line: str, end: int) -> Quantity:

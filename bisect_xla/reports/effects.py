@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ..model.metric import Effect, MetricResult, MetricStep
 from ..model.quantities import Quantity
 from ..model.result import Result
@@ -12,12 +14,14 @@ _ALL = 0.95  # A step that explains more than this share is said to explain it a
 
 
 def name(metric: MetricResult) -> str:
-    return _NAMES.get(metric.name) or one_line(metric.name, 80)
+    """Returns what is measured. For a pattern, that is its first plain words, if it starts with some."""
+    words = re.match(r"\^?([^\W\d][\w /-]{2,}?)(?: ?[:=]| \(|\\s| *$)", metric.name)
+    return _NAMES.get(metric.name) or one_line(words[1] if words else metric.name, 80)
 
 
 def said(metric: MetricResult, effect: Effect) -> str:
     """Returns the effect in words, such as `12% slower, 10 to 14%`."""
-    up, down = ("slower", "faster") if Quantity(0, metric.unit).is_a_duration else ("higher", "lower")
+    up, down = ("slower", "faster") if _is_a_time(metric) else ("higher", "lower")
     up, down = ("larger", "smaller") if metric.name == "memory" else (up, down)
     word = up if effect.bad > effect.good else down
     if effect.good == effect.bad:
@@ -63,11 +67,17 @@ def rows(result: Result) -> list[tuple[str, str]]:
         return [("metric", name(metric)), ("the ends", ends)]
     first, *further = metric.steps
     lines = [("metric", name(metric)), ("effect", f"{said(metric, first.effect)} ({values(metric, first.effect)})")]
-    lines += [("explains", f"{explained(first)} between the ends, which is {ends}")] if explained(first) else []
+    if share := explained(first):
+        lines.append(("explains", f"{share} between the ends" + f", which is {ends}" * (first.effect != metric.ends)))
     for step in further:
         share = f", which is {explained(step)}" if explained(step) else ""
         lines.append(("further step", f"{place(result, step)}: {said(metric, step.effect)}{share}"))
     return lines
+
+
+def _is_a_time(metric: MetricResult) -> bool:
+    is_named_so = re.search(r"(?i)\b(time|latency|duration|elapsed|took)$", name(metric).replace("_", " "))
+    return Quantity(0, metric.unit).is_a_duration or (not metric.unit and is_named_so is not None)
 
 
 def _figure(number: float) -> str:

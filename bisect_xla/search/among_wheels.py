@@ -51,7 +51,7 @@ class AmongWheels:
         return wheels.in_commits(decision, stops)
 
     def around_each_step(self, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion | list[Bracket]:
-        """Returns the wheels around each step of a metric. No wheel stands in for an end, as none can show its level."""
+        """Returns the wheels around each step of a metric. No wheel stands in for an end that has none."""
         wheels = self._wheels
         stops = [stop for stop in wheels.stops if not knowledge.of(stop.pair).untestable]
         whole = Bracket(wheels.from_source(0), wheels.from_source(wheels.last))

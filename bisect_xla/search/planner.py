@@ -9,7 +9,8 @@ import numpy as np
 from .arrays import Floats
 from .decisions import Conclusion, Finding, Outlook, Probe
 from .knowledge import NOTHING, Knowledge, Tallies
-from .metrics import planner as on_a_metric
+from .metrics import ends as metric_ends
+from .metrics import planner as metric_planner
 from .misfits import CONTRADICTION, is_clean, misfits
 from .posterior import Posterior
 from .probes import best_probe
@@ -25,7 +26,7 @@ _LIKELY = 0.2  # the doubt on each side of a range that is only shown
 def check_ends(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion | None:
     """Returns the next step for the ends, or None. The bad end is first: unless it fails, nothing is worth building."""
     if knowledge.levels:
-        return on_a_metric.check_ends(route, knowledge, rules)
+        return metric_ends.check_ends(route, knowledge, rules)
     timeline, tallies, last = route.timeline, route.tallies(knowledge), route.last
     good_end, bad_end = tallies.get(0, NOTHING), tallies.get(last, NOTHING)
     if not bad_end.failures:
@@ -58,7 +59,7 @@ def check_ends(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conc
 
 def decide(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusion:
     if knowledge.levels:
-        return on_a_metric.decide(route, knowledge, rules)
+        return metric_planner.decide(route, knowledge, rules)
     return check_ends(route, knowledge, rules) or _Situation(route, knowledge, rules).decide()
 
 

@@ -14,8 +14,9 @@ from ..knowledge import Knowledge
 from ..rules import Rules
 from .levels import Levels
 
-_FEWEST_ROUNDS = 3
+FEWEST_ROUNDS = 3
 _PRECISE = 4  # A difference that is known to this fraction of the smallest one of interest is taken as it is.
+_LENIENCE = 3  # The turns only check an answer that the model is sure of, so they may have this many times its doubt.
 _MOST_ROUNDS_AT_ONCE = 8
 
 
@@ -24,7 +25,7 @@ def is_worse(levels: Levels, good: str, bad: str, rules: Rules, by: float | None
 
     It has to be worse by `min_change`, unless `by` gives the size and the direction.
     """
-    if len(levels.rounds(good, bad)) < _FEWEST_ROUNDS:
+    if len(levels.rounds(good, bad)) < FEWEST_ROUNDS:
         return None
     sign = math.copysign(1, by) if by else levels.sign(good, bad)
     (size, error), least = levels.difference(good, bad).times(sign), abs(by or levels.least(good, sign))
@@ -40,11 +41,11 @@ def wins_in_turns(levels: Levels, good: str, bad: str, sign: float, rules: Rules
     That test assumes nothing about the noise or the drift. A steady metric needs only that every round agrees.
     """
     rounds = sign * levels.rounds(good, bad)
-    if len(rounds) >= _FEWEST_ROUNDS - 1 and rounds.min() > 0 and levels.is_steady(float(rounds.min())):
+    if len(rounds) >= FEWEST_ROUNDS - 1 and rounds.min() > 0 and levels.is_steady(float(rounds.min())):
         return True
     rounds = rounds[rounds != 0]
     ranks = np.abs(rounds).argsort().argsort() + 1.0
-    needed = NormalDist().inv_cdf(rules.confidence) * math.sqrt(ranks @ ranks)
+    needed = NormalDist().inv_cdf(1 - min(_LENIENCE * (1 - rules.confidence), 0.5)) * math.sqrt(ranks @ ranks)
     return bool(ranks @ np.sign(rounds) > needed)
 
 
@@ -79,9 +80,9 @@ def order_of_turns(levels: Levels, keys: Sequence[str], change: float | None = N
     nor anything periodic can favour one pair.
     """
     done = len(levels.rounds(*keys[:2]))
-    if change is None and done > 2 * _FEWEST_ROUNDS:
+    if change is None and done > 2 * FEWEST_ROUNDS:
         change = levels.least(keys[1], 1)
-    rounds = min(round(2 * (levels.noise / change) ** 2), _MOST_ROUNDS_AT_ONCE, done // 2 + 2) if change else 1
-    rounds = max(rounds, min(len(levels.runs) // (25 * len(keys)), _MOST_ROUNDS_AT_ONCE))
-    order = range(len(keys))
-    return [at for n in range(done, done + max(rounds, 1)) for at in (order[::-1] if n.bit_count() % 2 else order)]
+    rounds = min(round(2 * (levels.noise / change) ** 2), done // 2 + 2) if change else 1
+    rounds = max(rounds, len(levels.runs) // (25 * len(keys)), 1)  # A long search plans less often.
+    order, numbers = range(len(keys)), range(done, done + min(rounds, _MOST_ROUNDS_AT_ONCE))
+    return [at for number in numbers for at in (order[::-1] if number.bit_count() % 2 else order)]

@@ -1,8 +1,8 @@
 """Computes where a metric steps up along a route, from the levels of the pairs that were measured.
 
-A *gap* is the stretch between two neighbouring measured pairs. Each gap may hold a step. Apart from the steps, every
-build is off by an amount of its own, as code layout makes it, and the metric may rise a little with every commit. More
-runs cannot average a build's offset out, so the size of the offsets is learned from how the builds scatter.
+Each gap between two measured pairs may hold a step. Apart from the steps, every build is off by an amount of its own,
+as code layout makes it, and the metric may rise a little with every commit. More runs cannot average a build's offset
+out, so the size of the offsets is learned from how the builds scatter.
 """
 
 from __future__ import annotations
@@ -17,12 +17,12 @@ from ..arrays import Floats
 # gradually; and its prior.
 _BACKGROUNDS = np.array(
     [
-        *((0, 0, 0.33), (0.003, 0, 0.08), (0.015, 0, 0.08), (0.05, 0, 0.1), (0.1, 0, 0.1), (0.18, 0, 0.08)),
-        *((0.3, 0, 0.1), (0.5, 0, 0.01), (0, 1, 0.05), (0.04, 1, 0.03), (0.15, 1, 0.02)),
+        *((0, 0, 0.2), (0.003, 0, 0.08), (0.015, 0, 0.08), (0.05, 0, 0.1), (0.1, 0, 0.1), (0.18, 0, 0.08)),
+        *((0.3, 0, 0.2), (0.5, 0, 0.06), (0, 1, 0.05), (0.04, 1, 0.03), (0.15, 1, 0.02)),
     ]
 )
 _OFFSETS, _IS_GRADUAL, _PRIOR = _BACKGROUNDS.T
-_USUAL_OFFSET = 0.02  # as a share of the value. Larger offsets are taken to be rarer.
+_USUAL_OFFSET = 0.015  # as a share of the value. Larger offsets are taken to be rarer.
 _FEWEST_FOR_GRADUAL = 5  # A rise over fewer commits is a few steps.
 _UNEVENNESS = 0.4  # how far a gradual rise strays from a straight line, as a share of the whole change
 # The prior of each number of steps: without a gradual rise, and with one.
@@ -49,7 +49,7 @@ class Steps:
         spread = errors + _OFFSETS[:, None, None] ** 2 * (minus @ minus.T) + _IS_GRADUAL[:, None, None] * gradual
         precision = np.linalg.inv(spread)
         pull = precision @ rises
-        plausible = _PRIOR / np.maximum(_OFFSETS * whole / (_USUAL_OFFSET * unit), 1) ** 2
+        plausible = _PRIOR / np.maximum(_OFFSETS * whole / (_USUAL_OFFSET * unit), 1) ** 3
         plausible[_IS_GRADUAL > 0] *= 1 if lengths.sum() >= _FEWEST_FOR_GRADUAL else 1e-30
         background = np.log(plausible) - (pull @ rises + np.linalg.slogdet(spread)[1]) / 2
         of_steps = np.log(_PRIOR_OF_STEPS[_IS_GRADUAL.astype(int)]).T
@@ -60,7 +60,7 @@ class Steps:
             if number > _ALWAYS_TRIED and scores[-1].max() < max(each.max() for each in scores) - _FITS_WELL:
                 break
             best = {*scores[-1].argmax(axis=0).tolist(), *scores[-1].max(axis=1).argsort()[-4:].tolist()}
-            smaller = [own for own in sets[-1][sorted(best)].tolist()]
+            smaller = sets[-1][sorted(best)].tolist()
             chosen = np.array(sorted({tuple(sorted([*own, at])) for own in smaller for at in {*range(gaps)} - {*own}}))
             # A step's size has the prior N(0, whole²).
             inner = precision[:, chosen[:, :, None], chosen[:, None, :]].swapaxes(0, 1) + np.eye(number)
