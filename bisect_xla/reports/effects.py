@@ -70,8 +70,8 @@ def rows(result: Result) -> list[tuple[str, str]]:
     if share := explained(first):
         lines.append(("explains", f"{share} between the ends" + f", which is {ends}" * (first.effect != metric.ends)))
     for step in further:
-        share = f", which is {explained(step)}" if explained(step) else ""
-        lines.append(("further step", f"{place(result, step)}: {said(metric, step.effect)}{share}"))
+        share = f" ({explained(step)})" if explained(step) else ""
+        lines.append(("next step", f"{said(metric, step.effect)}{share}: {place(result, step)}"))
     return lines
 
 

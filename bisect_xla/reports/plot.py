@@ -15,10 +15,10 @@ from . import effects
 from .probes import TestedPair
 
 # These are in pixels.
-_LEFT, _TOP, _HEIGHT = 76, 34, 250
+_LEFT, _TOP, _HEIGHT = 76, 44, 250
 _WIDTH, _NARROWEST, _WIDEST_SWARM = 830, 34, 56
 _LOGARITHMIC = 8  # The axis is logarithmic if the highest level is this many times the lowest.
-_CUT = 0.03  # The axis leaves out this share of the runs at each end, which are drawn at its edge.
+_USUAL, _REACH = 0.8, 2.5  # The axis reaches this many times as far from a level as this share of the runs does.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,6 @@ class Band:
 
     sides: tuple[Column, Column]  # from left to right
     words: str
-    is_first: bool
 
 
 @dataclass
@@ -63,7 +62,7 @@ def lay_out(result: Result, metric: MetricResult, tested: Sequence[TestedPair]) 
     width = max(_WIDTH / len(probes), _NARROWEST)
     plot = Plot(_LEFT, _LEFT + width * len(probes), _TOP, _TOP + _HEIGHT)
     runs = [[trial.value for trial in probe.trials if trial.value is not None] for probe in probes]
-    y, ticks = _scale([value for own in runs for value in own], [metric.levels[probe.pair.key][0] for probe in probes])
+    y, ticks = _scale(runs, [metric.levels[probe.pair.key][0] for probe in probes])
     plot.ticks = [(y(tick), str(Quantity(tick, metric.unit))) for tick in ticks]
 
     def inside(value: float) -> float:
@@ -88,7 +87,8 @@ def lay_out(result: Result, metric: MetricResult, tested: Sequence[TestedPair]) 
     columns = {column.probe.pair.key: column for column in plot.columns}
     for step in (step for step in metric.steps if {step.good.key, step.bad.key} <= columns.keys()):
         left, right = sorted((columns[step.good.key], columns[step.bad.key]), key=lambda column: column.x)
-        plot.bands.append(Band((left, right), effects.said(metric, step.effect), step is metric.steps[0]))
+        plot.bands.append(Band((left, right), effects.said(metric, step.effect)))
+    plot.bands.sort(key=lambda band: band.sides[0].x)
     return plot
 
 
@@ -97,19 +97,21 @@ def _falls(metric: MetricResult) -> bool:
 
 
 def _label(result: Result, probe: TestedPair) -> str:
-    """Returns the commit that the pair adds or, where that is not one, the pair's own label."""
+    """Returns the name of the pair's wheels or packages, or else the commit that it adds."""
     pair, course = probe.pair, result.course
     repo = course.steps[probe.position - 1] if course and 0 < probe.position <= len(course.steps) else None
-    is_a_commit = repo and pair.commit(repo) and not (pair.release or pair.nightly)
-    return pair.commit(repo)[:8] if repo and is_a_commit else one_line(pair.label, 20)
+    if pair.release or pair.nightly or pair.mix:
+        return one_line(pair.label, 20)
+    return (repo and pair.commit(repo)[:8]) or [*pair.commits.values()][-1][:8]
 
 
-def _scale(runs: list[float], levels: list[float]) -> tuple[Callable[[float], float], list[float]]:
+def _scale(runs: list[list[float]], levels: list[float]) -> tuple[Callable[[float], float], list[float]]:
     """Returns the function from a value to its height, and round values for the axis."""
-    runs, cut = sorted(runs), int(_CUT * len(runs) + 0.5)
-    low, high = min(runs[cut], *levels), max(runs[-1 - cut], *levels)
-    is_logarithmic = runs[0] > 0 and max(levels) > _LOGARITHMIC * min(levels)
+    is_logarithmic = min(map(min, runs)) > 0 and max(levels) > _LOGARITHMIC * min(levels)
     warp: Callable[[float], float] = math.log10 if is_logarithmic else float
+    off = sorted((abs(warp(run) - warp(level)), run) for own, level in zip(runs, levels, strict=True) for run in own)
+    shown = [*levels, *(run for distance, run in off if distance <= _REACH * off[int(_USUAL * len(off))][0])]
+    low, high = min(shown), max(shown)
     margin = 0.08 * (warp(high) - warp(low)) or 0.05 * abs(low) or 1
     first, last = warp(low) - margin, warp(high) + margin
     if is_logarithmic:

@@ -18,7 +18,7 @@ from .gaps import Gaps
 
 # A level gains nothing from more runs once it is known to this fraction of the step, or of the builds' offsets.
 _OF_THE_STEP, _OF_THE_OFFSETS = 1 / 16, 1 / 3
-_FEWEST_RUNS = 12  # No level is taken to be that well known from fewer runs.
+_FEWEST_RUNS = 30  # No level is taken to be that well known from fewer runs.
 _BEYOND_THE_SIDES = 0.4  # Other pairs than the step's two sides get at most this share of those runs.
 _MISLEADING = 0.3  # Offsets of this share of the step are the likeliest to put a build on the wrong side unnoticed.
 _HOPELESS = 0.2  # With offsets above this share of the step, no more builds are made than halving would need.
@@ -28,13 +28,25 @@ _LIKELY = 0.2  # the doubt on each side of a range that is only shown
 
 def next_probe(gaps: Gaps, gap: int, chances: Floats, knowledge: Knowledge, rules: Rules) -> Probe | None:
     """Returns the best probe for a step that has these chances, and is likeliest in `gap`. None if nothing helps."""
-    size, shares = max(gaps.steps.size(gap), gaps.least), chances / chances.sum()
-    if gaps.is_closed(gap) and shares[gap] > 0.5:  # Another build would only tell about steps close to this one.
-        shares = shares * (np.abs(np.arange(len(shares)) - gap) <= _NEAR)
+    shares, is_near = chances / chances.sum(), np.abs(np.arange(len(chances)) - gap) <= _NEAR
+    steps = max(round(gaps.steps.chances(gaps.least).sum()), 1)
+    has_few_builds = len(gaps.at) < steps * (math.log2(gaps.route.size) + 4)
+    may_build = has_few_builds or gaps.steps.offset < _HOPELESS * gaps.steps.size(gap)
+    if not (gaps.is_closed(gap) and shares[gap] > 0.5):
+        return _best(gaps, gap, chances, shares, may_build, knowledge, rules)
+    # Another build tells most about steps close to this one. Failing that, a far one may show what looked like offsets.
+    near = _best(gaps, gap, chances, shares * is_near, may_build, knowledge, rules)
+    return near or _best(gaps, gap, chances, shares, has_few_builds, knowledge, rules)
+
+
+def _best(
+    gaps: Gaps, gap: int, chances: Floats, shares: Floats, may_build: bool, knowledge: Knowledge, rules: Rules
+) -> Probe | None:
+    size = max(gaps.steps.size(gap), gaps.least)
     places = gaps.by_position(shares / shares.sum())
     is_bad = places.cumsum().clip(0, 1)
     bits = _bits(gaps, gap, is_bad, chances, size)
-    outlook = Outlook(gaps.route, places, _worth(gaps, gap, is_bad, size, rules), bits)
+    outlook = Outlook(gaps.route, places, _worth(gaps, gap, is_bad * may_build, size, rules), bits)
     if (position := best_probe(outlook, knowledge, gaps.tallies)) is None:
         return None
     middle = int((shares.cumsum() / shares.sum()).searchsorted(0.5))
@@ -76,9 +88,8 @@ def _references(gaps: Gaps, gap: int, position: int) -> list[int]:
 
 def _worth(gaps: Gaps, gap: int, is_bad: Floats, size: float, rules: Rules) -> Floats:
     """Returns each position's chance of being testable, or zero where it can tell nothing more."""
-    offset, steps = gaps.steps.offset, max(round(gaps.steps.chances(gaps.least).sum()), 1)
-    may_build = offset < _HOPELESS * size or len(gaps.at) < steps * (math.log2(gaps.route.size) + 4)
-    worth = gaps.testable * (np.minimum(is_bad, 1 - is_bad) > rules.doubt / 2) * may_build
+    offset = gaps.steps.offset
+    worth = gaps.testable * (np.minimum(is_bad, 1 - is_bad) > rules.doubt / 2)
     worth[gaps.at] = gaps.testable[gaps.at]
     enough = max((gaps.levels.noise / max(size * _OF_THE_STEP, offset * _OF_THE_OFFSETS)) ** 2, _FEWEST_RUNS)
     for at, tally in gaps.tallies.items():

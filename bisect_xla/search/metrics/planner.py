@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..decisions import Conclusion, Finding, Probe
 from ..knowledge import Knowledge
 from ..route import Route
@@ -47,7 +48,7 @@ def _next_step(gaps: Gaps, found: dict[int, Conclusion], knowledge: Knowledge, r
             return probe
         return Conclusion.nothing_ruled_out(timeline, "budget" if probe else "gradual")
     gap = int(large.argmax())
-    chances = steps.chances(least / 2, instead_of=gap) * is_open * np.isin(np.arange(len(large)), steps.room(gap))
+    chances = _chances(gaps, gap, least, is_open)
     finding: Finding = "budget" if knowledge.spent else "noisy"
     if chances[gap] >= 1 - rules.doubt and large[gap] > 0.5 and gaps.is_closed(gap):
         # Only the sides' own turns can confirm it, since they do not rest on the model.
@@ -56,11 +57,21 @@ def _next_step(gaps: Gaps, found: dict[int, Conclusion], knowledge: Knowledge, r
             return gaps.conclude("found" if bad - good == 1 else "untestable", good, bad, chances)
         if not (knowledge.spent or any(rules.is_exhausted(gaps.tallies[at]) for at in (good, bad))):
             return replace(in_turns(timeline, [bad, good], gaps.levels, steps.size(gap)), likely=(good, bad))
-    elif not knowledge.spent and (probe := next_probe(gaps, gap, chances, knowledge, rules)):
-        return probe
+    elif not knowledge.spent:
+        # If nothing more can be learned of this step, another that has not been found may be what blurs it.
+        others = (at for at in (-large).argsort().tolist() if at != gap and large[at] >= _WORTH_LOOKING)
+        probes = (next_probe(gaps, at, _chances(gaps, at, least, is_open), knowledge, rules) for at in (gap, *others))
+        if probe := next(filter(None, probes), None):
+            return probe
     if chances.sum() < 0.5:
         return Conclusion.nothing_ruled_out(timeline, finding)
     return gaps.conclude(finding, *gaps.around(chances, rules.doubt), chances)
+
+
+def _chances(gaps: Gaps, gap: int, least: float, is_open: NDArray[np.bool_]) -> Floats:
+    """Returns the chance that the gap has a step and, for each other gap, that the step is there instead."""
+    is_around = np.isin(np.arange(len(is_open)), gaps.steps.room(gap))
+    return gaps.steps.chances(least / 2, instead_of=gap) * is_open * is_around
 
 
 def _into_a_rise(
