@@ -25,7 +25,7 @@ class World:
         self.setting, self._chance = setting, random.Random(f"{setting} {seed}")
         chance = self._chance
         self.steps = dict(zip(chance.sample(range(1, COMMITS + 1), len(setting.steps)), setting.steps, strict=True))
-        self._offsets = [chance.gauss(0, setting.offsets) for _ in range(COMMITS + 1)]
+        self.offsets = [chance.gauss(0, setting.offsets) for _ in range(COMMITS + 1)]
         self._drift = chance.gauss(0, 1)
         self.built, self.cost, self.runs = set(), 0, 0
 
@@ -37,6 +37,6 @@ class World:
         kept = math.exp(-cost / DRIFT_MEMORY)
         self._drift = kept * self._drift + chance.gauss(0, math.sqrt(1 - kept**2))
         value = LEVEL + sum(size for first, size in self.steps.items() if first <= at)
-        value += setting.rise * at / COMMITS + self._offsets[at] + setting.slow_mode * (chance.random() < 0.3)
+        value += setting.rise * at / COMMITS + self.offsets[at] + setting.slow_mode * (chance.random() < 0.3)
         outlier = chance.expovariate(1 / 10) if chance.random() < 0.05 else 0
         return value + (self._drift + chance.gauss(0, 1) + outlier) * setting.is_noisy

@@ -51,3 +51,9 @@ def test_dlpack_pending_from_a_release_without_the_module(tmp_path):
     report = run("dlpack_pending_too_old", tmp_path)
     assert (report["status"], report["other_failure"]["exception"]) == ("good_end_fails", "ModuleNotFoundError")
     assert "fails in another way" in report["reason"]
+
+
+def test_tracing_a_large_graph_got_faster(tmp_path):
+    """This was written after https://github.com/pytorch/xla/issues/9037."""
+    report = run("trace_large_graph", tmp_path)
+    assert verdict(report) == ("found", "fix", "2.7.0", "2.6.1") and report["metric"]["change"] > 0.15

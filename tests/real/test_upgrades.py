@@ -50,3 +50,39 @@ def test_jaxlib_crashes_in_native_code(tmp_path):
     report = run(tmp_path, WEIGHTED_TOTAL, "--good good.txt --bad bad.txt -- JAX_PLATFORMS=cpu")
     assert (guilty(report), report["failure"]["signal"]) == ([("jaxlib", "0.10.1", "0.10.2")], "SIGSEGV")
     assert any("::" in frame for frame in report["failure"]["frames"])
+
+
+def jax_ends(folder):
+    rest = "ml-dtypes==0.5.0\nnumpy==2.1.1\nopt-einsum==3.4.0\nscipy==1.14.1\n"
+    for side, version in (("good", "0.4.31"), ("bad", "0.4.33")):
+        (folder / f"{side}.txt").write_text(f"jax=={version}\njaxlib=={version}\n{rest}")
+    return "--good good.txt --bad bad.txt --set search.depth=release"
+
+
+LONG_LOOP = """
+import time, jax, jax.numpy as jnp
+fold = jax.jit(lambda items: jax.lax.fori_loop(0, items.size, lambda at, so_far: so_far | items[at], 0))
+for _ in range(2):
+    began = time.process_time()
+    fold(jnp.arange(200_000)).block_until_ready()
+    print("seconds:", time.process_time() - began)
+"""
+
+
+def test_a_loop_got_far_slower_in_jax(tmp_path):
+    """See https://github.com/jax-ml/jax/issues/25190."""
+    report = run(tmp_path, LONG_LOOP, f"{jax_ends(tmp_path)} --set expect.metric=seconds: -- JAX_PLATFORMS=cpu")
+    assert guilty(report) == [("jax", "0.4.31", "0.4.33"), ("jaxlib", "0.4.31", "0.4.33")]
+    assert report["metric"]["change"] > 10
+
+
+RECOMPILING = """
+import jax, numpy
+for size in range(2 if jax.__version__ == "0.4.31" else 5):
+    jax.jit(lambda items: items + 1)(numpy.ones(size + 1))
+"""
+
+
+def test_xlas_compilations_are_counted(tmp_path):
+    report = run(tmp_path, RECOMPILING, f"{jax_ends(tmp_path)} --set expect.metric=compiles -- JAX_PLATFORMS=cpu")
+    assert (report["metric"]["good"], report["metric"]["bad"]) == (2, 5)
