@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bisect_xla import keys
-from bisect_xla.config import Listing, load_config
+from bisect_xla.config import Listing, Metric, Output, load_config
 from bisect_xla.driver import kept_checks
 from bisect_xla.engines.guest.describe_python import shared_library
 from bisect_xla.github import posting
@@ -64,12 +64,15 @@ PARTS = {
     "Source": ("reproducer.source", keys.reproducer, set()),
     "Mount": ("reproducer.mounts.0", keys.reproducer, set()),
     "Expect": ("expect", keys.judging, set()),
+    "Metric": ("expect.metric", keys.judging, set()),
+    "Output": ("expect.output", keys.judging, set()),
     "Patterns": ("patterns", keys.judging, set()),
     # The first three count through the engine and the interpreter that they select.
     "Runtime": ("runtime", keys.runtime, {"engine", "image", "python", "retries"}),
     "Search": ("search", keys.search, {"jobs", "run_jobs", "explain", "check_budget"}),
 }
 NOT_TEXT = {"packages": Listing("changed"), "mix": Mix.of({"changed": "1.0"})}
+NOT_TEXT_IN_A_CONFIG = {"metric": Metric(of="time"), "output": Output(file="changed")}
 
 
 def with_each_field_changed(value, path=()):
@@ -83,7 +86,8 @@ def with_each_field_changed(value, path=()):
         for name, changed in with_each_field_changed(getattr(value, path[0]), path[1:]):
             yield name, value.model_copy(update={path[0]: changed})
     else:
-        yield from ((name, value.model_copy(update={name: "changed"})) for name in type(value).model_fields)
+        for name in type(value).model_fields:
+            yield name, value.model_copy(update={name: NOT_TEXT_IN_A_CONFIG.get(name, "changed")})
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
@@ -92,7 +96,8 @@ def test_every_field_of_a_config_is_in_its_key_or_is_listed_as_no_part_of_it(par
     """A new field that changes what a trial shows belongs in keys.py, where its default must add nothing."""
     path, key, left_out = PARTS[part]
     reproducer = {"command": "true", "source": {"paths": "test"}, "mounts": "job.yaml:data"}
-    (tmp_path / "job.yaml").write_text(json.dumps({"bad": "latest", "reproducer": reproducer}))
+    expect = {"Metric": {"metric": "time"}, "Output": {"output": "result.npy"}}.get(part)
+    (tmp_path / "job.yaml").write_text(json.dumps({"bad": "latest", "reproducer": reproducer, "expect": expect}))
     config = load_config(tmp_path / "job.yaml")
     changes = dict(with_each_field_changed(config, path.split(".")))
     assert changes and {name for name, changed in changes.items() if key(changed) == key(config)} == left_out

@@ -22,7 +22,9 @@ class Part:
     """An array or, of a JSON or text file, either its numbers or its other entries."""
 
     values: NDArray[Any]
-    places: Sequence[str] = ()  # where each value is, if its index would not tell
+    places: Sequence[
+        str
+    ] = ()  # where each value is, if its index would not tell. For text, this has each entry in full.
     is_text: bool = False
 
 
@@ -44,8 +46,12 @@ def difference(good: Mapping[str, Part], other: Mapping[str, Part], rtol: float,
 def _in_form(good: Part, other: Part) -> str | None:
     old, new = good.values, other.values
     if good.is_text:
-        unequal = (each for each in zip_longest(new, old, fillvalue="nothing more") if each[0] != each[1])
-        return next((f"it has `{one_line(a, 100)}`, against `{one_line(b, 100)}`" for a, b in unequal), None)
+        at = next((at for at, (a, b) in enumerate(zip_longest(new, old)) if a != b), None)
+        shown = (
+            f"`{one_line(part.places[at], 100)}`" if at is not None and part.places[at:] else "nothing more"
+            for part in (other, good)
+        )
+        return None if at is None else "it has {}, against {}".format(*shown)
     if old.shape != new.shape:
         return f"its shape is {new.shape}, against {old.shape}"
     if old.dtype.newbyteorder("=") != new.dtype.newbyteorder("=") and not old.dtype.kind == new.dtype.kind == "U":

@@ -86,9 +86,10 @@ def _json(document: object) -> dict[str, Part]:
     """Returns the numbers, and all else with a mark in each number's place."""
     leaves = list(_leaves(document, "$"))
     numbers = {path: leaf for path, leaf in leaves if isinstance(leaf, int | float) and not isinstance(leaf, bool)}
+    whole = [f"{path}: {json.dumps(leaf)}" for path, leaf in leaves]
     rest = [f"{path}: {'a number' if path in numbers else json.dumps(leaf)}" for path, leaf in leaves]
     return {
-        "text": Part(np.array(rest, object), is_text=True),
+        "text": Part(np.array(rest, object), whole, is_text=True),
         "": Part(np.array([*numbers.values()], float), [*numbers]),
     }
 
@@ -108,6 +109,10 @@ def _text(text: str) -> dict[str, Part]:
     """Returns the numbers, and the words around them. Spaces that pad a number make no difference."""
     lines = list(enumerate(text.rstrip().splitlines(), start=1))
     numbers = [(f"line {at}", as_float(each)) for at, line in lines for each in _IN_TEXT.findall(line)]
-    rest = [f"line {at}: {' '.join(_IN_TEXT.sub(' # ', line).split())}" for at, line in lines]
+    whole = [f"line {at}: {line}" for at, line in lines]
+    rest = [" ".join(_IN_TEXT.sub(" \0 ", line).split()) for _, line in lines]
     values = np.array([value for _, value in numbers], float)
-    return {"text": Part(np.array(rest, object), is_text=True), "": Part(values, [place for place, _ in numbers])}
+    return {
+        "text": Part(np.array(rest, object), whole, is_text=True),
+        "": Part(values, [place for place, _ in numbers]),
+    }

@@ -65,8 +65,8 @@ def test_large_integers_are_exact_without_a_tolerance(compare):
     [
         ({"a": 1, "b": NAN}, {"b": NAN, "a": 1.00001}, None),
         ({"a b": [1, 2]}, {"a b": [1, 3]}, 'at $["a b"][1]: 3.0, against 2.0'),
-        ([1, 2], [1], "`nothing more`, against `$[1]: a number`"),
-        ({"a": 1}, {"a": True}, "`$.a: true`, against `$.a: a number`"),
+        ([1, 2], [1], "nothing more, against `$[1]: 2`"),
+        ({"a": 1}, {"a": True}, "`$.a: true`, against `$.a: 1`"),
         ({"a": "1"}, {"a": "1.0"}, '`$.a: "1.0"`'),
         ([], {}, "`$: {}`, against `$: []`"),
     ],
