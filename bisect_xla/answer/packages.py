@@ -58,6 +58,7 @@ def _reason(blame: Blame, facts: Facts) -> str:
         return f"{name} {new}{followers}, after {old}"
 
     verb, also = ("is fixed by", "is also fixed by") if facts.is_fix else ("starts with", "also starts with")
+    also = "has a further step at" if facts.snapshot.config.expect.metric else also
     first, *others = (" together with ".join(map(said, causes)) for causes in blame.sets)
     return " ".join([f"{facts.subject} {verb} {first}.", *(f"It {also} {each}." for each in others)])
 

@@ -26,7 +26,7 @@ def why_not_apart(snapshot: Snapshot, good: Pair, bad: Pair) -> str | None:
         return (
             f"{good.label} and {bad.label} differ, but either may have used a file that another pair had written. The "
             "reproducer ran a program without the preloaded library, and it could not be traced, which takes Linux "
-            "5.5 and no sudo. Use the Docker engine without `share`, or a C compiler and dynamically linked programs."
+            "5.5 and no sudo in the reproducer. Mend that, or use the Docker engine without `share`, and add --fresh."
         )
     for side, other, opposite in ((bad, good, "pass"), (good, bad, "target")):
         own, others = _used(snapshot, side), _used(snapshot, other)

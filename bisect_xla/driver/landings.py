@@ -49,11 +49,13 @@ class Landings:
         decision = search.decide(replace(knowledge, landings=self.all()))
         if isinstance(decision, Conclusion):
             decision = with_warm_sides(decision, evidence, knowledge)
-        # A step that a patch may explain is not named, so its reverts need no following.
-        if isinstance(decision, Probe) or not (step := decision.named) or evidence.one_sided_patches(step):
-            return decision
-        is_new = self.add(Found(step, decision.older_side, is_hint=decision.finding != "found"))
-        return self.decide(search, evidence, knowledge) if is_new else decision
+        are_new = [
+            self.add(Found(step, each.older_side, is_hint=each.finding != "found"))
+            for each in (decision.steps if isinstance(decision, Conclusion) else ())
+            # A step that a patch may explain is not named, so its reverts need no following.
+            if (step := each.named) and not evidence.one_sided_patches(step)
+        ]
+        return self.decide(search, evidence, knowledge) if any(are_new) else decision
 
     def all(self) -> list[Landing]:
         return [self.landing(each) for sha, each in self._found.items() if sha in self._commits]

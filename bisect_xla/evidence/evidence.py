@@ -166,7 +166,7 @@ class Evidence:
         complete = trials[-1].pair if trials and (pair.mix or not pair.commits) else pair  # a trial knows what it had
         if (levels := self.levels()) and levels.count(pair.key):
             return Side(complete, runs, failures, levels.value(pair.key), self.unit)
-        return Side(complete, runs, failures)
+        return Side(complete, runs, failures, next((t.value for t in trials if t.value is not None), None), self.unit)
 
     def levels(self) -> Levels | None:
         """Returns the levels of the pairs, in a search on a metric."""

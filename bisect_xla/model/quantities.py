@@ -55,21 +55,22 @@ class Quantity(NamedTuple):
 
 
 def quantity_in(line: str, match: re.Match[str]) -> Quantity | None:
-    """Returns the number at the match's first group or, without one, the last inside the match or the first after it.
+    """Returns the number in the first group that has one or, failing that, at the end of the match or after it.
 
     A group such as `[0-9.]+` stops short of an exponent or a thousands separator, so the whole number is read.
     """
-    group = next((number for number, text in enumerate(match.groups(), start=1) if text is not None), 0)
-    start, end = match.span(group)
-    if group and re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})|-?0,\d+", text := match[group].strip()):  # a decimal comma
+    spans = (match.span(number) for number, text in enumerate(match.groups(), start=1) if re.search(NUMBER, text or ""))
+    ends_in_a_number = re.search(r"\\d|0-9", match.re.pattern) and re.search(r"[\d.]+$", match[0])
+    start, end = next(spans, None) or (match.end() - len(ends_in_a_number[0] if ends_in_a_number else ""), match.end())
+    if re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})|-?0,\d+", text := line[start:end].strip()):  # a decimal comma
         return _with_unit(float(text.replace(",", ".")), line, end)
-    # The pattern may itself go on with a comma, as it does in a table.
-    found = [*_NUMBERS.finditer(line, 0, end if match.end() > end and line[end] == "," else len(line))]
-    inside = [each for each in found if each.start() < end and each.end() > start]
-    chosen = inside[:1] if group else inside[-1:] or [each for each in found if each.start() >= end]
-    if not chosen:
+    # What the pattern has matched before the number is no part of it, and in a table neither is the next cell.
+    first = start - line[:start].endswith("-") if match.start() < start else 0
+    is_a_cell = line[end : end + 1] == "," and (match.end() > end or line[match.start() : start].endswith(","))
+    found = _NUMBERS.finditer(line, first, end if is_a_cell else len(line))
+    if (number := next((each for each in found if each.end() > start), None)) is None:
         return None
-    if (number := chosen[0])["minutes"]:
+    if number["minutes"]:
         return Quantity(int(number["hours"] or 0) * 3600 + int(number["minutes"]) * 60 + float(number["seconds"]), "s")
     return _with_unit(as_float(number[0]), line, number.end())
 

@@ -10,7 +10,7 @@ from ..model.result import Result
 from ..model.text import one_line
 
 _NAMES = {"time": "wall time", "cpu": "CPU time", "memory": "peak memory", "compiles": "XLA compilations"}
-_ALL = 0.95  # A step that explains more than this share is said to explain it all.
+_ALL, _MORE = 0.95, 1.25  # A step that explains a share between these is said to explain it all.
 
 
 def name(metric: MetricResult) -> str:
@@ -45,6 +45,8 @@ def values(metric: MetricResult, effect: Effect) -> str:
 def explained(step: MetricStep) -> str:
     if step.explained is None:
         return ""
+    if step.explained > _MORE:
+        return "more than all of the change"
     return "all of the change" if step.explained > _ALL else f"{step.explained:.0%} of the change"
 
 

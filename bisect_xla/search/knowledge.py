@@ -110,10 +110,6 @@ class Knowledge:
     def of(self, pair: Pair) -> Tally:
         return self.tallies.get(pair.key, NOTHING)
 
-    def may_be_bad(self, pair: Pair) -> bool:
-        """Returns whether the pair has failed or, for a metric, been measured."""
-        return bool(self.levels.count(pair.key) if self.levels else self.of(pair).failures)
-
     @property
     def failing(self) -> list[Tally]:
         """The pairs that have shown the failure, whose runs measure its rate."""

@@ -15,6 +15,7 @@ from ..model.pair import Commit, Pair
 from ..model.result import Reverted
 from .decisions import Conclusion, Finding, Probe
 from .knowledge import Knowledge, Landing, Transition
+from .metrics.levels import Levels
 from .shares import reweighed
 from .sides import is_on_the_bad_side
 from .staged import StagedSearch
@@ -54,6 +55,8 @@ class LastChange:
         self._since = cache(staged.since)
 
     def decide(self, knowledge: Knowledge) -> Probe | Conclusion:
+        if knowledge.levels:
+            return self._steps_that_stay(knowledge, knowledge.levels)
         # The landings come first, since to the search that found one, a pass beyond it is a contradiction.
         followed = self._follow(knowledge)
         if isinstance(followed, Probe):
@@ -73,9 +76,40 @@ class LastChange:
         gone = {commit.sha for each in history for commit in (each.landed, each.reverted)}
         return replace(reweighed(decision, unlikely=gone), history=history)
 
+    def _steps_that_stay(self, knowledge: Knowledge, levels: Levels) -> Probe | Conclusion:
+        """Returns a metric's steps without those that were undone, and with those that are found after each revert."""
+        landings = {each.step.commit: each for each in knowledge.landings}
+        searches, history = [self.staged], list[Reverted]()
+        steps: dict[object, Conclusion] = {}
+        for search in searches:
+            if isinstance(decision := search.decide(knowledge), Probe):
+                return decision
+            for step in decision.steps:
+                landing = landings.get(step.named.commit) if step.named else None
+                undoing = landing and self.look_past(replace(landing, step=step.named or landing.step), knowledge)
+                if isinstance(undoing, Probe):
+                    return undoing
+                if not (landing and undoing):
+                    if search is self.staged or step.finding in ("found", "untestable"):
+                        steps.setdefault(step.named.commit if step.named else step.sides, step)
+                elif not (undoing.seen_at and 0 < undoing.seen_at.at < self._wheels.last):
+                    return self._up_to_the_end(landing, undoing, knowledge)
+                elif (reverted := Reverted(landing.step.commit, undoing.by)) not in history:
+                    history.append(reverted)
+                    searches.append(self._since(undoing.seen_at))
+                    nothing_else = self._up_to_the_end(landing, undoing, knowledge)
+
+        def size(step: Conclusion) -> float:
+            good, bad = (side.key for side in step.sides)
+            is_measured = levels.count(good) and levels.count(bad) and step.confidence
+            return abs(levels.difference(good, bad).size) if is_measured else 0
+
+        in_order = sorted(steps.values(), key=size, reverse=True) if history else list(steps.values())
+        return replace(Conclusion.joined(in_order) if steps else nothing_else, history=tuple(history))
+
     def stage(self, knowledge: Knowledge) -> StagedSearch:
         """Returns the search that is under way: the first, or the one that starts after the latest revert."""
-        followed = self._follow(replace(knowledge, spent=True))
+        followed = self._follow(replace(knowledge, spent=True, landings=() if knowledge.levels else knowledge.landings))
         assert not isinstance(followed, Probe)
         return followed.search
 
@@ -85,7 +119,7 @@ class LastChange:
         doubted: dict[Commit, tuple[Landing, Undoing]] = {}
         for landing in knowledge.landings:
             step = landing.step  # which may have been found for other ends, or another failure
-            stands = knowledge.of(step.good).passes and knowledge.may_be_bad(step.bad)
+            stands = knowledge.of(step.good).passes and knowledge.of(step.bad).failures
             finding = self.look_past(landing, knowledge) if stands and step.commit in search.timeline.commits else None
             if isinstance(finding, Probe):
                 return finding

@@ -114,24 +114,14 @@ class StagedSearch:
         conclusions = []
         for bracket in brackets:
             decision = self._inside(bracket, knowledge)
-            if isinstance(decision, Conclusion) and self._leaves_much(decision, bracket, knowledge):
-                decision = self._between(bracket, knowledge)
+            if isinstance(decision, Conclusion) and _leaves_much(decision, bracket, knowledge):
+                rest = self.wheels.conclude("budget" if knowledge.spent else "needs_compile", bracket)
+                rest = rest if decision.hint else Conclusion.joined([rest, decision])
+                decision = self._between(bracket, knowledge) if self._may_compile else rest
             if isinstance(decision, Probe):
                 return decision
             conclusions.append(decision)
         return Conclusion.joined(conclusions)
-
-    def _leaves_much(self, conclusion: Conclusion, bracket: Bracket, knowledge: Knowledge) -> bool:
-        """Returns whether steps among Python files explain so little of the wheels' change that builds are needed."""
-        levels, wheels = knowledge.levels, (bracket.good.pair, bracket.bad.pair)
-        is_over_wheels = conclusion.finding == "found" and all(side.wheels for side in (*conclusion.sides, *wheels))
-        if not (levels and self._may_compile and is_over_wheels):
-            return False
-        whole, *steps = (
-            abs(levels.difference(good.key, bad.key).size)
-            for good, bad in (wheels, *(each.sides for each in conclusion.steps))
-        )
-        return sum(steps) < _MOST_OF_A_CHANGE * whole
 
     def _inside(self, bracket: Bracket, knowledge: Knowledge) -> Probe | Conclusion:
         if not self._may_compile and self._are_true_neighbours(bracket):
@@ -203,3 +193,12 @@ class StagedSearch:
 
 def _finding(decision: Probe | Conclusion) -> Finding | None:
     return decision.finding if isinstance(decision, Conclusion) else None
+
+
+def _leaves_much(conclusion: Conclusion, bracket: Bracket, knowledge: Knowledge) -> bool:
+    """Returns whether the steps that were found explain so little of the wheels' change that native code has more."""
+    levels, steps = knowledge.levels, [step for each in conclusion.steps if (step := each.named)]
+    if not (levels and steps and bracket.good.pair.wheels and bracket.bad.pair.wheels):
+        return False
+    found = sum(abs(levels.difference(step.good.key, step.bad.key).size) for step in steps)
+    return found < _MOST_OF_A_CHANGE * abs(levels.difference(bracket.good.pair.key, bracket.bad.pair.key).size)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 import shutil
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from ..config import Config, Source
@@ -46,12 +48,12 @@ class ReproducerFiles:
         self._check_script(config)
         self._commands = config.commands
 
-    def mention(self, word: str) -> bool:
-        """Returns whether the word is in the commands, the variables, or any file small enough to be a script."""
+    def mention(self, regex: str) -> bool:
+        """Returns whether the regex is in the commands, the variables, or any file small enough to be a script."""
         files = [*self._scripts, *self._frozen.rglob("*")]
         scripts = (file.read_bytes() for file in files if file.is_file() and file.stat().st_size < _LARGEST_SCRIPT)
-        said = " ".join([self._commands, *self._reproducer.env.values()])
-        return word in said or any(word.encode() in script for script in scripts)
+        said = os.fsencode("\n".join([self._commands, *self._reproducer.env.values()]))
+        return any(re.search(regex.encode(), text) for text in chain([said], scripts))
 
     def lay_out(self, folder: Path, pair: Pair, source_commit: str | None) -> None:
         if source := self._reproducer.source:

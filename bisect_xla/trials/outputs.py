@@ -12,8 +12,10 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..journal import Journal
 from ..model.quantities import NUMBER, as_float
@@ -72,14 +74,23 @@ def read_output(file: Path) -> dict[str, Part]:
 
 def _arrays(data: bytes) -> dict[str, Part]:
     if data.startswith(_NUMPY[0]):
-        return {"": Part(np.load(io.BytesIO(data), allow_pickle=False))}
+        return dict(_fields("", np.load(io.BytesIO(data), allow_pickle=False)))
     members = zipfile.ZipFile(io.BytesIO(data)).infolist()
     if not all(member.filename.endswith(".npy") for member in members):
         raise Unreadable("it is an archive of more than arrays, as torch.save makes. Use numpy.save")
     if sum(member.file_size for member in members) > _LARGEST:
         raise Unreadable(f"its arrays are above the limit of {size(_LARGEST)}")
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
-        return {name: Part(np.asarray(array)) for name, array in archive.items()}
+        return dict(field for name, array in archive.items() for field in _fields(name, np.asarray(array)))
+
+
+def _fields(name: str, array: NDArray[Any]) -> Iterator[tuple[str, Part]]:
+    if array.dtype.kind != "V":
+        yield name, Part(array)
+    elif not array.dtype.names:
+        raise Unreadable("NumPy has saved it as raw bytes, as it does with bfloat16. Cast it to float32")
+    for field in array.dtype.names or ():
+        yield from _fields(f"{name}.{field}".removeprefix("."), array[field])
 
 
 def _json(document: object) -> dict[str, Part]:

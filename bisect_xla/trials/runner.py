@@ -31,6 +31,7 @@ from .outputs import with_output
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 _PREPARATION: tuple[Stage, ...] = ("warm-up", "setup")
+_SUDO = r"(?m)^[^#\n]*\bsudo\b"  # outside a comment
 _DESCRIBE_TERMINAL = ("TERM", "COLORTERM")
 
 
@@ -200,7 +201,7 @@ class TrialRunner:
             command, started = Command(script, folder / self.files.start, env, log, timeout, binds), time.time()
             must_trace = self._maker.outside.must_trace(self.capture.limitation is None)
             # Tracing keeps a program from gaining privileges.
-            traced = must_trace and not (os.geteuid() and self.files.mention("sudo"))
+            traced = must_trace and not (os.geteuid() and self.files.mention(_SUDO))
             command = replace(command, devices=nodes, patterns=self.logs.patterns, traced=traced)
             finished = self.capture.run(replace(command, samples_memory=measures == "memory"))
             self._context.journal.redact_logs()

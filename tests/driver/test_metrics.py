@@ -87,6 +87,12 @@ def test_further_steps_are_found_and_the_largest_is_the_culprit(world, noise):
     assert report["metric"]["explained"] == pytest.approx(0.75, abs=0.08)
 
 
+def test_two_commits_that_each_have_half_of_the_change_are_both_named(world):
+    measuring(world)
+    planted = [world.xla.commit(run=costing(cost)) for cost in (20, 40)]
+    assert [commit for commit, _ in steps(world.run(**METRIC))] == planted
+
+
 @steady_and_noisy
 def test_a_gradual_rise_names_no_commit(world, noise):
     measuring(world, noise)
@@ -157,6 +163,76 @@ def test_a_slowdown_that_was_reverted_and_landed_again_is_blamed_where_it_stays(
     again = world.xla.commit("Reland", run=costing(20))
     report = world.run(**METRIC)
     assert culprits(report) == [again], report["reason"]
+
+
+def history_of(world, *changes):
+    """Commits each module's new cost, between harmless commits. A cost of None reverts the change before."""
+    costs = " + ".join(f"getattr(plugin, {name!r}, 0)" for name in "abcd")
+    measuring(world, costs=costs, packages=["plugin"])
+    files, commits = {f"plugin/{name}.py": f"{name} = 0" for name in "abcd"}, []
+    start = world.xla.commit(files=files | {"plugin/__init__.py": "\n".join(f"from .{n} import {n}" for n in "abcd")})
+    for name, cost in changes:
+        world.pad(3)
+        subject = f"Revert\n\nThis reverts commit {commits[-1]}." if cost is None else "A change"
+        commits.append(world.xla.commit(subject, files={f"plugin/{name}.py": f"{name} = {cost or 0}"}))
+    world.pad(1)
+    return commits, {**METRIC, "good": {"pytorch": world.pytorch.first, "xla": start}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "lasting"),
+    [
+        ([("a", 50), ("b", -50), ("c", 10)], [2]),
+        ([("a", 50), ("b", -35)], [0]),
+        ([("a", 20), ("b", 60), ("b", None)], [0]),
+        ([("a", 30), ("b", 60), ("b", None), ("c", 6)], [0, 3]),
+        ([("a", 20), ("a", None), ("b", 20), ("c", 60)], [3, 2]),
+    ],
+    ids=str,
+)
+def test_only_the_steps_that_last_are_named(world, changes, lasting):
+    commits, config = history_of(world, *changes)
+    report = world.run(**config)
+    assert [commit for commit, _ in steps(report)] == [commits[at] for at in lasting], report["reason"]
+
+
+@pytest.mark.parametrize(("mark", "at"), [("good", 1), ("bad", 0)])
+def test_a_mark_against_the_measurements_is_disputed(world, mark, at):
+    commits, config = history_of(world, ("a", 0.1), ("b", 20))
+    assert cli("mark", world.config(**config), commits[at], mark, "--out", world.out).returncode == 0
+    report = world.run(**config)
+    assert (report["reason_code"], culprits(report)) == ("contradictory", [])
+
+
+@pytest.mark.parametrize("scale", ["1e200", "1e-200"])
+def test_the_size_of_the_values_does_not_matter(world, scale):
+    culprit = world.plant(costing(2))
+    world.write("repro.py", f"import plugin; print('step time:', ((plugin.run() or 0) - 1) * {scale})")
+    assert culprits(world.run(expect={"metric": "time:"})) == [culprit]
+
+
+def test_without_a_compiler_a_small_python_step_is_not_blamed_for_a_native_one(tmp_path):
+    world = WheelWorld(tmp_path)
+    measuring(
+        world, costs="(torch_xla.run() or 0) + getattr(torch_xla._native, 'COST', 0)", packages=["torch_xla._native"]
+    )
+    world.night()
+    world.python(run=costing(5))
+    world.native(code="COST = 50")
+    world.native()
+    world.night()
+    report = world.run(**METRIC, search={"compile": False})
+    assert (report["reason_code"], culprits(report), report["likely"]) == ("needs_compile", [], None)
+
+
+def test_a_gradual_rise_over_releases_names_none(tmp_path, index):
+    job = Packages(tmp_path, index)
+    for name in "ab":
+        job.publish(name, *(f"{number}.0" for number in range(1, 10)))
+    job.ends("a1 b1", "a9 b9")
+    measuring(job, costs="2 * float(a.version) + 2 * float(b.version)", packages=["a", "b"])
+    report = job.run(**METRIC)
+    assert (report["reason_code"], guilty(report)) == ("gradual", [])
 
 
 @steady_and_noisy

@@ -67,11 +67,11 @@ def test_a_file_that_the_run_did_not_write_whole_is_no_evidence(world, command, 
     assert (report["status"], report["reason_code"]) == ("good_end_fails", "untestable") and reason in report["reason"]
 
 
-def test_outputs_that_were_deleted_are_made_again(world):
+@pytest.mark.parametrize("trials", [slice(1), slice(None)], ids=["the good end's", "all"])
+def test_outputs_that_were_deleted_are_made_again(world, trials):
     culprit = wrong_numbers(world)
-    world.run(**OUTPUT)
-    for file in world.out.glob("outputs/*"):
-        file.unlink()
+    for trial in world.run(**OUTPUT)["trials"][trials]:
+        (world.out / trial["output"]).unlink(missing_ok=True)
     assert culprits(world.run(**OUTPUT)) == [culprit]
 
 

@@ -42,6 +42,8 @@ def compare(tmp_path):
         (np.ones(2, "f4"), np.ones(2, "f2"), "its type is float16, against float32"),
         (np.ones(2, ">f4"), np.ones(2, "<f4"), None),
         (np.array([3], "u1"), np.array([1], "u1"), "the largest difference is 2,"),
+        (np.array([(1.0,)], [("loss", "f8")]), np.array([(1 + 1e-12,)], [("loss", "f8")]), None),
+        (np.array([(1.0,)], [("loss", "f8")]), np.array([(2.0,)], [("loss", "f8")]), "in loss, 1 of 1"),
         ([True], [False], "the largest difference is 1,"),
         ([1j], [-1j], "the largest difference is 2,"),
         (["a"], ["bc"], "not all the same"),
@@ -104,7 +106,14 @@ def test_nothing_is_unpickled_and_a_damaged_file_is_refused(compare, tmp_path):
         torch_like.writestr("archive/data.pkl", pickle.dumps(trap))
     objects = np.array([trap], object)
     damaged = [saved(np.ones(100))[:-9], saved({"a": np.ones(9)})[:-30], b"\x93NUMPY\x01\x00\x05\x00{{{{\n"]
-    for data in [saved(objects), saved({"a": objects}), pickle.dumps(trap), archive.getvalue(), *damaged]:
+    for data in [
+        saved(objects),
+        saved({"a": objects}),
+        pickle.dumps(trap),
+        archive.getvalue(),
+        saved(np.zeros(2, "V2")),
+        *damaged,
+    ]:
         with pytest.raises(Unreadable):
             compare(data, data)
     assert not trap.file.exists()

@@ -33,6 +33,12 @@ def test_without_a_step_nothing_is_named(setting, finding):
     assert {conclude(World(setting, f"test {seed}")).finding for seed in range(4)} == {finding}
 
 
+def test_a_rise_over_a_few_neighbouring_commits_is_gradual_too():
+    world = World(Setting(is_noisy=False), "test")
+    world.steps = dict.fromkeys(range(201, 209), 1.25)
+    assert conclude(world).finding == "gradual" and world.runs < 60
+
+
 def test_a_build_whose_offset_puts_it_half_way_is_no_side_of_an_answer():
     world = World(Setting((1,), offsets=0.3, is_noisy=False), "test")
     world.steps, world.offsets[100] = {100: 1}, -0.5

@@ -124,7 +124,7 @@ def test_a_program_without_the_preloaded_library_is_traced(world, runtime, monke
 
 @pytest.mark.parametrize("can_trace", [True, False])
 def test_a_static_program_that_shares_nothing_hides_a_commit_only_if_it_cannot_be_traced(world, monkeypatch, can_trace):
-    culprit, command = world.plant(), f"{static_program(world)} repro.py kept; python repro.py # sudo"
+    culprit, command = world.plant(), f"{static_program(world)} repro.py kept; echo sudo; python repro.py"
     monkeypatch.setattr(os, "geteuid", lambda: 0 if can_trace else 1000)
     report = world.run(reproducer={"command": command})
     assert culprits(report) == [culprit] * can_trace

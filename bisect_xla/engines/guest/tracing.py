@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import re
 import socket
 import struct
 import threading
@@ -46,6 +47,7 @@ _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
 _PR_SET_NO_NEW_PRIVS, _SET_FILTER = 38, 1
 _NEW_LISTENER, _NO_MITIGATIONS = 8, 4  # The mitigations would slow the command down.
+_FEWER_INTERRUPTIONS = 32  # Once a call has been received, a signal cannot make it fail.
 _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _AT_FDCWD = -100
@@ -54,7 +56,8 @@ _AT_FDCWD = -100
 def trace(env: Mapping[str, str]) -> Callable[[], None] | None:
     """Starts listening, and returns what the command's process has to call first. None if this machine cannot."""
     machine = os.uname()
-    if machine.machine not in _PROCESSORS or [int(part) for part in machine.release.split(".")[:2]] < [5, 5]:
+    kernel = [int(part) for part in re.findall(r"\d+", machine.release)[:2]]
+    if machine.machine not in _PROCESSORS or kernel < [5, 5]:
         return None
     processor, seccomp, calls = _PROCESSORS[machine.machine]
     (ours, theirs), libc = socket.socketpair(), ctypes.CDLL(None)
@@ -67,7 +70,8 @@ def trace(env: Mapping[str, str]) -> Callable[[], None] | None:
         code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
         libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         program = struct.pack("HP", len(steps), ctypes.addressof(code))
-        if (listener := libc.syscall(seccomp, _SET_FILTER, _NEW_LISTENER | _NO_MITIGATIONS, program)) >= 0:
+        flags = _NEW_LISTENER | _NO_MITIGATIONS | _FEWER_INTERRUPTIONS * (kernel >= [5, 19])
+        if (listener := libc.syscall(seccomp, _SET_FILTER, flags, program)) >= 0:
             theirs.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [listener]))])
 
     return install

@@ -13,7 +13,7 @@ from ..knowledge import Knowledge
 from ..posterior import BATCHES, entropy
 from ..probes import best_probe
 from ..rules import Rules
-from .comparison import in_turns
+from .comparison import FEWEST_ROUNDS, in_turns
 from .gaps import Gaps
 
 # A level gains nothing from more runs once it is known to this fraction of the step, or of the builds' offsets.
@@ -91,7 +91,8 @@ def _worth(gaps: Gaps, gap: int, is_bad: Floats, size: float, rules: Rules) -> F
     offset = gaps.steps.offset
     worth = gaps.testable * (np.minimum(is_bad, 1 - is_bad) > rules.doubt / 2)
     worth[gaps.at] = gaps.testable[gaps.at]
-    enough = max((gaps.levels.noise / max(size * _OF_THE_STEP, offset * _OF_THE_OFFSETS)) ** 2, _FEWEST_RUNS)
+    fewest = FEWEST_ROUNDS if gaps.levels.is_steady(size) else _FEWEST_RUNS
+    enough = max((gaps.levels.noise / max(size * _OF_THE_STEP, offset * _OF_THE_OFFSETS)) ** 2, fewest)
     for at, tally in gaps.tallies.items():
         worth[at] *= tally.runs < min(enough * (1 if at in gaps.sides(gap) else _BEYOND_THE_SIDES), rules.most_runs)
     return np.asarray(worth)

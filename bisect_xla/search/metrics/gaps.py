@@ -12,7 +12,9 @@ from ..stretches import chance_of_testable
 from .levels import Difference
 from .steps import Steps
 
-_AGAINST_A_MARK = 1e-9
+_AGAINST_A_MARK = 1e-3  # A step beyond a mark is never named, but strong evidence for one disputes the mark.
+# These are shares of the value. A release's own code layout is a real part of it, so only its installation adds one.
+_OFFSET_OF_A_BUILD, _OFFSET_OF_A_RELEASE = 0.015, 0.003
 
 
 class Gaps:
@@ -33,17 +35,25 @@ class Gaps:
 
         prior = route.prior.copy()
         marked = {mark: [at for at, tally in self.tallies.items() if tally.mark == mark] for mark in ("good", "bad")}
-        prior[: max(marked["good"], default=0) + 1] *= _AGAINST_A_MARK
-        prior[min(marked["bad"], default=route.last) + 1 :] *= _AGAINST_A_MARK
+        self.marks = max(marked["good"], default=0), min(marked["bad"], default=route.last)
+        prior[: self.marks[0] + 1] *= _AGAINST_A_MARK
+        prior[self.marks[1] + 1 :] *= _AGAINST_A_MARK
         of_gaps, lengths = np.add.reduceat(prior, self.at[:-1] + 1), np.diff(self.at)
         self._within = prior[self.at[0] + 1 :] / of_gaps.repeat(lengths)  # each position's share of its gap
         numbers = [levels.numbers[key] for key in keys]
         self.counts, self.covariance = levels.counts[numbers], levels.covariance[np.ix_(numbers, numbers)]
         known = self.sign * levels.means[numbers], self.covariance, of_gaps / of_gaps.sum(), lengths.astype(float)
-        self.steps = Steps(*known, self.whole.size, levels.unit(keys[0]))
+        usual_offset = _OFFSET_OF_A_BUILD if route.timeline.commits else _OFFSET_OF_A_RELEASE
+        self.steps = Steps(*known, self.whole.size, usual_offset * levels.unit(keys[0]))
 
     def sides(self, gap: int) -> tuple[int, int]:
         return int(self.at[gap]), int(self.at[gap + 1])
+
+    def middle(self, gap: int) -> int:
+        """Returns the position that best halves an open gap."""
+        good, bad = self.sides(gap)
+        inside = np.arange(good + 1, bad)
+        return int(inside[(self.testable[inside] * (inside - good) * (bad - inside)).argmax()])
 
     def rise(self, gap: int) -> Difference:
         return self.levels.difference(self.keys[gap], self.keys[gap + 1]).times(self.sign)

@@ -57,7 +57,8 @@ class Levels:
         self._pauses = np.minimum([run.pause for run in runs], _LONGEST_PAUSE)
         values = np.array([run.value for run in runs], dtype=float)
         self._is_logarithmic = bool((values > 0).all())
-        self._values = np.log(values) if self._is_logarithmic else values
+        self._scale = float(np.abs(values).max(initial=0)) or 1  # Dividing by this keeps squares from overflowing.
+        self._values = np.log(values) if self._is_logarithmic else values / self._scale
         self.counts = np.bincount(self._pairs)
 
     def count(self, key: str) -> int:
@@ -68,13 +69,16 @@ class Levels:
         level = float(self.means[self.numbers[key]])
         if (own := self._values[self._pairs == self.numbers[key]]).min() == own.max() and self.is_steady():
             return next(run.value for run in self.runs if run.key == key)
-        return math.exp(level) if self._is_logarithmic else level
+        return self._unscaled(level)
 
     def interval(self, key: str, errors: float) -> tuple[float, float]:
         """Returns the values that lie this many standard errors below and above the pair's."""
         number = self.numbers[key]
         low, high = self.means[number] + errors * math.sqrt(self.covariance[number, number]) * np.array([-1, 1])
-        return (math.exp(low), math.exp(min(high, 700))) if self._is_logarithmic else (float(low), float(high))
+        return self._unscaled(low), self._unscaled(high)
+
+    def _unscaled(self, level: float) -> float:
+        return math.exp(min(level, 700)) if self._is_logarithmic else float(level) * self._scale
 
     def difference(self, first: str, second: str) -> Difference:
         a, b, covariance = self.numbers[first], self.numbers[second], self.covariance
@@ -100,7 +104,7 @@ class Levels:
         """Returns a difference as a share of the good pair's value, or None if that is zero."""
         if self._is_logarithmic:
             return math.expm1(min(size, 700))
-        return size / abs(value) if (value := self.value(good)) else None
+        return size * self._scale / abs(value) if (value := self.value(good)) else None
 
     def rounds(self, first: str, second: str) -> Floats:
         """Returns the second's value less the first's, for each time that the two ran one after the other."""

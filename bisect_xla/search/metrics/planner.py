@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..knowledge import Knowledge
 from ..route import Route
 from ..rules import Rules
 from .choice import first_runs, next_probe
-from .comparison import in_turns, wins_in_turns
+from .comparison import compare, in_turns, wins_in_turns
 from .ends import check_ends
 from .gaps import Gaps
 
@@ -27,22 +28,60 @@ def decide(route: Route, knowledge: Knowledge, rules: Rules) -> Probe | Conclusi
     """Returns the next probe, or the conclusion about the largest step with those about the further ones."""
     if decision := check_ends(route, knowledge, rules):
         return decision
-    gaps, found = Gaps(route, knowledge), dict[int, Conclusion]()
-    while isinstance(decision := _next_step(gaps, found, knowledge, rules), Conclusion):
+    gaps, found, undone = Gaps(route, knowledge), dict[int, Conclusion](), set[int]()
+    while isinstance(decision := _next_step(gaps, found, undone, knowledge, rules), Conclusion):
         if decision.finding not in ("found", "untestable"):
-            largest_first = sorted(found, key=lambda gap: -gaps.steps.size(gap))
-            return Conclusion.joined(found[gap] for gap in largest_first) if found else decision
-        found[int(gaps.at.searchsorted(decision.good))] = decision
+            return _all_steps(gaps, found) if found else decision
+        gap = int(gaps.at.searchsorted(decision.good))
+        stays = _stays(gaps, gap, knowledge, rules)
+        if isinstance(stays, Probe):
+            return Conclusion.nothing_ruled_out(route.timeline, "budget") if knowledge.spent else stays
+        if stays:
+            found[gap] = decision
+        else:
+            undone.add(gap)
     return decision
 
 
-def _next_step(gaps: Gaps, found: dict[int, Conclusion], knowledge: Knowledge, rules: Rules) -> Probe | Conclusion:
+def _all_steps(gaps: Gaps, found: dict[int, Conclusion]) -> Conclusion:
+    """Joins the steps that lie between the user's marks, the largest first. The marks are disputed if there is none."""
+    good, bad = gaps.marks
+    largest_first = [found[gap] for gap in sorted(found, key=lambda gap: -gaps.steps.size(gap))]
+    if steps := [step for step in largest_first if step.bad > good and step.good < bad]:
+        return Conclusion.joined(steps)
+    step = largest_first[0]
+    disputed = tuple(sorted({step.good, step.bad, good if step.bad <= good else bad}))
+    return replace(Conclusion.nothing_ruled_out(step.route, "contradictory"), disputed=disputed)
+
+
+def _stays(gaps: Gaps, gap: int, knowledge: Knowledge, rules: Rules) -> Probe | bool:
+    """Returns whether some of a step is left at every later pair. Where half of it goes, the fall is narrowed first."""
+    timeline, size = gaps.route.timeline, gaps.steps.size(gap)
+    for later in range(gap + 1, len(gaps.at) - 1):
+        fall = gaps.levels.difference(gaps.keys[later + 1], gaps.keys[gap + 1]).times(gaps.sign)
+        if fall.size - 2 * fall.error < size / 2:
+            continue
+        before, after = (timeline.pairs[gaps.at[each]] for each in (gap, later + 1))
+        least = gaps.sign * min(gaps.least, size / 2)
+        if (
+            is_left := compare(before, after, replace(knowledge, spent=False), rules, timeline.direction, least)
+        ) is not True:
+            return is_left or False
+        if gaps.rise(later).size < -gaps.least and not gaps.is_closed(later):
+            return first_runs(gaps, gaps.middle(later), later, size)
+    return True
+
+
+def _next_step(
+    gaps: Gaps, found: Collection[int], undone: Collection[int], knowledge: Knowledge, rules: Rules
+) -> Probe | Conclusion:
     """Returns the decision about the likeliest step that has not been found yet."""
     steps, timeline = gaps.steps, gaps.route.timeline
     unexplained = gaps.whole.size - sum(map(steps.size, found))
     least = max(gaps.least, _SHARE * unexplained)
-    is_open = np.array([gap not in found for gap in range(len(gaps.at) - 1)])
-    large = steps.chances(least) * is_open
+    is_open = np.array([gap not in (*found, *undone) for gap in range(len(gaps.at) - 1)])
+    may_be_large = [size + 3 * error >= least for size, error in map(gaps.rise, range(len(is_open)))]
+    large = steps.chances(least) * is_open * may_be_large
     if large.sum() < _WORTH_LOOKING:
         if (probe := _into_a_rise(gaps, is_open, least, unexplained, rules)) and not knowledge.spent:
             return probe
@@ -85,9 +124,7 @@ def _into_a_rise(
         good, bad = gaps.sides(gap)
         is_precise = error < least / 4 or any(rules.is_exhausted(gaps.tallies[at]) for at in (good, bad))
         if size - error * (not is_precise) >= least and not gaps.is_closed(gap):
-            inside = np.arange(good + 1, bad)
-            middle = inside[(gaps.testable[inside] * (inside - good) * (bad - inside)).argmax()]
-            return first_runs(gaps, int(middle), gap, least)
+            return first_runs(gaps, gaps.middle(gap), gap, least)
         if size + 2 * error >= _HIDDEN * least and not is_precise:
             return in_turns(gaps.route.timeline, [bad, good], gaps.levels, least)
     return None

@@ -22,9 +22,10 @@ _BACKGROUNDS = np.array(
     ]
 )
 _OFFSETS, _IS_GRADUAL, _PRIOR = _BACKGROUNDS.T
-_USUAL_OFFSET = 0.015  # as a share of the value. Larger offsets are taken to be rarer.
+_RARE = 2  # Offsets above the usual size get rarer by their cube, and beyond this many times that much faster.
+_MOST_RARE = 6  # That lowers the log of their prior by at most this, so that many builds can still show them.
 _FEWEST_FOR_GRADUAL = 5  # A rise over fewer commits is a few steps.
-_UNEVENNESS = 0.4  # how far a gradual rise strays from a straight line, as a share of the whole change
+_BEND = 0.3  # A gradual rise keeps its slope for about this share of the range.
 # The prior of each number of steps: without a gradual rise, and with one.
 _PRIOR_OF_STEPS = np.array([[0.02, 0.8, 0.12, 0.04, 0.012, 0.005, 0.003], [0.7, 0.2, 0.06, 0.03, 0.006, 0.003, 0.001]])
 _ALWAYS_TRIED = 3  # Sets of more steps than this are tried only while they fit well.
@@ -35,23 +36,23 @@ class Steps:
     """The posterior over sets of steps. Larger sets are made from the best smaller ones."""
 
     def __init__(
-        self, levels: Floats, covariance: Floats, prior: Floats, lengths: Floats, whole: float, unit: float
+        self, levels: Floats, covariance: Floats, prior: Floats, lengths: Floats, whole: float, usual_offset: float
     ) -> None:
         """`prior` and `lengths` give each gap's share of the steps, and its number of commits.
 
-        `whole` is the change between the ends, and `unit` is a change of 100%.
+        `whole` is the change between the ends.
         """
         gaps = len(prior)
         minus = np.diff(np.eye(gaps + 1), axis=0)
         rises, errors = minus @ levels / whole, minus @ covariance @ minus.T / whole**2
-        shares = lengths / lengths.sum()
-        gradual = _UNEVENNESS**2 * np.diag(shares) + np.outer(shares, shares)
+        gradual = _gradual_rise(lengths)
         spread = errors + _OFFSETS[:, None, None] ** 2 * (minus @ minus.T) + _IS_GRADUAL[:, None, None] * gradual
         precision = np.linalg.inv(spread)
         pull = precision @ rises
-        plausible = _PRIOR / np.maximum(_OFFSETS * whole / (_USUAL_OFFSET * unit), 1) ** 3
-        plausible[_IS_GRADUAL > 0] *= 1 if lengths.sum() >= _FEWEST_FOR_GRADUAL else 1e-30
-        background = np.log(plausible) - (pull @ rises + np.linalg.slogdet(spread)[1]) / 2
+        excess = np.maximum(_OFFSETS * whole / usual_offset, 1)
+        log_prior = np.log(_PRIOR) - 3 * np.log(excess) - np.minimum(np.maximum(excess / _RARE, 1) ** 2 - 1, _MOST_RARE)
+        log_prior[_IS_GRADUAL > 0] -= 0 if lengths.sum() >= _FEWEST_FOR_GRADUAL else np.inf
+        background = log_prior - (pull @ rises + np.linalg.slogdet(spread)[1]) / 2
         of_steps = np.log(_PRIOR_OF_STEPS[_IS_GRADUAL.astype(int)]).T
 
         # Each of these lists has an array for each number of steps, by set and background.
@@ -112,3 +113,11 @@ class Steps:
             max((at + 1 for at in steps if at < gap), default=0),
             min((at for at in steps if at > gap), default=self._gaps),
         )
+
+
+def _gradual_rise(lengths: Floats) -> Floats:
+    """Returns the covariance of the gaps' rises, if the slope changes slowly and the commits differ a little."""
+    shares = lengths / lengths.sum()
+    middles = shares.cumsum() - shares / 2
+    alike = np.exp(-((np.subtract.outer(middles, middles) / _BEND) ** 2))
+    return np.asarray(np.outer(shares, shares) * (1 + alike / 2) + np.diag(shares / lengths.sum() / 4))
