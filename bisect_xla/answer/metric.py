@@ -17,6 +17,7 @@ from .facts import Facts, Verdict
 
 _INTERVAL = 1.96  # standard errors, for 19 times in 20
 _UNEXPLAINED = 0.25  # With more than this share left, the report says so.
+_QUIETER = "A longer run, a quieter machine, or a steadier metric such as `cpu` may help."
 
 
 def with_metric(result: Result, facts: Facts, levels: Levels) -> Result:
@@ -24,13 +25,11 @@ def with_metric(result: Result, facts: Facts, levels: Levels) -> Result:
     metric, snapshot = measured(facts, levels), facts.snapshot
     result = replace(result, metric=metric)
     ends = _ends(facts, levels)
-    if not (ends and metric.effect) or facts.conclusion.finding == "not_reproduced":
+    finding = facts.conclusion.finding
+    if not (ends and metric.effect) or finding == "not_reproduced":
         return result
-    if not (
-        metric.steps
-        or facts.conclusion.finding in ("gradual", "noisy")
-        or is_worse(levels, ends[0].key, ends[1].key, snapshot.rules)
-    ):
+    is_past_the_ends = metric.steps or finding in ("gradual", "noisy")
+    if not (is_past_the_ends or is_worse(levels, ends[0].key, ends[1].key, snapshot.rules)):
         return result
     good, bad = (side.key for side in ((metric.steps[0].good, metric.steps[0].bad) if metric.steps else ends))
     step, failure = levels.difference(good, bad).size, Failure("metric", message=effects.said(metric, metric.effect))
@@ -105,7 +104,6 @@ def budget(facts: Facts, levels: Levels) -> Verdict:
     return Verdict(f"{span} when the budget of {duration(facts.snapshot.config.search.budget or 0)} ran out.", "budget")
 
 
-_QUIETER = "A longer run, a quieter machine, or a steadier metric such as `cpu` may help."
 VERDICTS = {"not_reproduced": not_reproduced, "gradual": gradual, "noisy": noisy, "budget": budget}
 
 

@@ -3,15 +3,14 @@
 from .ends import End
 from .listings import Listing
 from .load import load_config, named_out
+from .metrics import Metric, Output
 from .repositories import COMPONENTS, Repositories, Repository
 from .schema import Config, usual_out
 from .sections import (
     Cluster,
     Expect,
     GitHub,
-    Metric,
     Mount,
-    Output,
     Patch,
     Reproducer,
     Runtime,

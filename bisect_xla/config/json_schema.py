@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from .metrics import Metric, Output
 from .repositories import COMPONENTS, Repositories
 from .schema import Config
-from .sections import Cluster, Expect, Metric, Mount, Output, Patch
+from .sections import Cluster, Expect, Mount, Patch
 from .values import TEXT
 
 _SHORT_FORMS: dict[type, JsonSchemaValue] = {Expect: {"const": "any"}} | dict.fromkeys(

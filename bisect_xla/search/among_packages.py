@@ -244,14 +244,15 @@ class _Walk:
         tally, passing = knowledge.of(pair), knowledge.of(timeline.pairs[0])
         if knowledge.levels:
             good, bad = timeline.by_age((timeline.oldest, pair))
-            if isinstance(verdict := compare(good, bad, knowledge, rules, timeline.direction), Probe):
-                raise _Decided(verdict)
-            if verdict is not None or not knowledge.spent:
-                return verdict
-        elif (
-            fails := fails_like(tally, Tally.pooled(knowledge.failing), passing, rules.doubt)
-        ) is not None or rules.is_exhausted(tally):
-            return None if fails is None else fails != timeline.is_fix
+            has_effect = compare(good, bad, knowledge, rules, timeline.direction)
+            if isinstance(has_effect, Probe):
+                raise _Decided(has_effect)
+            if has_effect is not None or not knowledge.spent:
+                return has_effect
+        else:
+            fails = fails_like(tally, Tally.pooled(knowledge.failing), passing, rules.doubt)
+            if fails is not None or rules.is_exhausted(tally):
+                return None if fails is None else fails != timeline.is_fix
         if knowledge.spent:
             unfinished = confirms.conclusion if confirms else Conclusion.nothing_ruled_out(timeline, "budget")
             raise _Decided(replace(unfinished, finding="budget"))

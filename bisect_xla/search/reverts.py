@@ -79,7 +79,7 @@ class LastChange:
     def _steps_that_stay(self, knowledge: Knowledge, levels: Levels) -> Probe | Conclusion:
         """Returns a metric's steps without those that were undone, and with those that are found after each revert."""
         landings = {each.step.commit: each for each in knowledge.landings}
-        searches, history = [self.staged], list[Reverted]()
+        searches, history, if_none_stays = [self.staged], list[Reverted](), list[Conclusion]()
         steps: dict[object, Conclusion] = {}
         for search in searches:
             if isinstance(decision := search.decide(knowledge), Probe):
@@ -97,7 +97,7 @@ class LastChange:
                 elif (reverted := Reverted(landing.step.commit, undoing.by)) not in history:
                     history.append(reverted)
                     searches.append(self._since(undoing.seen_at))
-                    nothing_else = self._up_to_the_end(landing, undoing, knowledge)
+                    if_none_stays = [self._up_to_the_end(landing, undoing, knowledge)]
 
         def size(step: Conclusion) -> float:
             good, bad = (side.key for side in step.sides)
@@ -105,7 +105,7 @@ class LastChange:
             return abs(levels.difference(good, bad).size) if is_measured else 0
 
         in_order = sorted(steps.values(), key=size, reverse=True) if history else list(steps.values())
-        return replace(Conclusion.joined(in_order) if steps else nothing_else, history=tuple(history))
+        return replace(Conclusion.joined(in_order or if_none_stays), history=tuple(history))
 
     def stage(self, knowledge: Knowledge) -> StagedSearch:
         """Returns the search that is under way: the first, or the one that starts after the latest revert."""

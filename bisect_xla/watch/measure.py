@@ -23,28 +23,25 @@ from .survey import Survey
 
 class MeasuredSurvey(Survey):
     def __init__(self, bisection: Bisection, pair: Pair, standing: list[Known]) -> None:
-        """Makes the runs. A regression counts as a new failure of each of them."""
-        job, evidence, rules = bisection.job, bisection.evidence, bisection.rules
+        """Makes the runs. If the pair is worse than the baseline, each of them counts as showing a new failure."""
+        job, evidence = bisection.job, bisection.evidence
         baseline = None if job.timeline.open_ended else bisection.search.cheapest(job.timeline.pairs[0])
-        verdict: Probe | bool | None = None
-        while baseline and isinstance(verdict := _compare(bisection, baseline, pair), Probe):
-            bisection.carry_out(verdict)
-        while not ((tally := bisection.knowledge().of(pair)).untestable or tally.runs >= job.config.watch.runs):
-            bisection.test(pair, in_turn=True)
+        has_regressed = _measure(bisection, baseline, pair)
         trials, levels = evidence.of(pair), evidence.levels()
-        assert levels
-        self.baseline, self._fixed = pair, list[Known]()
+        self.baseline, self._fixed = pair, list[Known]()  # the baseline of the next tick
         self.said = f"{pair.label} {wording.tally(evidence.side(pair))}"
-        if baseline and levels.count(baseline.key) and levels.count(pair.key):
-            metric = MetricResult("", evidence.unit, effect(levels, baseline.key, pair.key), (), {})
-            assert metric.ends
-            self.said += f", which against {baseline.label} is {effects.said(metric, metric.ends)}"
-            if verdict:
-                failure = Failure("metric", message=f"{effects.said(metric, metric.ends)}, against {baseline.label}")
+        if baseline and levels and levels.count(baseline.key) and levels.count(pair.key):
+            change = effect(levels, baseline.key, pair.key)
+            words = effects.said(MetricResult("", evidence.unit, change, (), {}), change)
+            self.said += f", which against {baseline.label} is {words}"
+            has_improved = not has_regressed and is_worse(levels, pair.key, baseline.key, bisection.rules)
+            self.baseline = pair if has_improved else baseline
+            self._fixed = _won_back(standing, change.change) if has_regressed or has_improved else []
+            if has_regressed:
+                failure = Failure("metric", message=f"{words}, against {baseline.label}")
                 trials = [replace(t, outcome="target", failure=failure) if t.is_evidence else t for t in trials]
-            if verdict or not is_worse(levels, pair.key, baseline.key, rules):
-                self.baseline = baseline
-            self._fixed = _won_back(standing, metric.ends.change if verdict or self.baseline == pair else None)
+        elif baseline:
+            self.said += f", and is the new baseline, since {baseline.label} cannot be measured"
         super().__init__(job.config, [], trials, has_expectation=True)
         self.standing = standing
         self.known = Counter({known.key: self.runs for known in standing if known not in self._fixed})
@@ -54,8 +51,17 @@ class MeasuredSurvey(Survey):
         return self._fixed
 
 
-def _compare(bisection: Bisection, baseline: Pair, pair: Pair) -> Probe | bool | None:
-    return compare(baseline, pair, bisection.knowledge(), bisection.rules, "regression")
+def _measure(bisection: Bisection, baseline: Pair | None, pair: Pair) -> bool:
+    """Returns whether the pair is worse than the baseline. It gets at least `watch.runs` runs."""
+    verdict: Probe | bool | None = None
+    while baseline:
+        verdict = compare(baseline, pair, bisection.knowledge(), bisection.rules, "regression")
+        if not isinstance(verdict, Probe):
+            break
+        bisection.carry_out(verdict)
+    while not ((tally := bisection.knowledge().of(pair)).untestable or tally.runs >= bisection.job.config.watch.runs):
+        bisection.test(pair, in_turn=True)
+    return verdict is True
 
 
 def _won_back(standing: list[Known], change: float | None) -> list[Known]:
