@@ -39,8 +39,9 @@ def pinpoint(world):
     while True:
         chances = {(a, b): _chance_alike(runs[a], runs[b]) for a, b in pairwise(sorted(runs))}
         to_split = [(a, b) for (a, b), chance in chances.items() if chance < 0.01 and b - a > 1]
-        unclear = [min(both, key=lambda at: len(runs[at])) for both, chance in chances.items() if 0.01 <= chance < 0.1]
-        unclear = [at for at in unclear if len(runs[at]) < 160]
+        fewer = ((min(both, key=lambda at: len(runs[at])), chance) for both, chance in chances.items())
+        # The more runs two pairs have had, the smaller the p up to which they count as unclear.
+        unclear = [at for at, chance in fewer if len(runs[at]) < 160 and 0.01 <= chance < 5 / len(runs[at])]
         if not (to_split or unclear):
             return {b for (a, b), chance in chances.items() if chance < 0.01 and _is_verified(world, a, b)}
         for a, b in to_split:

@@ -22,6 +22,7 @@ _FEWEST_RUNS = 30  # No level is taken to be that well known from fewer runs.
 _BEYOND_THE_SIDES = 0.4  # Other pairs than the step's two sides get at most this share of those runs.
 _MISLEADING = 0.3  # Offsets of this share of the step are the likeliest to put a build on the wrong side unnoticed.
 _HOPELESS = 0.2  # With offsets above this share of the step, no more builds are made than halving would need.
+_NEARLY = 0.9  # A step that is this likely gets twice as many runs before it is given up.
 _NEAR = 2  # gaps
 _LIKELY = 0.2  # the doubt on each side of a range that is only shown
 
@@ -46,7 +47,9 @@ def _best(
     places = gaps.by_position(shares / shares.sum())
     is_bad = places.cumsum().clip(0, 1)
     bits = _bits(gaps, gap, is_bad, chances, size)
-    outlook = Outlook(gaps.route, places, _worth(gaps, gap, is_bad * may_build, size, rules), bits)
+    outlook = Outlook(
+        gaps.route, places, _worth(gaps, gap, is_bad * may_build, size, chances[gap] > _NEARLY, rules), bits
+    )
     if (position := best_probe(outlook, knowledge, gaps.tallies)) is None:
         return None
     middle = int((shares.cumsum() / shares.sum()).searchsorted(0.5))
@@ -86,13 +89,14 @@ def _references(gaps: Gaps, gap: int, position: int) -> list[int]:
     return [at for at in gaps.sides(gap) if at in working] or working[:1]
 
 
-def _worth(gaps: Gaps, gap: int, is_bad: Floats, size: float, rules: Rules) -> Floats:
+def _worth(gaps: Gaps, gap: int, is_bad: Floats, size: float, is_nearly_sure: bool, rules: Rules) -> Floats:
     """Returns each position's chance of being testable, or zero where it can tell nothing more."""
     offset = gaps.steps.offset
     worth = gaps.testable * (np.minimum(is_bad, 1 - is_bad) > rules.doubt / 2)
     worth[gaps.at] = gaps.testable[gaps.at]
     fewest = FEWEST_ROUNDS if gaps.levels.is_steady(size) else _FEWEST_RUNS
     enough = max((gaps.levels.noise / max(size * _OF_THE_STEP, offset * _OF_THE_OFFSETS)) ** 2, fewest)
+    enough *= 2 if is_nearly_sure else 1
     for at, tally in gaps.tallies.items():
         worth[at] *= tally.runs < min(enough * (1 if at in gaps.sides(gap) else _BEYOND_THE_SIDES), rules.most_runs)
     return np.asarray(worth)

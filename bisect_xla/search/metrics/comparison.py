@@ -15,7 +15,7 @@ from ..rules import Rules
 from .levels import Levels
 
 FEWEST_ROUNDS = 3
-_PRECISE = 4  # A difference that is known to this fraction of the smallest one of interest is taken as it is.
+_PRECISE = 0.6  # A difference that is known to within this share of the smallest one of interest is taken as it is.
 _LENIENCE = 3  # The turns only check an answer that the model is sure of, so they may have this many times its doubt.
 _MOST_ROUNDS_AT_ONCE = 8
 
@@ -29,10 +29,11 @@ def is_worse(levels: Levels, good: str, bad: str, rules: Rules, by: float | None
         return None
     sign = math.copysign(1, by) if by else levels.sign(good, bad)
     (size, error), least = levels.difference(good, bad).times(sign), abs(by or levels.least(good, sign))
-    margin = NormalDist().inv_cdf(1 - rules.doubt) * error
+    # Ending the search is final, so this allows for a noise that is known from few runs, as Student's t does.
+    margin = NormalDist().inv_cdf(1 - rules.doubt) * error * (1 + 6 / (len(levels.runs) - len(levels.numbers)))
     if size >= max(least * (1 - 1e-6), NormalDist().inv_cdf(rules.confidence) * error):
         return True
-    return False if size + margin < least or error * _PRECISE < least else None
+    return False if size + margin < least or margin < _PRECISE * least else None
 
 
 def wins_in_turns(levels: Levels, good: str, bad: str, sign: float, rules: Rules) -> bool:
