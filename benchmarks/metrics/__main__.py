@@ -1,6 +1,7 @@
 """Prints the simulated table of docs/internals/metric-benchmark.md."""
 
 import argparse
+import re
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -35,13 +36,14 @@ def outcome(method, setting, seed):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.metrics", description=__doc__)
     parser.add_argument("--worlds", type=int, default=1000, help="In each row.")
-    parser.add_argument("--rows", default="", help="Only the rows that have this text.")
+    parser.add_argument("--rows", default="", help="Only the rows that match this regex.")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     options = parser.parse_args()
-    print(f"| World | {' | '.join(METHODS)} |\n{'|---' * (len(METHODS) + 1)}|")
+    print(f"| World | {' | '.join(options.methods)} |\n{'|---' * (len(options.methods) + 1)}|")
     with ProcessPoolExecutor() as pool:
-        for name, setting in ((name, setting) for name, setting in ROWS.items() if options.rows in name):
+        for name, setting in ((name, setting) for name, setting in ROWS.items() if re.search(options.rows, name)):
             cells = []
-            for method in METHODS:
+            for method in options.methods:
                 seen = sum(pool.map(partial(outcome, method, setting), range(options.worlds), chunksize=5), Counter())
                 right, wrong, cost = (seen[each] / options.worlds for each in ("right", "wrong", "cost"))
                 cells.append(f"{100 * right:.1f} / {100 * wrong:.1f} / {cost:,.0f}")

@@ -41,7 +41,7 @@ def pinpoint(world):
         to_split = [(a, b) for (a, b), chance in chances.items() if chance < 0.01 and b - a > 1]
         fewer = ((min(both, key=lambda at: len(runs[at])), chance) for both, chance in chances.items())
         # The more runs two pairs have had, the smaller the p up to which they count as unclear.
-        unclear = [at for at, chance in fewer if len(runs[at]) < 160 and 0.01 <= chance < 5 / len(runs[at])]
+        unclear = [at for at, chance in fewer if len(runs[at]) < 160 and 0.01 <= chance < 2 / len(runs[at])]
         if not (to_split or unclear):
             return {b for (a, b), chance in chances.items() if chance < 0.01 and _is_verified(world, a, b)}
         for a, b in to_split:
