@@ -33,7 +33,7 @@ _KEYS = {
     "reproducer.timeout": ("10m", "for one run"),
     "reproducer.env": ("{XLA_IR_DEBUG: 1}", ""),
     "expect.log": ("crash.log", "the failure to hunt. Left out, it is learned from the bad end"),
-    "expect.metric": ("time", "or hunt a slowdown: time, cpu, memory, compiles or {pattern: REGEX}"),
+    "expect.metric": None,
     "search.depth": ("release", "stop at a release or a nightly, rather than at a commit"),
     "search.compile": ("false", "on a laptop: only wheels, and Python laid over them"),
     "search.budget": ("12h", ""),

@@ -24,7 +24,7 @@ _BACKGROUNDS = np.array(
 _OFFSETS, _IS_GRADUAL, _PRIOR = _BACKGROUNDS.T
 _RARE = 2  # Offsets above the usual size get rarer by their cube, and beyond this many times that much faster.
 _MOST_RARE = 6  # That lowers the log of their prior by at most this, so that many builds can still show them.
-_FEWEST_FOR_GRADUAL = 5  # A rise over fewer commits is a few steps.
+_FEWEST_FOR_GRADUAL = 5  # A rise over fewer commits is a few steps, and any number of them is as likely as one.
 _BEND = 0.3  # A gradual rise keeps its slope for about this share of the range.
 # The prior of each number of steps: without a gradual rise, and with one.
 _PRIOR_OF_STEPS = np.array([[0.02, 0.8, 0.12, 0.04, 0.012, 0.005, 0.003], [0.7, 0.2, 0.06, 0.03, 0.006, 0.003, 0.001]])
@@ -51,9 +51,10 @@ class Steps:
         pull = precision @ rises
         excess = np.maximum(_OFFSETS * whole / usual_offset, 1)
         log_prior = np.log(_PRIOR) - 3 * np.log(excess) - np.minimum(np.maximum(excess / _RARE, 1) ** 2 - 1, _MOST_RARE)
-        log_prior[_IS_GRADUAL > 0] -= 0 if lengths.sum() >= _FEWEST_FOR_GRADUAL else np.inf
-        background = log_prior - (pull @ rises + np.linalg.slogdet(spread)[1]) / 2
         of_steps = np.log(_PRIOR_OF_STEPS[_IS_GRADUAL.astype(int)]).T
+        if lengths.sum() < _FEWEST_FOR_GRADUAL:
+            log_prior[_IS_GRADUAL > 0], of_steps[2:] = -np.inf, of_steps[1]
+        background = log_prior - (pull @ rises + np.linalg.slogdet(spread)[1]) / 2
 
         # Each of these lists has an array for each number of steps, by set and background.
         scores, sets, means, variances = [background[None] + of_steps[0]], [np.zeros((1, 0), int)], [], []
