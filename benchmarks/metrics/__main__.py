@@ -16,8 +16,6 @@ ROWS = {
     "No step, with offsets": Setting(offsets=0.3),
     "A gradual rise of 5": Setting(rise=5),
     "Two steps of 5": Setting((5, 5)),
-    "A step of 5, with two modes": Setting((5,), slow_mode=5),
-    "A step of 5, with no noise": Setting((5,), is_noisy=False),
 }
 METHODS = {
     "asv find": baselines.asv,
